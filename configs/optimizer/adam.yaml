@@ -1,0 +1,2 @@
+name: adam
+lr: 0.02

@@ -1,0 +1,3 @@
+from riemb.cli import main
+
+main()

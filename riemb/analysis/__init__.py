@@ -1,0 +1,1 @@
+"""Searches and measurements on trained tables. `riemb.Model` is their public face."""

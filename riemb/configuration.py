@@ -1,0 +1,86 @@
+"""The door from Hydra to plain settings, for both the command line and `riemb.train`."""
+
+import difflib
+import threading
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from typing import Any, TypeVar, cast
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigKeyError, OmegaConfBaseException
+
+from riemb.settings import Settings, check, walk
+
+CONFIG_PACKAGE = "riemb.configs"
+GROUPS = ("data", "manifold", "model", "optimizer")
+
+Schema = TypeVar("Schema")
+
+ConfigStore.instance().store(name="riemb_settings", node=Settings)
+_COMPOSING = threading.Lock()
+
+
+def group_options(group: str) -> list[str]:
+    files = resources.files(CONFIG_PACKAGE).joinpath(group).iterdir()
+    return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
+
+
+def unknown_key(key: str, known: Iterable[str]) -> ValueError:
+    known = list(known)
+    same_end = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
+    near = same_end or difflib.get_close_matches(key, known, n=3)
+    hint = f"did you mean {' or '.join(near)}?" if near else f"the keys are {', '.join(known)}"
+    return ValueError(f"unknown key {key!r}; {hint}")
+
+
+def to_settings(schema: type[Schema], config: Any) -> Schema:
+    """Checked settings from a config or a nested dict; a key outside the schema is refused."""
+    try:
+        if isinstance(config, DictConfig):
+            config = OmegaConf.to_container(config, resolve=True)
+        settings = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), config))
+    except ConfigKeyError as error:
+        raise unknown_key(str(error.full_key), (key for key, _, _ in walk(schema()))) from None
+    except OmegaConfBaseException as error:
+        raise ValueError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+    check(settings)
+    return cast(Schema, settings)
+
+
+def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
+    """Settings from group choices and the last parts of keys: `model="grassmann", r2=3`."""
+    keys = {key.split(".")[-1]: key for key, _, _ in walk(Settings())}
+    del keys["name"], keys["path"]
+    choices = []
+    for name, value in keywords.items():
+        if name in GROUPS:
+            if value not in group_options(name):
+                options = ", ".join(group_options(name))
+                raise ValueError(f"{name} must be one of {options}, got {value!r}")
+            choices.append(f"{name}='{value}'")
+        elif name not in keys:
+            raise unknown_key(name, [*GROUPS, *keys])
+
+    values: Any = OmegaConf.to_container(_compose(choices), resolve=True)
+    for name, value in keywords.items():
+        if name not in GROUPS:
+            *group, last = keys[name].split(".")
+            # NumPy numbers, as parameter grids give them.
+            plain = value.item() if hasattr(value, "item") else value
+            (values[group[0]] if group else values)[last] = plain
+    return to_settings(Settings, values)
+
+
+def _compose(overrides: list[str]) -> DictConfig:
+    """Compose riemb's config, even inside a program that runs under Hydra itself."""
+    with _COMPOSING:
+        outer = GlobalHydra.instance().hydra
+        GlobalHydra.instance().clear()
+        try:
+            with hydra.initialize_config_module(CONFIG_PACKAGE, version_base="1.3"):
+                return hydra.compose("train", overrides)
+        finally:
+            GlobalHydra.instance().hydra = outer

@@ -1,0 +1,1 @@
+"""Scores for trained models, one file to a task."""

@@ -1,0 +1,29 @@
+"""Manifolds, similarities, and the table whose rows are points."""
+
+import warnings
+
+with warnings.catch_warnings():
+    # geoopt's import warns once for each of its scripted functions.
+    warnings.filterwarnings("ignore", message=".*torch.jit.script.*")
+    import geoopt  # noqa: F401
+
+from riemb.geometry.catalog import Geometry
+from riemb.geometry.embedding import ManifoldEmbedding
+from riemb.geometry.grassmann import Grassmann, PrincipalAngles
+from riemb.geometry.long_matrix import ColumnMean, LongMatrix
+from riemb.geometry.manifold import MatrixManifold
+from riemb.geometry.similarity import Similarity
+from riemb.geometry.sphere import Cosine, Sphere
+
+__all__ = [
+    "ColumnMean",
+    "Cosine",
+    "Geometry",
+    "Grassmann",
+    "LongMatrix",
+    "ManifoldEmbedding",
+    "MatrixManifold",
+    "PrincipalAngles",
+    "Similarity",
+    "Sphere",
+]

@@ -1,0 +1,69 @@
+"""The Grassmannian, with s(A, B) = ‖AᵀB‖_F = √Σ cos²θᵢ (thesis, chapter 4)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from riemb.geometry.manifold import MatrixManifold
+from riemb.geometry.similarity import Side, Similarity, root
+
+
+class Grassmann(MatrixManifold):
+    """Subspaces of dimension `rank` in `dim` dimensions, each held as an orthonormal basis.
+
+    Tangent vectors at X satisfy XᵀU = 0. The retraction is Gram-Schmidt: the Q of the QR
+    decomposition whose R has a positive diagonal.
+    """
+
+    name = "grassmann"
+
+    def projx(self, x: Tensor) -> Tensor:
+        # torch.linalg.qr loops over the batch on CUDA.
+        basis: list[Tensor] = []
+        for column in self.unflatten(x).unbind(-1):
+            # The second pass restores the orthogonality lost on nearly dependent columns.
+            for earlier in basis * 2:
+                column = column - (earlier * column).sum(-1, keepdim=True) * earlier
+            basis.append(column / torch.linalg.vector_norm(column, dim=-1, keepdim=True))
+        return torch.cat(basis, -1)
+
+    def proju(self, x: Tensor, u: Tensor) -> Tensor:
+        basis, vector = self.unflatten(x), self.unflatten(u)
+        return self.flatten(vector - basis @ (basis.mT @ vector))
+
+    def expmap(self, x: Tensor, u: Tensor) -> Tensor:
+        left, angles, right = torch.linalg.svd(self.unflatten(u), full_matrices=False)
+        angles = angles.unsqueeze(-2)
+        moved = (self.unflatten(x) @ right.mT) * angles.cos() + left * angles.sin()
+        return self.flatten(moved @ right)
+
+    def logmap(self, x: Tensor, y: Tensor) -> Tensor:
+        rotation, away, angles = self._principal(x, y)
+        return self.flatten((away / torch.sinc(angles / math.pi).unsqueeze(-2)) @ rotation.mT)
+
+    def dist(self, x: Tensor, y: Tensor, *, keepdim: bool = False) -> Tensor:
+        """The geodesic distance: the norm of the principal angles."""
+        return torch.linalg.vector_norm(self._principal(x, y)[2], dim=-1, keepdim=keepdim)
+
+    def _principal(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """X's rotation to its principal vectors, the part of Y's outside X, and the angles."""
+        start, end = self.unflatten(x), self.unflatten(y)
+        left, cosines, right = torch.linalg.svd(start.mT @ end)
+        away = end @ right.mT - (start @ left) * cosines.unsqueeze(-2)
+        return left, away, torch.atan2(torch.linalg.vector_norm(away, dim=-2), cosines)
+
+
+class PrincipalAngles(Similarity):
+    """φ(M) = ‖M‖_F. The distance is the projection metric, ‖AAᵀ − BBᵀ‖_F / √2."""
+
+    name = "principal_angles"
+
+    def of_gram(self, gram: Tensor) -> Tensor:
+        return root(gram.square().sum((-2, -1)))
+
+    def upper_bound(self, rank_a: int, rank_b: int) -> float:
+        return math.sqrt(min(rank_a, rank_b))
+
+    def _squared_distance(self, score: Tensor, a: Side, b: Side) -> Tensor:
+        return (a.rank + b.rank) / 2 - score.square()

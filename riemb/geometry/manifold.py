@@ -1,0 +1,105 @@
+"""The base of riemb's manifolds: d × r matrices that geoopt sees as flat vectors."""
+
+from typing import ClassVar
+
+import geoopt
+import torch
+from torch import Tensor
+
+
+class MatrixManifold(geoopt.Manifold):
+    """A manifold of `dim × rank` matrices with the Frobenius metric.
+
+    geoopt's sparse optimizers take 2-D tables only, so every geoopt method here works on flat
+    `(..., rank·dim)` tensors with each column contiguous. `unflatten` and `flatten` convert to
+    and from `(..., dim, rank)`.
+
+    A subclass gives `projx`, `proju`, `expmap`, `logmap` and `dist`.
+    """
+
+    ndim = 1
+    reversible = False
+    vectors_only: ClassVar[bool] = False
+
+    def __init__(self, dim: int, rank: int = 1) -> None:
+        super().__init__()
+        if dim < 1 or rank < 1:
+            raise ValueError(f"the dimension and rank must be at least 1, got {dim} and {rank}")
+        if self.vectors_only and rank != 1:
+            raise ValueError(
+                f"points of the {self.name} manifold are vectors, so the rank must be 1, not "
+                f"{rank}; the grassmann and long_matrix models take higher ranks"
+            )
+        if rank > dim:
+            raise ValueError(f"the rank ({rank}) cannot exceed the dimension ({dim})")
+        self.dim = dim
+        self.rank = rank
+
+    def unflatten(self, x: Tensor) -> Tensor:
+        """View `(..., rank·dim)` as `(..., dim, rank)`."""
+        return x.unflatten(-1, (self.rank, self.dim)).mT
+
+    def flatten(self, points: Tensor) -> Tensor:
+        """Turn `(..., dim, rank)` into `(..., rank·dim)`."""
+        return points.mT.flatten(-2)
+
+    def random(
+        self,
+        *size: int,
+        dtype: torch.dtype | None = None,
+        device: torch.device | str | None = None,
+        generator: torch.Generator | None = None,
+    ) -> geoopt.ManifoldTensor:
+        """Starting points, uniform on a compact manifold. `size` ends with `rank·dim`."""
+        shape = geoopt.utils.size2shape(*size)
+        self._assert_check_shape(shape, "x")
+        noise = torch.randn(shape, dtype=dtype, device=device, generator=generator)
+        return geoopt.ManifoldTensor(self._start_from(noise), manifold=self)
+
+    def _start_from(self, noise: Tensor) -> Tensor:
+        return self.projx(noise)
+
+    def inner(
+        self, x: Tensor, u: Tensor, v: Tensor | None = None, *, keepdim: bool = False
+    ) -> Tensor:
+        u, v, _ = torch.broadcast_tensors(u, u if v is None else v, x)
+        return (u * v).sum(-1, keepdim=keepdim)
+
+    def egrad2rgrad(self, x: Tensor, u: Tensor) -> Tensor:
+        return self.proju(x, u)
+
+    def retr(self, x: Tensor, u: Tensor) -> Tensor:
+        return self.projx(x + u)
+
+    def transp(self, x: Tensor, y: Tensor, v: Tensor) -> Tensor:
+        return self.proju(y, v)
+
+    def extra_repr(self) -> str:
+        return f"dim={self.dim}, rank={self.rank}"
+
+    def _check_shape(self, shape: tuple[int, ...], name: str) -> tuple[bool, str | None]:
+        if len(shape) > 0 and shape[-1] == self.dim * self.rank:
+            return True, None
+        return False, (
+            f"`{name}` has shape {tuple(shape)}, but its last axis must hold a flattened "
+            f"{self.dim} × {self.rank} matrix"
+        )
+
+    def _check_point_on_manifold(
+        self, x: Tensor, *, atol: float = 1e-5, rtol: float = 1e-5
+    ) -> tuple[bool, str | None]:
+        return _agree(x, self.projx(x), "the manifold", atol, rtol)
+
+    def _check_vector_on_tangent(
+        self, x: Tensor, u: Tensor, *, atol: float = 1e-5, rtol: float = 1e-5
+    ) -> tuple[bool, str | None]:
+        return _agree(u, self.proju(x, u), "the tangent space", atol, rtol)
+
+
+def _agree(
+    value: Tensor, projected: Tensor, target: str, atol: float, rtol: float
+) -> tuple[bool, str | None]:
+    if torch.allclose(value, projected, atol=atol, rtol=rtol):
+        return True, None
+    gap = (value - projected).abs().max().item()
+    return False, f"projecting onto {target} moves an entry by {gap:.3g}"

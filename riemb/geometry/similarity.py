@@ -1,0 +1,87 @@
+"""The base of riemb's similarities: functions φ of the small matrix M = AᵀB."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+
+class Similarity(ABC):
+    """s(A, B) = φ(AᵀB), with the query similarity and the distance that go with it.
+
+    Points are `(..., d, r)`; the two sides may differ in rank. The plain methods broadcast.
+    The `pairwise_` methods take `(n, d, r)` and `(m, d, r)` and give `(n, m)`.
+    """
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def of_gram(self, gram: Tensor) -> Tensor:
+        """φ, from `(..., r_a, r_b)` to `(...)`."""
+
+    @abstractmethod
+    def _squared_distance(self, score: Tensor, a: "Side", b: "Side") -> Tensor:
+        """The squared distance, given s(a, b)."""
+
+    def upper_bound(self, rank_a: int, rank_b: int) -> float:
+        """The largest similarity of two points of these ranks; margins are scaled by it."""
+        return 1.0
+
+    def _normalize(self, score: Tensor, a: "Side", b: "Side") -> Tensor:
+        return score / root(a.own * b.own).clamp_min(torch.finfo(score.dtype).tiny)
+
+    def __call__(self, a: Tensor, b: Tensor) -> Tensor:
+        """The similarity that training uses."""
+        _check_points(a, b)
+        return self.of_gram(a.mT @ b)
+
+    def pairwise(self, a: Tensor, b: Tensor) -> Tensor:
+        """s for all pairs, by one matrix product; leading axes are batch axes."""
+        _check_points(a, b)
+        gram = a.mT.flatten(-3, -2) @ b.mT.flatten(-3, -2).mT
+        gram = gram.unflatten(-1, (b.shape[-3], b.shape[-1]))
+        gram = gram.unflatten(-3, (a.shape[-3], a.shape[-1]))
+        return self.of_gram(gram.transpose(-3, -2))
+
+    def query(self, a: Tensor, b: Tensor) -> Tensor:
+        """The similarity that searches and benchmarks use: s(a,b) / √(s(a,a) s(b,b))."""
+        return self._normalize(self(a, b), Side(self, a), Side(self, b))
+
+    def pairwise_query(self, a: Tensor, b: Tensor) -> Tensor:
+        return self._normalize(self.pairwise(a, b), Side(self, a[:, None]), Side(self, b))
+
+    def distance(self, a: Tensor, b: Tensor) -> Tensor:
+        """The distance that kNN uses."""
+        return root(self._squared_distance(self(a, b), Side(self, a), Side(self, b)))
+
+    def pairwise_distance(self, a: Tensor, b: Tensor) -> Tensor:
+        score = self.pairwise(a, b)
+        return root(self._squared_distance(score, Side(self, a[:, None]), Side(self, b)))
+
+
+class Side:
+    """One argument of a similarity: its rank and, on demand, its similarity to itself."""
+
+    def __init__(self, similarity: Similarity, points: Tensor) -> None:
+        self._similarity = similarity
+        self._points = points
+        self.rank = points.shape[-1]
+
+    @property
+    def own(self) -> Tensor:
+        return self._similarity(self._points, self._points)
+
+
+def root(square: Tensor) -> Tensor:
+    """√max(square, 0), with a gradient of 0 rather than infinity at 0."""
+    vanishes = square <= 0
+    return square.masked_fill(vanishes, 1).sqrt().masked_fill(vanishes, 0)
+
+
+def _check_points(a: Tensor, b: Tensor) -> None:
+    if a.ndim < 2 or b.ndim < 2 or a.shape[-2] != b.shape[-2]:
+        raise ValueError(
+            f"points must have shape (..., d, r) with the same d, got {tuple(a.shape)} and "
+            f"{tuple(b.shape)}"
+        )

@@ -1,0 +1,1 @@
+"""The run folder. Its format is public; this code is not."""

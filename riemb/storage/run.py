@@ -1,0 +1,178 @@
+"""The files of a finished run, and how to write and read them."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from riemb import __version__
+from riemb.geometry import Geometry
+from riemb.text import Tokenizer, Vocabulary
+from riemb.text.annotations import Annotations
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+LOG = "log.jsonl"
+_TENSORS = "model.safetensors"
+_VOCABULARY = "vocabulary.txt"
+_DOCUMENTS = "documents.json"
+_METRICS = "metrics.json"
+FILES = (_TENSORS, _VOCABULARY, _DOCUMENTS, _METRICS, LOG, MANIFEST)
+
+Content = TypeVar("Content")
+
+
+@dataclass
+class Run:
+    """What a run folder holds."""
+
+    geometry: Geometry
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    tables: dict[str, Tensor]  # (rows, d, r): words, contexts and, where trained, documents
+    document_lengths: Tensor
+    annotations: Annotations
+    settings: dict[str, Any]
+    identity: dict[str, Any]
+    metrics: dict[str, dict[str, float]] = field(default_factory=dict)
+    log: list[dict[str, Any]] = field(default_factory=list)
+
+
+def write_run(run: Run, folder: Path) -> None:
+    """Write all files but the manifest into an empty folder."""
+    tensors = {
+        name: points.detach().to("cpu", torch.float32).contiguous()
+        for name, points in run.tables.items()
+    }
+    for name, points in tensors.items():
+        if not points.sum((1, 2)).isfinite().all():
+            raise ValueError(f"the table {name!r} holds values that are not finite")
+    tensors["word_counts"] = torch.from_numpy(run.vocabulary.counts)
+    tensors["document_lengths"] = run.document_lengths.cpu()
+    write_tensors(tensors, folder / _TENSORS)
+    _write_text(folder / _VOCABULARY, "".join(f"{word}\n" for word in run.vocabulary))
+    if columns := run.annotations.columns():
+        _write_text(folder / _DOCUMENTS, json.dumps(columns, ensure_ascii=False) + "\n")
+    _write_text(folder / _METRICS, json.dumps(run.metrics, indent=2) + "\n")
+    write_log(run.log, folder / LOG)
+
+
+def write_manifest(run: Run, path: Path) -> None:
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "riemb_version": __version__,
+        "geometry": run.geometry.describe(),
+        "tokenizer": asdict(run.tokenizer),
+        "settings": run.settings,
+        "identity": run.identity,
+        "files": [name for name in FILES if name != _DOCUMENTS or run.annotations.columns()],
+    }
+    _write_text(path, json.dumps(manifest, indent=2) + "\n")
+
+
+def write_log(log: list[dict[str, Any]], path: Path) -> None:
+    _write_text(path, "".join(json.dumps(record) + "\n" for record in log))
+
+
+def write_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
+    # safetensors makes its files private; these should be as readable as any other.
+    path.touch()
+    mode = path.stat().st_mode
+    try:
+        save_file(tensors, path, metadata)
+    except SafetensorError as error:
+        raise OSError(f"cannot write {path}: {error}") from None
+    path.chmod(mode)
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    manifest = read_file(folder / MANIFEST, _parse_manifest)
+    check_version(manifest["format_version"], folder / MANIFEST)
+    return manifest
+
+
+def check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and riemb {__version__} reads up to "
+            f"{FORMAT_VERSION}; upgrade riemb"
+        )
+
+
+def read_run(folder: Path) -> Run:
+    manifest = read_manifest(folder)
+
+    def described(_: Path) -> tuple[Geometry, Tokenizer, dict[str, Any], dict[str, Any]]:
+        geometry = Geometry.named(**manifest["geometry"])
+        tokenizer = Tokenizer(**manifest["tokenizer"])
+        return geometry, tokenizer, manifest["settings"], manifest["identity"]
+
+    geometry, tokenizer, settings, identity = read_file(folder / MANIFEST, described)
+    tensors = read_file(folder / _TENSORS, lambda path: _parse_tensors(path, geometry))
+    counts, lengths = tensors.pop("word_counts"), tensors.pop("document_lengths")
+    vocabulary = read_file(folder / _VOCABULARY, lambda path: Vocabulary(_lines(path), counts))
+    run = Run(geometry, tokenizer, vocabulary, tensors, lengths, Annotations(), settings, identity)
+    # The tables are usable without these, so a user may have left them out of a copy.
+    if (folder / _DOCUMENTS).exists():
+        run.annotations = read_file(folder / _DOCUMENTS, lambda p: _parse_documents(p, len(lengths)))
+    if (folder / _METRICS).exists():
+        run.metrics = read_file(folder / _METRICS, _json)
+    if (folder / LOG).exists():
+        run.log = read_file(folder / LOG, lambda path: [json.loads(line) for line in _lines(path)])
+    return run
+
+
+def read_file(path: Path, parse: Callable[[Path], Content]) -> Content:
+    """Parse a file of a run folder; any failure names the file."""
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} is missing")
+    try:
+        return parse(path)
+    except KeyError as error:
+        raise ValueError(f"{path} is damaged or not riemb's: it lacks {error}") from None
+    except (ValueError, TypeError, SafetensorError) as error:
+        raise ValueError(f"{path} is damaged or not riemb's: {error}") from None
+
+
+def _parse_manifest(path: Path) -> dict[str, Any]:
+    manifest = _json(path)
+    if not isinstance(manifest["format_version"], int):
+        raise ValueError(f"its format_version is {manifest['format_version']!r}")
+    return manifest
+
+
+def _parse_tensors(path: Path, geometry: Geometry) -> dict[str, Tensor]:
+    tensors = load_file(path)
+    words, documents = len(tensors["word_counts"]), len(tensors["document_lengths"])
+    for name, (manifold, rows) in geometry.tables(words, documents).items():
+        expected = (rows, manifold.dim, manifold.rank)
+        if tensors[name].shape != expected:
+            raise ValueError(f"{name!r} has shape {tuple(tensors[name].shape)}, not {expected}")
+    return tensors
+
+
+def _parse_documents(path: Path, documents: int) -> Annotations:
+    annotations = Annotations(**_json(path))
+    for name, column in annotations.columns().items():
+        if len(column) != documents:
+            raise ValueError(f"it has {len(column)} {name} for {documents} documents")
+    return annotations
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _lines(path: Path) -> list[str]:
+    lines = path.read_text("utf-8").split("\n")
+    return [line for line in lines if line]
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.write_text(text, "utf-8", newline="\n")

@@ -1,0 +1,160 @@
+"""A tokenized corpus, as memory-mapped word numbers in a folder."""
+
+import hashlib
+import json
+import sys
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from riemb.text.annotations import Annotations
+from riemb.text.source import Document, Source
+from riemb.text.tokenizer import Tokenizer
+from riemb.text.vocabulary import Vocabulary
+
+_BLOCK_TOKENS = 1 << 21
+
+
+@dataclass(frozen=True)
+class Corpus:
+    tokens: np.ndarray  # int32 vocabulary rows; words below the minimum count are left out
+    offsets: np.ndarray  # document i is tokens[offsets[i] : offsets[i + 1]]
+    vocabulary: Vocabulary
+    tokenizer: Tokenizer
+    annotations: Annotations
+    fingerprint: str  # a hash of all of the above, whatever file they came from
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+
+def open_corpus(folder: Path, *, mapped: bool = True) -> Corpus:
+    """Open what `write_corpus` wrote. Raises ValueError, KeyError or OSError if it is damaged."""
+    facts = json.loads((folder / "corpus.json").read_text("utf-8"))
+    offsets = np.fromfile(folder / "offsets.bin", np.int64)
+    # Copy-on-write, because torch refuses read-only memory; nothing writes to it.
+    tokens = np.memmap(folder / "tokens.bin", np.int32, mode="c")
+    if len(offsets) != facts["documents"] + 1 or offsets[-1] != len(tokens):
+        raise ValueError(f"the token cache in {folder} is incomplete")
+    return Corpus(
+        tokens=tokens if mapped else np.array(tokens),
+        offsets=offsets,
+        vocabulary=Vocabulary(facts["words"], facts["counts"]),
+        tokenizer=Tokenizer(**facts["tokenizer"]),
+        annotations=Annotations(**facts["annotations"]),
+        fingerprint=facts["fingerprint"],
+    )
+
+
+def write_corpus(source: Source, tokenizer: Tokenizer, min_count: int, folder: Path) -> None:
+    """Tokenize the source in one pass, then number its words by frequency in a second."""
+    draft = folder / "draft.bin"
+    with draft.open("wb") as file:
+        reader = _FirstPass(tokenizer, file)
+        for document in source.read():
+            reader.add(document)
+        reader.flush()
+    words, offsets = list(reader.numbers), np.array(reader.offsets, np.int64)
+    if not words:
+        raise ValueError(f"{source.origin} {'holds no words' if len(offsets) > 1 else 'is empty'}")
+    counts = np.zeros(len(words), np.int64)
+    for block in _blocks(draft):
+        counts += np.bincount(block, minlength=len(words))
+
+    # Ties go by spelling, so that the vocabulary does not depend on the documents' order.
+    kept = sorted(np.flatnonzero(counts >= min_count).tolist(), key=lambda i: (-counts[i], words[i]))
+    if not kept:
+        raise ValueError(
+            f"no word in {source.origin} reaches the minimum count of {min_count}: the commonest, "
+            f"{words[counts.argmax()]!r:.60}, occurs {counts.max()} time(s). Lower data.min_count"
+        )
+    for number in kept:
+        if words[number].splitlines() != [words[number]]:
+            raise ValueError(f"a token cannot be empty or hold a line break: {words[number]!r:.60}")
+    rows = np.full(len(words), -1, np.int32)
+    rows[kept] = np.arange(len(kept))
+
+    facts = {
+        "documents": len(offsets) - 1,
+        "words": [words[number] for number in kept],
+        "counts": counts[kept].tolist(),
+        "tokenizer": asdict(reader.tokenizer),
+        "annotations": reader.annotations().columns(),
+    }
+    digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
+    with (folder / "tokens.bin").open("wb") as file:
+        for tokens in _renumber(draft, rows, offsets):
+            digest.update(tokens.data)
+            file.write(tokens.data)
+    digest.update(offsets.data)
+    draft.unlink()
+    (folder / "offsets.bin").write_bytes(offsets.data)
+    facts["fingerprint"] = digest.hexdigest()
+    (folder / "corpus.json").write_text(json.dumps(facts), "utf-8")
+
+
+class _FirstPass:
+    """Writes tokens as numbers given in order of first appearance."""
+
+    def __init__(self, tokenizer: Tokenizer, file: BinaryIO) -> None:
+        self.tokenizer = tokenizer
+        self.numbers: dict[str, int] = defaultdict(count().__next__)
+        self.offsets = array("q", [0])
+        self._file = file
+        self._pending = array("i")
+        self._columns: dict[str, list[str | None]] = {}
+        self._tokenized: bool | None = None
+
+    def add(self, document: Document) -> None:
+        row, text = len(self.offsets) - 1, document.text
+        if self._tokenized is None:
+            self._tokenized = not isinstance(text, str)
+            if self._tokenized:
+                self.tokenizer = Tokenizer("whitespace", lowercase=False)
+        if self._tokenized == isinstance(text, str):
+            raise ValueError(f"text {row} is unlike the first: give all strings or all token lists")
+        tokens = self.tokenizer(text) if isinstance(text, str) else text
+        self._pending.extend(map(self.numbers.__getitem__, tokens))
+        self.offsets.append(self.offsets[-1] + len(tokens))
+        if len(self._pending) >= _BLOCK_TOKENS:
+            self.flush()
+        for name, value in zip(("labels", "splits", "ids"), document[1:], strict=True):
+            if value is not None:
+                column = self._columns.setdefault(name, [])
+                column += [None] * (row - len(column)) + [sys.intern(value)]
+
+    def flush(self) -> None:
+        self._pending.tofile(self._file)
+        del self._pending[:]
+
+    def annotations(self) -> Annotations:
+        for column in self._columns.values():
+            column += [None] * (len(self.offsets) - 1 - len(column))
+        return Annotations(**self._columns)
+
+
+def _blocks(path: Path) -> Iterator[np.ndarray]:
+    with path.open("rb") as file:
+        while len(block := np.fromfile(file, np.int32, _BLOCK_TOKENS)):
+            yield block
+
+
+def _renumber(draft: Path, rows: np.ndarray, offsets: np.ndarray) -> Iterator[np.ndarray]:
+    """Blocks of the draft's tokens as rows, without rare words; moves `offsets` to match."""
+    before = offsets.copy()
+    read = written = 0
+    for block in _blocks(draft):
+        tokens = rows[block]
+        known = tokens >= 0
+        inside = slice(*np.searchsorted(before, [read, read + len(block)], side="right"))
+        offsets[inside] = written + np.cumsum(known)[before[inside] - read - 1]
+        read += len(block)
+        written += int(known.sum())
+        yield tokens[known]

@@ -1,0 +1,75 @@
+"""Documents, and where they come from."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Document(NamedTuple):
+    text: str | Sequence[str]  # raw text, or its tokens
+    label: str | None = None
+    split: str | None = None
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # for the default output folder
+    origin: str  # for messages
+    read: Callable[[], Iterable[Document]]
+    # Equal keys promise equal documents. A source with no key is never cached.
+    key: Callable[[], str] | None = None
+
+
+def content_key(paths: Iterable[Path], *options: object) -> str:
+    """A hash of the files' bytes and of the options that they are read with."""
+    digest = hashlib.sha256(repr(options).encode())
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def memory_source(
+    texts: Iterable[Any],
+    labels: Iterable[Any] | None = None,
+    splits: Iterable[Any] | None = None,
+    ids: Iterable[Any] | None = None,
+) -> Source:
+    """Strings or token lists, read once, with a label, split and id for each if given."""
+    given = {"labels": labels, "splits": splits, "ids": ids}
+    columns = {
+        name: [_cell(value) for value in values]
+        for name, values in given.items()
+        if values is not None
+    }
+
+    def read() -> Iterator[Document]:
+        count = 0
+        for count, text in enumerate(texts, 1):
+            cells = (columns.get(name, ())[count - 1 : count] for name in given)
+            yield Document(_text(text, count - 1), *(cell[0] if cell else None for cell in cells))
+        for name, values in columns.items():
+            if len(values) != count:
+                raise ValueError(f"got {len(values)} {name} for {count} texts")
+
+    return Source("texts", "the list of texts", read)
+
+
+def _cell(value: Any) -> str | None:
+    if hasattr(value, "item"):
+        value = value.item()
+    # NaN is how pandas marks a missing value.
+    return None if value is None or value != value else str(value)
+
+
+def _text(text: Any, index: int) -> str | list[str]:
+    if isinstance(text, str):
+        return text
+    if isinstance(text, Iterable) and not isinstance(text, bytes | dict):
+        tokens = list(text)
+        if all(isinstance(token, str) for token in tokens):
+            return tokens
+    raise ValueError(f"text {index} must be a string or a list of strings, got {text!r:.80}")

@@ -1,0 +1,44 @@
+"""Words and their rows."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class Vocabulary(Mapping[str, int]):
+    """Maps each word to its row. `words[row]` is the word and `counts[row]` its frequency."""
+
+    def __init__(self, words: Iterable[str], counts: ArrayLike) -> None:
+        self.words = list(words)
+        self.counts = np.asarray(counts, np.int64)
+        self._rows = {word: row for row, word in enumerate(self.words)}
+        if not len(self._rows) == len(self.words) == len(self.counts):
+            raise ValueError(
+                f"a vocabulary needs one count for each distinct word, got {len(self.counts)} "
+                f"counts for {len(self.words)} words, {len(self._rows)} of them distinct"
+            )
+
+    def __getitem__(self, word: str) -> int:
+        if word not in self._rows:
+            near = difflib.get_close_matches(str(word).lower(), self.words, n=5, cutoff=0.7)
+            hint = f"; near spellings: {', '.join(near)}" if near else ""
+            raise KeyError(f"{word!r} is not in the vocabulary{hint}")
+        return self._rows[word]
+
+    # Mapping's own versions of these two would search for near spellings.
+    def __contains__(self, word: object) -> bool:
+        return word in self._rows
+
+    def get(self, word: str, default: int | None = None) -> int | None:  # type: ignore[override]
+        return self._rows.get(word, default)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({len(self)} words)"

@@ -1,0 +1,1 @@
+"""Sampler, objectives, optimizers, engines and the loop. Nothing here is public."""

@@ -1,0 +1,305 @@
+"""The one kernel skeleton: a Riemannian step for each centre word of a batch.
+
+The centre word and its negatives are the *candidates*; the window's words and the document are
+their *partners*. For a centre word the kernel
+
+1. copies the candidates side by side, and merges repeated negatives and repeated partners;
+2. computes M = AᵀB for each candidate and partner, eight partners to a group of lanes;
+3. has the plug-ins turn each M into a score and W, and the scores into slopes ∂loss/∂score;
+4. adds slope · B Wᵀ to the candidates' gradients, and steps each partner by Σ slope · A W;
+5. steps the candidates.
+
+Every gradient is thus taken at the rows' values before the step, and no row steps twice.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riemb.training.engines.numba_engine.lanes import (
+    WIDTH,
+    inlined,
+    lowest_bit,
+    nonzero_bits,
+    spread,
+    total,
+)
+from riemb.training.engines.numba_engine.losses import LOSSES
+from riemb.training.engines.numba_engine.manifolds import manifold_kernels
+from riemb.training.engines.numba_engine.matrices import (
+    Matrix,
+    block,
+    lane_of,
+    lanes_at,
+    local_floats,
+    local_lanes,
+    padded,
+    prefetch,
+    row_of,
+)
+from riemb.training.engines.numba_engine.optimizers import OPTIMIZERS, Table
+from riemb.training.engines.numba_engine.products import add_product, clear, copy, gram, set_product
+from riemb.training.engines.numba_engine.similarities import SIMILARITIES
+
+_PREFETCH_DISTANCE = 2
+
+
+@dataclass(frozen=True)
+class Specialization:
+    """Everything that is fixed at compile time."""
+
+    manifold: str
+    similarity: str
+    loss: str
+    joint: bool
+    optimizer: str
+    dim: int  # the rows of a point that the similarity sees
+    height: int  # the rows of a point
+    r1: int
+    r2: int  # 0 without documents
+    negatives: int
+
+
+class Constants(NamedTuple):
+    """Numbers that are fixed for a run."""
+
+    margin: float
+    document_margin: float
+    window_scale: float  # multiplies the similarity of two words
+    document_scale: float
+    cap: float
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory."""
+
+    blocks: np.ndarray  # (3, floats): the candidates, their gradients, a partner's gradient
+    words: np.ndarray  # the candidates' rows, then the distinct rows of the window
+    repeats: np.ndarray  # (1, ·) how often each distinct row of the window occurs
+
+    @classmethod
+    def allocate(cls, shape: Specialization, window: int) -> "Scratch":
+        floats = 3 * _block_columns(shape) * padded(shape.height)
+        memory = np.zeros(floats + WIDTH, np.float32)
+        aligned = memory[-memory.ctypes.data // 4 % WIDTH :][:floats]
+        places = 2 * window + WIDTH
+        words = np.zeros(shape.negatives + 1 + places, np.int64)
+        return cls(aligned.reshape(3, -1), words, np.zeros((1, places), np.float32))
+
+
+def _block_columns(shape: Specialization) -> int:
+    return max((shape.negatives + 1) * shape.r1, shape.r2)
+
+
+@inlined
+def _list_candidates(words: Any, repeats: Matrix, centre: int, negatives: Any, at: int) -> float:
+    """Fill in the candidates and how often each negative counts; return the sum of the counts."""
+    words[0] = centre
+    counted = 0
+    for k in range(1, repeats.rows):
+        words[k] = negatives[k - 1, at]
+        first = k
+        for earlier in range(k - 1, -1, -1):
+            first = earlier if words[earlier] == words[k] else first
+        repeats[k] = 0
+        repeats[first] += 1
+        counted += first > 0
+    return counted
+
+
+@inlined
+def _list_window(
+    words: Any, offset: int, repeats: Matrix, tokens: Any, first: int, centre: int, last: int
+) -> int:
+    """Put the window's distinct words after `offset`, with their counts; return how many."""
+    count = 0
+    seen = 0  # a one-word Bloom filter that spares most words the search
+    for place in range(first, last):
+        word = tokens[np.uint64(place + (place >= centre))]
+        bit = 1 << (word & 63)
+        slot = count
+        if seen & bit:
+            slot = 0
+            while slot < count and words[np.uint64(offset + slot)] != word:
+                slot += 1
+        seen |= bit
+        if slot == count:
+            words[np.uint64(offset + count)] = word
+            repeats[count] = 1
+            count += 1
+        else:
+            repeats[slot] += 1
+    for lane in range(WIDTH):
+        repeats[count + lane] = 0
+    return count
+
+
+def _pair_kernels(shape: Specialization) -> tuple[Any, Any, Any, Any]:
+    """Steps 2 to 4 for a partner of any rank."""
+    similarity = SIMILARITIES[shape.similarity]
+    dim, r1, count = shape.dim, shape.r1, shape.negatives + 1
+    # Vectors are cheapest all at once, in registers. Matrices go one by one, so that those
+    # with no gradient can be skipped.
+    together = count if r1 == 1 else 1
+    span = together * r1
+
+    @inlined
+    def multiply(grams: Matrix, candidates: Matrix, partner: Matrix) -> None:
+        for k in range(0, count, together):
+            part = block(grams, k * r1, 0, span, grams.columns)
+            gram(part, block(candidates, 0, k * r1, dim, span), partner)
+
+    @inlined
+    def score(scores: Matrix, grams: Matrix, scale: float) -> None:
+        for k in range(count):
+            scores[k] = similarity(block(grams, k * r1, 0, r1, grams.columns)) * scale
+
+    @inlined
+    def weigh(grams: Matrix, slopes: Matrix, scale: float) -> None:
+        for k in range(count):
+            slope = slopes[k] * scale
+            for j in range(grams.columns):
+                for i in range(k * r1, (k + 1) * r1):
+                    grams[i, j] *= slope
+
+    @inlined
+    def differentiate(
+        gradients: Matrix,
+        partner_gradient: Matrix,
+        candidates: Matrix,
+        partner: Matrix,
+        weights: Matrix,
+        slopes: Matrix,
+    ) -> None:
+        if partner.rows > dim:
+            clear(block(partner_gradient, dim, 0, 1, partner.columns))
+        seen = block(partner, 0, 0, dim, partner.columns)
+        part = block(weights, 0, 0, span, weights.columns)
+        set_product(partner_gradient, block(candidates, 0, 0, dim, span), part)
+        add_product(block(gradients, 0, 0, dim, span), seen, part.T)
+        for k in range(together, count):
+            if slopes[k] != 0:
+                one = block(weights, k * r1, 0, r1, weights.columns)
+                add_product(partner_gradient, block(candidates, 0, k * r1, dim, r1), one)
+                add_product(block(gradients, 0, k * r1, dim, r1), seen, one.T)
+
+    return multiply, score, weigh, differentiate
+
+
+def build_kernel(shape: Specialization) -> Any:
+    """The kernel for one specialization, not yet compiled."""
+    dim, height, stride, joint = shape.dim, shape.height, padded(shape.height), shape.joint
+    r1, r2, with_documents = shape.r1, max(shape.r2, 1), shape.r2 > 0
+    count = shape.negatives + 1
+    stacked, block_columns = count * r1, _block_columns(shape)
+    pair_loss = LOSSES[shape.loss]
+    multiply, score, weigh, differentiate = _pair_kernels(shape)
+    step_word = OPTIMIZERS[shape.optimizer](manifold_kernels(shape.manifold, r1))
+    step_document = step_word
+    if r2 != r1:
+        step_document = OPTIMIZERS[shape.optimizer](manifold_kernels(shape.manifold, r2))
+
+    @inlined
+    def kernel(
+        tables: tuple[Table, Table, Table],
+        batch: Any,
+        rates: tuple[float, float],
+        constants: Constants,
+        scratch: Scratch,
+    ) -> tuple[float, float, float]:
+        centres, contexts, documents = tables
+        tokens, document_of, before, after, negatives = batch
+        words, cap = scratch.words, constants.cap
+        candidates = row_of(scratch.blocks, 0, height, block_columns, stride)
+        gradients = row_of(scratch.blocks, 1, height, block_columns, stride)
+        spare = row_of(scratch.blocks, 2, height, block_columns, stride)
+        word_gradient = block(spare, 0, 0, height, r1)
+        document_gradient = block(spare, 0, 0, height, r2)
+        window_repeats = row_of(scratch.repeats, 0, 1, 1, 1)
+        repeats = local_floats(count, 1)
+        grams, document_grams = local_lanes(stacked, r1), local_lanes(stacked, r2)
+        scores, document_scores = local_lanes(count, 1), local_lanes(count, 1)
+        slopes, slope_sums = local_lanes(count, 1), local_lanes(count, 1)
+
+        loss = active = terms = 0.0
+        length = len(tokens)
+        for at in range(length):
+            rate = rates[0] + rates[1] * at
+            soon = min(at + _PREFETCH_DISTANCE, length - 1)
+            prefetch(row_of(centres.points, tokens[soon], height, r1, height))
+            for k in range(count - 1):
+                prefetch(row_of(centres.points, negatives[k, soon], height, r1, height))
+            entering = min(soon + len(scratch.repeats[0]) // 2 - WIDTH // 2, length - 1)
+            prefetch(row_of(contexts.points, tokens[entering], height, r1, height))
+
+            counted = _list_candidates(words, repeats, tokens[at], negatives, at)
+            first, last = at - before[at], at + after[at]
+            partners = _list_window(words, count, window_repeats, tokens, first, at, last)
+            terms += counted * (last - first + (with_documents and not joint))
+            for k in range(count):
+                row = row_of(centres.points, words[k], height, r1, height)
+                copy(block(candidates, 0, k * r1, dim, r1), row)
+                slope_sums[k] = 0
+            document = row_of(documents.points, document_of[at], height, r2, height)
+            if with_documents:
+                multiply(document_grams, candidates, document)
+                score(document_scores, document_grams, constants.document_scale)
+
+            losses, actives = spread(0), spread(0)
+            for group in range(0, partners, WIDTH):
+                for lane in range(min(WIDTH, partners - group)):
+                    row = row_of(contexts.points, words[count + group + lane], height, r1, height)
+                    multiply(lane_of(grams, lane), candidates, row)
+                score(scores, grams, constants.window_scale)
+                if joint:
+                    for k in range(count):
+                        scores[k] += document_scores[k]
+                present = lanes_at(window_repeats, group)
+                lost, live = pair_loss(slopes, scores, repeats, present, constants.margin)
+                losses += lost
+                actives += live
+                for k in range(count):
+                    slope_sums[k] += slopes[k]
+                weigh(grams, slopes, constants.window_scale)
+
+                pending = nonzero_bits(slopes[0])
+                while pending:
+                    lane = lowest_bit(pending)
+                    pending &= pending - 1
+                    word = words[count + group + lane]
+                    row = row_of(contexts.points, word, height, r1, height)
+                    weights, slope = lane_of(grams, lane), lane_of(slopes, lane)
+                    differentiate(gradients, word_gradient, candidates, row, weights, slope)
+                    step_word(contexts, word, row, word_gradient, rate, cap)
+
+            if with_documents:
+                # Every lane holds the same document.
+                if joint:
+                    for k in range(count):
+                        slopes[k] = total(slope_sums[k])
+                else:
+                    margin = constants.document_margin
+                    lost, live = pair_loss(slopes, document_scores, repeats, spread(1), margin)
+                    losses += lost * (1 / WIDTH)
+                    actives += live * (1 / WIDTH)
+                    for k in range(count):
+                        slope_sums[k] += slopes[k]
+                if nonzero_bits(slopes[0]):
+                    weigh(document_grams, slopes, constants.document_scale)
+                    mixing, slope = lane_of(document_grams, 0), lane_of(slopes, 0)
+                    differentiate(gradients, document_gradient, candidates, document, mixing, slope)
+                    step_document(documents, document_of[at], document, document_gradient, rate, cap)
+
+            # A candidate's slopes all have one sign, so their sum is 0 only if they all are.
+            for k in range(count):
+                if nonzero_bits(slope_sums[k]):
+                    row = row_of(centres.points, words[k], height, r1, height)
+                    gradient = block(gradients, 0, k * r1, height, r1)
+                    step_word(centres, words[k], row, gradient, rate, cap)
+                    clear(gradient)
+            loss += total(losses)
+            active += total(actives)
+        return loss, active, terms
+
+    return kernel

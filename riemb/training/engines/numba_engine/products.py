@@ -1,0 +1,226 @@
+"""SIMD linear algebra on tall matrices with contiguous columns, emitted as LLVM IR.
+
+Each operation walks down its columns once, eight floats at a time, and keeps its sums and
+coefficients in registers.
+"""
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from riemb.training.engines.numba_engine.lanes import (
+    VECTOR,
+    WIDTH,
+    as_vector,
+    call_llvm,
+    shuffle,
+    sum_lanes,
+)
+from riemb.training.engines.numba_engine.matrices import INT64, address, store_entry
+
+_ZERO = ir.Constant(VECTOR, None)
+# Twelve sums, with their operands, fill the sixteen vector registers of AVX2.
+_MOST_SUMS = 12
+# An FMA takes four cycles and two can start in each, so few sums would leave the units idle.
+_LEAST_SUMS = 6
+
+
+class _Slice:
+    """Up to eight consecutive rows of some columns."""
+
+    def __init__(self, builder: Any, start: Any, length: int) -> None:
+        self._builder = builder
+        self._start = start
+        self._length = length
+        self._loaded: dict[int, Any] = {}
+
+    def load(self, column: Any) -> Any:
+        if id(column) not in self._loaded:
+            vector = self._builder.load(self._pointer(column), align=4)
+            if self._length < WIDTH:
+                picks = [min(lane, self._length) for lane in range(WIDTH)]
+                vector = shuffle(self._builder, vector, ir.Constant(vector.type, None), picks)
+            self._loaded[id(column)] = vector
+        return self._loaded[id(column)]
+
+    def store(self, column: Any, vector: Any) -> None:
+        if self._length < WIDTH:
+            vector = shuffle(self._builder, vector, vector, list(range(self._length)))
+        self._builder.store(vector, self._pointer(column), align=4)
+
+    def _pointer(self, column: Any) -> Any:
+        entry = self._builder.gep(column, [self._start], inbounds=True)
+        return self._builder.bitcast(entry, ir.VectorType(ir.FloatType(), self._length).as_pointer())
+
+
+def _walk(builder: Any, rows: int, visit: Callable[[_Slice, int], None], ways: int = 1) -> None:
+    """Visit all slices of `rows` rows; consecutive slices take turns among `ways` ways."""
+    stride = ways * WIDTH
+    with cgutils.for_range(builder, INT64(rows // stride)) as loop:
+        first = builder.mul(loop.index, INT64(stride))
+        for way in range(ways):
+            visit(_Slice(builder, builder.add(first, INT64(way * WIDTH)), WIDTH), way)
+    for way, start in enumerate(range(rows - rows % stride, rows, WIDTH)):
+        visit(_Slice(builder, INT64(start), min(WIDTH, rows - start)), way)
+
+
+def _columns(builder: Any, pointer: Any, matrix: Any) -> list[Any]:
+    layout = matrix.layout
+    assert layout.row_stride == 1, layout
+    return [address(builder, pointer, layout, 0, column) for column in range(layout.columns)]
+
+
+def _dot_products(builder: Any, rows: int, sums: list[list[tuple[Any, Any]]]) -> list[Any]:
+    """For each list of column pairs, the sum of their dot products."""
+    ways = min(4, -(-_LEAST_SUMS // len(sums)))
+    slots = [[cgutils.alloca_once_value(builder, _ZERO) for _ in sums] for _ in range(ways)]
+
+    def visit(piece: _Slice, way: int) -> None:
+        for slot, pairs in zip(slots[way], sums, strict=True):
+            value = builder.load(slot)
+            for a, b in pairs:
+                value = call_llvm(builder, "fmuladd", piece.load(a), piece.load(b), value)
+            builder.store(value, slot)
+
+    _walk(builder, rows, visit, ways)
+    vectors = [builder.load(slot) for slot in slots[0]]
+    for others in slots[1:]:
+        vectors = [builder.fadd(a, builder.load(b)) for a, b in zip(vectors, others, strict=True)]
+    return sum_lanes(builder, vectors)
+
+
+def _combine(builder: Any, rows: int, results: list[tuple[Any, list[tuple[Any, Any]]]]) -> None:
+    """Set each result column to Σ coefficient · column. A coefficient of None is 1."""
+
+    def visit(piece: _Slice, way: int) -> None:
+        vectors = []
+        for _, terms in results:
+            value = None
+            for coefficient, column in terms:
+                if coefficient is None:
+                    value = piece.load(column)
+                elif value is None:
+                    value = builder.fmul(coefficient, piece.load(column))
+                else:
+                    value = call_llvm(builder, "fmuladd", coefficient, piece.load(column), value)
+            vectors.append(_ZERO if value is None else value)
+        # Stores come last, so a result may overwrite an operand.
+        for (column, _), vector in zip(results, vectors, strict=True):
+            piece.store(column, vector)
+
+    _walk(builder, rows, visit)
+
+
+def _even_parts(count: int, most: int) -> list[range]:
+    parts = -(-count // most)
+    return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+@intrinsic
+def gram(typing: Any, out: Any, a: Any, b: Any) -> Any:
+    """out = aᵀb. If `out` holds lanes, every lane gets the value."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right = _columns(builder, values[1], a), _columns(builder, values[2], b)
+        for across in _even_parts(len(right), 4):
+            for down in _even_parts(len(left), _MOST_SUMS // len(across)):
+                tile = list(product(down, across))
+                sums = _dot_products(builder, a.layout.rows, [[(left[i], right[j])] for i, j in tile])
+                for (i, j), value in zip(tile, sums, strict=True):
+                    entry = address(builder, values[0], out.layout, i, j)
+                    store_entry(context, builder, entry, out.layout, value, types.float32)
+        return context.get_dummy_value()
+
+    return types.none(out, a, b), lower
+
+
+@intrinsic
+def inner_products(typing: Any, a: Any, b: Any) -> Any:
+    """⟨a,a⟩, ⟨a,b⟩ and ⟨b,b⟩ in the Frobenius inner product."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right = _columns(builder, values[0], a), _columns(builder, values[1], b)
+        sides = (left, left), (left, right), (right, right)
+        sums = _dot_products(builder, a.layout.rows, [list(zip(*two, strict=True)) for two in sides])
+        return context.make_tuple(builder, signature.return_type, sums)
+
+    return types.UniTuple(types.float32, 3)(a, b), lower
+
+
+@intrinsic
+def squared_norm(typing: Any, a: Any) -> Any:
+    """‖a‖²_F."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = [(column, column) for column in _columns(builder, values[0], a)]
+        return _dot_products(builder, a.layout.rows, [pairs])[0]
+
+    return types.float32(a), lower
+
+
+def _matrix_product(adds: bool) -> Any:
+    @intrinsic
+    def function(typing: Any, out: Any, a: Any, weights: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            def weight(i: int, j: int) -> Any:
+                number = builder.load(address(builder, values[2], weights.layout, i, j))
+                return as_vector(context, builder, number, types.float32)
+
+            operands = _columns(builder, values[1], a)
+            results = []
+            for j, column in enumerate(_columns(builder, values[0], out)):
+                terms = [(weight(i, j), operand) for i, operand in enumerate(operands)]
+                results.append((column, [(None, column), *terms] if adds else terms))
+            _combine(builder, a.layout.rows, results)
+            return context.get_dummy_value()
+
+        return types.none(out, a, weights), lower
+
+    return function
+
+
+# out = a · weights, and out += a · weights, over a's rows; `weights` is a small matrix.
+set_product = _matrix_product(adds=False)
+add_product = _matrix_product(adds=True)
+
+
+@intrinsic
+def blend(typing: Any, out: Any, alpha: Any, a: Any, beta: Any, b: Any) -> Any:
+    """out = alpha · a + beta · b."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, second = (as_vector(context, builder, values[i], signature.args[i]) for i in (1, 3))
+        columns = (_columns(builder, values[i], signature.args[i]) for i in (0, 2, 4))
+        results = [(z, [(first, x), (second, y)]) for z, x, y in zip(*columns, strict=True)]
+        _combine(builder, out.layout.rows, results)
+        return context.get_dummy_value()
+
+    return types.none(out, alpha, a, beta, b), lower
+
+
+@intrinsic
+def copy(typing: Any, out: Any, a: Any) -> Any:
+    """out = a, over out's rows."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(_columns(builder, values[0], out), _columns(builder, values[1], a), strict=True)
+        _combine(builder, out.layout.rows, [(z, [(None, x)]) for z, x in pairs])
+        return context.get_dummy_value()
+
+    return types.none(out, a), lower
+
+
+@intrinsic
+def clear(typing: Any, out: Any) -> Any:
+    """out = 0."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _combine(builder, out.layout.rows, [(z, []) for z in _columns(builder, values[0], out)])
+        return context.get_dummy_value()
+
+    return types.none(out), lower

@@ -1,0 +1,165 @@
+"""Turns the corpus into batches of centre words, on the tables' device.
+
+Every random number is a hash of (seed, epoch, document, position). A token's fate therefore
+does not depend on the chunk it falls in, on the thread that draws it, or on what came before.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemb.settings import TrainSettings
+from riemb.text.corpus import Corpus
+
+# Longer documents are split evenly, so that they spread over threads. Every token is trained;
+# only the few pairs that straddle a split are not.
+SEGMENT_TOKENS = 2048
+
+_NOISE_POWER = 0.75
+_UNIT = 1 << 31
+# SplitMix64's constants, as signed integers.
+_GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
+_MULTIPLIERS = (0xBF58476D1CE4E5B9 - (1 << 64), 0x94D049BB133111EB - (1 << 64))
+
+
+class Batch(NamedTuple):
+    """The n tokens of a chunk that survive subsampling, in text order. All are int64."""
+
+    tokens: Tensor  # (n,) word rows
+    documents: Tensor  # (n,) document rows
+    before: Tensor  # (n,) the window of token i is tokens[i - before : i + after + 1], less i
+    after: Tensor  # (n,)
+    negatives: Tensor  # (n, negatives) word rows, shared by the whole window
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some segments of one epoch."""
+
+    epoch: int
+    segments: Tensor
+    tokens: int
+
+
+class Sampler:
+    def __init__(
+        self, corpus: Corpus, settings: TrainSettings, seed: int, device: torch.device
+    ) -> None:
+        self._settings = settings
+        self._seed = seed
+        self._device = device
+        self._tokens = torch.from_numpy(corpus.tokens).to(device)
+        self._segments = _split_documents(corpus.offsets)
+        survival = survival_probability(corpus.vocabulary.counts, settings.subsample)
+        self._survival = torch.from_numpy((survival * _UNIT).astype(np.int64)).to(device)
+        self._noise = _alias_table(corpus.vocabulary.counts**_NOISE_POWER).to(device)
+
+    def chunks(self, epoch: int, size: int, skip: int = 0) -> Iterator[Chunk]:
+        """The epoch's segments after `skip` tokens, in chunks of about `size` tokens."""
+        order = torch.arange(len(self._segments))
+        if self._settings.shuffle:
+            order = _mix(order * _GOLDEN + ~self._epoch_key(epoch)).argsort(stable=True)
+        lengths = self._segments[order, 3]
+        starts = lengths.cumsum(0) - lengths
+        pieces = -(-len(self._tokens) // size)
+        marks = (torch.arange(pieces + 1) * len(self._tokens) // pieces).clamp_min(skip)
+        for first, last in pairwise(torch.searchsorted(starts, marks).unique().tolist()):
+            yield Chunk(epoch, order[first:last], int(lengths[first:last].sum()))
+
+    def draw(self, chunk: Chunk) -> Batch:
+        documents, origins, positions, lengths = self._segments[chunk.segments].to(self._device).T
+        ends = lengths.cumsum(0)
+        starts = ends - lengths
+        keys = _mix(documents * _GOLDEN + self._epoch_key(chunk.epoch))
+
+        places = _ramps(origins + positions, 1, starts, chunk.tokens)
+        tokens = self._tokens.index_select(0, places)
+        bits = _mix(_ramps(keys + positions * _GOLDEN, _GOLDEN, starts, chunk.tokens))
+        kept = ((bits & (_UNIT - 1)) < self._survival.index_select(0, tokens)).nonzero()[:, 0]
+        bits = bits.index_select(0, kept)
+
+        count = len(kept)
+        starts, ends = torch.searchsorted(kept, starts), torch.searchsorted(kept, ends)
+        reach = _below(bits, self._settings.window).add_(1)
+        before = _ramps(torch.zeros_like(starts), 1, starts, count)
+        after = _ramps(ends - starts - 1, -1, starts, count)
+        return Batch(
+            tokens=tokens.index_select(0, kept).long(),
+            documents=_ramps(documents, 0, starts, count),
+            before=torch.minimum(before, reach, out=before),
+            after=torch.minimum(after, reach, out=after),
+            negatives=self._negatives(bits),
+        )
+
+    def _negatives(self, bits: Tensor) -> Tensor:
+        streams = torch.arange(1, self._settings.negatives + 1, device=self._device) * _GOLDEN
+        bits = _mix(streams[:, None] + bits).view(-1)
+        column = _below(bits, len(self._noise))
+        entry = self._noise.index_select(0, column)
+        # All ones where the column's own word is drawn; torch.where is several times slower.
+        own = bits.bitwise_and_(_UNIT - 1).sub_(entry >> 31).bitwise_right_shift_(63)
+        alias = entry.bitwise_and_(_UNIT - 1)
+        words = column.sub_(alias).bitwise_and_(own).add_(alias)
+        return words.view(len(streams), -1).T
+
+    def _epoch_key(self, epoch: int) -> int:
+        return int(_mix(_mix(torch.tensor(self._seed) + _GOLDEN) + epoch))
+
+
+def survival_probability(counts: np.ndarray, subsample: float) -> np.ndarray:
+    """min(1, √(t/f) + t/f) for a word of frequency f; 1 for every word when t is 0."""
+    if subsample == 0:
+        return np.ones(len(counts))
+    ratio = subsample * counts.sum() / counts
+    return np.minimum(1, np.sqrt(ratio) + ratio)
+
+
+def _split_documents(offsets: np.ndarray) -> Tensor:
+    """`(segments, 4)`: the document, its offset, the position in it, and the length."""
+    lengths = np.diff(offsets)
+    pieces = -(-lengths // SEGMENT_TOKENS)
+    document = np.repeat(np.arange(len(lengths)), pieces)
+    piece = np.arange(len(document)) - (np.cumsum(pieces) - pieces)[document]
+    start, end = (at * lengths[document] // pieces[document] for at in (piece, piece + 1))
+    return torch.from_numpy(np.stack([document, offsets[document], start, end - start], 1))
+
+
+def _alias_table(weights: np.ndarray) -> Tensor:
+    """Walker's alias table; an entry is the threshold for its own word · 2³¹ + the alias."""
+    share = (weights * (len(weights) / weights.sum())).tolist()
+    alias = list(range(len(share)))
+    small = [word for word, value in enumerate(share) if value < 1]
+    large = [word for word, value in enumerate(share) if value >= 1]
+    while small and large:
+        word, donor = small.pop(), large[-1]
+        alias[word] = donor
+        share[donor] -= 1 - share[word]
+        if share[donor] < 1:
+            small.append(large.pop())
+    thresholds = (np.minimum(share, 1) * _UNIT).astype(np.int64)
+    return torch.from_numpy(thresholds * _UNIT + np.array(alias))
+
+
+def _ramps(firsts: Tensor, step: int, starts: Tensor, count: int) -> Tensor:
+    """`count` values that restart from `firsts[j]` at index `starts[j]` and rise by `step`."""
+    levels = firsts - starts * step
+    jumps = levels.diff(prepend=levels.new_full((1,), step))
+    # One spare entry takes the jumps of empty runs at the end.
+    return firsts.new_full((count + 1,), step).index_add_(0, starts, jumps).cumsum_(0)[:count]
+
+
+def _mix(bits: Tensor) -> Tensor:
+    """Scramble int64 values in place. The 63 low bits of the result are uniform."""
+    for multiplier in _MULTIPLIERS:
+        bits.bitwise_xor_(bits >> 30).mul_(multiplier)
+    return bits.bitwise_xor_(bits >> 31)
+
+
+def _below(bits: Tensor, limit: int) -> Tensor:
+    """Uniform integers in [0, limit), from bits 31 to 62."""
+    return (bits >> 31).mul_(limit).bitwise_right_shift_(32)
