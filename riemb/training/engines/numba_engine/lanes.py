@@ -24,6 +24,7 @@ INT32 = ir.IntType(32)
 inlined = njit(
     forceinline=True,
     error_model="numpy",
+    fastmath={"contract"},
     _nrt=False,
     no_cpython_wrapper=True,
     no_cfunc_wrapper=True,

@@ -7,6 +7,8 @@ its norm, and retract x along −rate times it. It may overwrite the gradient.
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from riemb.training.engines.numba_engine.lanes import inlined
 from riemb.training.engines.numba_engine.matrices import Matrix, local_floats
 from riemb.training.engines.numba_engine.products import (
@@ -41,10 +43,10 @@ def _descend_on_sphere(x: Matrix, gradient: Matrix, rate: float, cap: float) -> 
     """x ← y / ‖y‖ with y = (1 + t⟨x,g⟩)x − tg, in two passes over the row."""
     # ⟨x,x⟩ is measured, not assumed, so that rounding and races never build up.
     xx, xg, gg = inner_products(x, gradient)
-    step = capped(rate, cap, gg - xg * xg)
-    keep = 1 + step * xg
-    scale = 1 / math.sqrt(keep * (keep * xx - 2 * step * xg) + step * step * gg)
-    blend(x, keep * scale, x, -step * scale, gradient)
+    step = np.float32(capped(rate, cap, gg - xg * xg))
+    keep = np.float32(1) + step * xg
+    length = math.sqrt(keep * (keep * xx - step * (xg + xg)) + step * step * gg)
+    blend(x, keep / length, x, -step / length, gradient)
 
 
 @inlined

@@ -28,6 +28,8 @@ _ZERO = ir.Constant(VECTOR, None)
 _MOST_SUMS = 12
 # An FMA takes four cycles and two can start in each, so few sums would leave the units idle.
 _LEAST_SUMS = 6
+# A loop's body should outweigh its counter.
+_LEAST_OPERATIONS = 24
 
 
 class _Slice:
@@ -61,12 +63,31 @@ class _Slice:
 def _walk(builder: Any, rows: int, visit: Callable[[_Slice, int], None], ways: int = 1) -> None:
     """Visit all slices of `rows` rows; consecutive slices take turns among `ways` ways."""
     stride = ways * WIDTH
-    with cgutils.for_range(builder, INT64(rows // stride)) as loop:
-        first = builder.mul(loop.index, INT64(stride))
+    if rows >= stride:
+        before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(body)
+        builder.position_at_end(body)
+        first = builder.phi(INT64)
         for way in range(ways):
             visit(_Slice(builder, builder.add(first, INT64(way * WIDTH)), WIDTH), way)
+        following = builder.add(first, INT64(stride))
+        first.add_incoming(INT64(0), before)
+        first.add_incoming(following, body)
+        more = builder.icmp_signed("<", following, INT64(rows - rows % stride))
+        _keep_rolled(builder, builder.cbranch(more, body, after))
+        builder.position_at_end(after)
     for way, start in enumerate(range(rows - rows % stride, rows, WIDTH)):
         visit(_Slice(builder, INT64(start), min(WIDTH, rows - start)), way)
+
+
+def _keep_rolled(builder: Any, branch: Any) -> None:
+    """Forbid unrolling: LLVM would carry whole columns between operations, and spill them."""
+    module = builder.module
+    option = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    # A loop's metadata must name itself first, which `add_metadata` cannot express.
+    loop = ir.MDValue(module, [option], name=str(len(module.metadata)))
+    loop.operands = (loop, option)
+    branch.set_metadata("llvm.loop", loop)
 
 
 def _columns(builder: Any, pointer: Any, matrix: Any) -> list[Any]:
@@ -113,7 +134,8 @@ def _combine(builder: Any, rows: int, results: list[tuple[Any, list[tuple[Any, A
         for (column, _), vector in zip(results, vectors, strict=True):
             piece.store(column, vector)
 
-    _walk(builder, rows, visit)
+    operations = sum(max(1, len(terms)) for _, terms in results)
+    _walk(builder, rows, visit, min(6, -(-_LEAST_OPERATIONS // operations)))
 
 
 def _even_parts(count: int, most: int) -> list[range]:
