@@ -28,6 +28,13 @@ def group_options(group: str) -> list[str]:
     return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
 
 
+def check_choice(group: str, choice: object) -> None:
+    if choice not in group_options(group):
+        options = ", ".join(group_options(group))
+        own_file = "; a file of your own goes in data.path" if group == "data" else ""
+        raise ValueError(f"{group} must be one of {options}, got {choice!r}{own_file}")
+
+
 def unknown_key(key: str, known: Iterable[str]) -> ValueError:
     known = list(known)
     same_end = [name for name in known if name.split(".")[-1] == key.split(".")[-1]]
@@ -57,9 +64,7 @@ def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
     choices = []
     for name, value in keywords.items():
         if name in GROUPS:
-            if value not in group_options(name):
-                options = ", ".join(group_options(name))
-                raise ValueError(f"{name} must be one of {options}, got {value!r}")
+            check_choice(name, value)
             choices.append(f"{name}='{value}'")
         elif name not in keys:
             raise unknown_key(name, [*GROUPS, *keys])

@@ -76,7 +76,9 @@ class Model(nn.Module):
             raise ValueError("this model has no documents; train with model.with_documents=true")
         row = self._annotations.find(document) if isinstance(document, str) else document
         if not 0 <= row < len(self.documents):
-            raise ValueError(f"there is no document {row}; rows run from 0 to {len(self.documents) - 1}")
+            raise ValueError(
+                f"there is no document {row}; rows run from 0 to {len(self.documents) - 1}"
+            )
         if self.document_lengths[row] == 0:
             raise ValueError(f"document {document} has no known words, so it was never trained")
         return self._nearest(self.documents, row, self.document_lengths > 0, k)
@@ -85,15 +87,18 @@ class Model(nn.Module):
         """Write a run folder. A run that is already there is replaced only with `overwrite`."""
         with claim(Path(path).expanduser()) as folder:
             if (folder.finished() or folder.unfinished()) and not overwrite:
-                raise FileExistsError(f"{path} already holds a run; pass overwrite=True to replace it")
+                raise FileExistsError(
+                    f"{path} already holds a run; pass overwrite=True to replace it"
+                )
             folder.commit(self._as_run())
 
     def _as_run(self) -> Run:
+        tables = {"words": self.words, "contexts": self.contexts, "documents": self.documents}
         return Run(
             geometry=self.geometry,
             tokenizer=self.tokenizer,
             vocabulary=self.vocabulary,
-            tables={name: table.points for name, table in self.named_children()},
+            tables={name: table.points for name, table in tables.items() if table is not None},
             document_lengths=self.document_lengths,
             annotations=self._annotations,
             settings=self.settings,

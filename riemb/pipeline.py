@@ -64,7 +64,9 @@ def run_training(
             folder = stack.enter_context(claim(Path(settings.output)))
 
         split = _find_split(settings, corpus)
-        start = _starting_point(folder, run_identity, settings.overwrite) if folder else Checkpoint()
+        start = (
+            _starting_point(folder, run_identity, settings.overwrite) if folder else Checkpoint()
+        )
         if start is None:
             assert folder is not None
             logger.info("%s already holds this run; overwrite=true trains it again", folder.path)
@@ -191,4 +193,6 @@ def _score(run: Run, split: Split | None) -> dict[str, dict[str, float]]:
     if split is None:
         return {}
     labels = run.annotations.labels or []
-    return {"classification": classify(run.geometry.similarity, run.tables["documents"], labels, split)}
+    return {
+        "classification": classify(run.geometry.similarity, run.tables["documents"], labels, split)
+    }

@@ -37,7 +37,7 @@ class DataSettings:
     path: str | None = setting(None, "your own file, in place of data=", _NOT_BLANK, shapes=False)
     format: str = setting(
         "auto",
-        "lines (one document each), table, or auto",
+        "how data.path is read",
         one_of("auto", "lines", "table"),
         shapes=False,
     )
@@ -46,7 +46,7 @@ class DataSettings:
     label_column: str | None = setting(None, "null: the column named label", shapes=False)
     tokenizer: str = setting(
         "words",
-        "words (runs of letters and digits), or whitespace for tokenized text",
+        "whitespace is for tokenized text",
         one_of("words", "whitespace"),
     )
     lowercase: bool | None = setting(None, "null: true for the words tokenizer only")

@@ -1,1 +1,66 @@
+"""The `riemb` command. Each command is a module with a `run(arguments)` function."""
 
+import logging
+import os
+import sys
+from importlib import import_module
+
+from riemb import __version__
+
+_COMMANDS = {
+    "train": "train embeddings, score them and write a run folder",
+    "neighbors": "list the nearest words or documents",
+}
+# What bad input or settings raise. Anything else is a bug, and keeps its traceback.
+_USER_ERRORS = (ValueError, KeyError, OSError, FloatingPointError, MemoryError)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help", "help"):
+        print(_usage())
+        return
+    if command == "--version":
+        print(f"riemb {__version__}")
+        return
+    if command not in _COMMANDS:
+        sys.exit(f"riemb: unknown command {command!r}; the commands are {', '.join(_COMMANDS)}")
+
+    log_to_stderr()
+    try:
+        import_module(f"riemb.cli.{command}").run(rest)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        print("riemb: interrupted", file=sys.stderr)
+        sys.exit(130)
+    except _USER_ERRORS as error:
+        if os.environ.get("RIEMB_TRACEBACK"):
+            raise
+        message = error.args[0] if isinstance(error, KeyError) else str(error) or "out of memory"
+        print(f"riemb: error: {message}", file=sys.stderr)
+        sys.exit(1)
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def log_to_stderr() -> None:
+    logger = logging.getLogger("riemb")
+    logger.handlers = [_StderrHandler()]
+    logger.setLevel(logging.INFO)
+    logger.disabled = False
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:<12}{summary}" for name, summary in _COMMANDS.items())
+    return (
+        "usage: riemb COMMAND [key=value ...]\n\n"
+        f"Word and document embeddings on Riemannian manifolds.\n\n{commands}\n\n"
+        "riemb COMMAND --help lists a command's keys."
+    )

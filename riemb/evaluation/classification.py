@@ -37,7 +37,9 @@ def choose_split(annotations: Annotations, lengths: np.ndarray, seed: int) -> Sp
         split = Split(sorted(order[cut:]), sorted(order[:cut]))
     else:
         names = [(splits[row] or "").casefold() for row in rows]
-        sides = ([r for r, n in zip(rows, names, strict=True) if n == side] for side in Split._fields)
+        sides = (
+            [r for r, n in zip(rows, names, strict=True) if n == side] for side in Split._fields
+        )
         split = Split(*sides)
     if len(split.train) < NEIGHBORS or not split.test:
         given = "" if splits is None else f"; the split column holds {sorted(set(names))[:10]}"
@@ -62,7 +64,9 @@ def classify(
 
     train, test = (documents[torch.tensor(rows, device=documents.device)] for rows in split)
     _, nearest = top_scores(nearness, test, train, NEIGHBORS)
-    votes = (Counter(sorted(str(labels[split.train[at]]) for at in row)) for row in nearest.tolist())
+    votes = (
+        Counter(sorted(str(labels[split.train[at]]) for at in row)) for row in nearest.tolist()
+    )
     predicted = [vote.most_common(1)[0][0] for vote in votes]
     truth = [labels[row] for row in split.test]
     return {

@@ -28,7 +28,12 @@ class Geometry:
 
     @classmethod
     def named(
-        cls, manifold: str, dim: int, r1: int = 1, r2: int | None = None, similarity: str | None = None
+        cls,
+        manifold: str,
+        dim: int,
+        r1: int = 1,
+        r2: int | None = None,
+        similarity: str | None = None,
     ) -> "Geometry":
         """A built-in geometry with `dim × r1` words and, given `r2`, `dim × r2` documents."""
         if manifold not in MANIFOLDS:

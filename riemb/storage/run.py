@@ -80,7 +80,9 @@ def write_log(log: list[dict[str, Any]], path: Path) -> None:
     _write_text(path, "".join(json.dumps(record) + "\n" for record in log))
 
 
-def write_tensors(tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
+def write_tensors(
+    tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None
+) -> None:
     # safetensors makes its files private; these should be as readable as any other.
     path.touch()
     mode = path.stat().st_mode
@@ -120,7 +122,9 @@ def read_run(folder: Path) -> Run:
     run = Run(geometry, tokenizer, vocabulary, tensors, lengths, Annotations(), settings, identity)
     # The tables are usable without these, so a user may have left them out of a copy.
     if (folder / _DOCUMENTS).exists():
-        run.annotations = read_file(folder / _DOCUMENTS, lambda p: _parse_documents(p, len(lengths)))
+        run.annotations = read_file(
+            folder / _DOCUMENTS, lambda p: _parse_documents(p, len(lengths))
+        )
     if (folder / _METRICS).exists():
         run.metrics = read_file(folder / _METRICS, _json)
     if (folder / LOG).exists():

@@ -69,7 +69,9 @@ def write_corpus(source: Source, tokenizer: Tokenizer, min_count: int, folder: P
         counts += np.bincount(block, minlength=len(words))
 
     # Ties go by spelling, so that the vocabulary does not depend on the documents' order.
-    kept = sorted(np.flatnonzero(counts >= min_count).tolist(), key=lambda i: (-counts[i], words[i]))
+    kept = sorted(
+        np.flatnonzero(counts >= min_count).tolist(), key=lambda i: (-counts[i], words[i])
+    )
     if not kept:
         raise ValueError(
             f"no word in {source.origin} reaches the minimum count of {min_count}: the commonest, "

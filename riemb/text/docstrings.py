@@ -14,7 +14,9 @@ from riemb.text.source import Document, Source, content_key
 _PACKAGES = ("numpy", "scipy", "sklearn", "torch")
 _TRIPLE_QUOTED = re.compile(r'"""(.*?)"""', re.DOTALL)
 # What precedes a docstring: a header's colon, the start of the file, or a call that attaches one.
-_INTRODUCTION = re.compile(r"(:[ \t]*(#.*)?\n|\A|(add_newdoc|add_docstr)\w*\([^()]*(\([^()]*)?)\s*r?\Z")
+_INTRODUCTION = re.compile(
+    r"(:[ \t]*(#.*)?\n|\A|(add_newdoc|add_docstr)\w*\([^()]*(\([^()]*)?)\s*r?\Z"
+)
 _LEAST_WORDS = 20
 
 
@@ -30,7 +32,8 @@ def docstring_source() -> Source:
 def _source_files() -> Iterator[tuple[str, Path]]:
     for package in _PACKAGES:
         spec = find_spec(package)
-        assert spec is not None and spec.origin is not None, package
+        if spec is None or spec.origin is None:
+            raise FileNotFoundError(f"the built-in corpus needs the source files of {package}")
         root = Path(spec.origin).parent
         for path in sorted(root.rglob("*.py")):
             if not {"tests", "testing"} & set(path.relative_to(root).parts):

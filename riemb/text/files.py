@@ -55,7 +55,7 @@ def read_documents(path: Path, options: FileOptions) -> Iterator[Document]:
     assert text is not None
     if options.label_column is not None and others[0] is None:
         raise ValueError(
-            f"{path} has no column {options.label_column!r}; its columns are {_listed(header.names)}"
+            f"{path} has no column {options.label_column!r}; it has {_listed(header.names)}"
         )
     for _, cells in read_rows(read, header.line, header.delimiter, len(header.names), str(path)):
         notes = (None if at is None else _compose(cells[at].strip()) or None for at in others)

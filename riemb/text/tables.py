@@ -1,8 +1,8 @@
 """Splits delimited text into rows of cells.
 
 Tab-separated text often has no quoting, and its cells may start with a stray quotation mark
-that a CSV parser would pair with one many rows later. So quotes may hide delimiters and line
-breaks only in a file that cannot be read one row to a line.
+that a CSV parser would pair with one many rows later. So there, quotes may hide tabs and line
+breaks only if the file cannot be read one row to a line, or shows a CSV writer's escapes.
 """
 
 import csv
@@ -30,9 +30,15 @@ def read_rows(
 
     @cache
     def uses_quotes() -> bool:
-        if width == 1:
-            return _parses_as_quoted((line for _, line in body()), delimiter)
-        return any(line.strip() and line.count(delimiter) != width - 1 for _, line in body())
+        if delimiter != "\t":
+            return True
+        rows = (line.split(delimiter) for _, line in body() if line.strip())
+        escapes = False
+        for cells in rows:
+            if len(cells) != width:
+                return True
+            escapes = escapes or any(_opens_quote(cell) and '""' in cell for cell in cells)
+        return (escapes or width == 1) and _parses_as_quoted((line for _, line in body()), width)
 
     if csv.field_size_limit() < _LARGEST_CELL:
         csv.field_size_limit(_LARGEST_CELL)
@@ -45,7 +51,9 @@ def read_rows(
         if unpaired and (len(cells) != width or uses_quotes()):
             rest = chain([line], (text for _, text in lines))
             try:
-                cells = next(csv.reader(rest, delimiter=delimiter, strict=True, skipinitialspace=True))
+                cells = next(
+                    csv.reader(rest, delimiter=delimiter, strict=True, skipinitialspace=True)
+                )
             except csv.Error as error:
                 raise ValueError(
                     f"{origin}, line {number}: a quoted cell is not closed properly ({error}). "
@@ -72,8 +80,8 @@ def _unquote(cell: str) -> str:
     return quoted[1].replace('""', '"') if quoted else cell
 
 
-def _parses_as_quoted(lines: Iterator[str], delimiter: str) -> bool:
+def _parses_as_quoted(lines: Iterator[str], width: int) -> bool:
     try:
-        return all(len(row) <= 1 for row in csv.reader(lines, delimiter=delimiter, strict=True))
+        return all(len(row) in (0, width) for row in csv.reader(lines, "excel-tab", strict=True))
     except csv.Error:
         return False

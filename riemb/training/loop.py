@@ -42,8 +42,8 @@ def fit(
     """Train the engine's tables to the end, and return the log."""
     problem, start = engine.problem, start or Checkpoint()
     settings = problem.settings
-    epochs, threads = settings.train.epochs, settings.train.threads
-    assert epochs is not None and threads is not None, "the settings must be resolved"
+    epochs, threads = settings.train.epochs, settings.train.threads or 1
+    assert epochs is not None, "the settings must be resolved"
     if start.tensors:
         engine.restore(start.tensors)
         start.tensors.clear()

@@ -57,7 +57,7 @@ class RowAdam(geoopt.optim.SparseRiemannianAdam):
             state["steps"][rows] = steps
 
 
-OPTIMIZERS = {"sgd": RowSGD, "adam": RowAdam}
+OPTIMIZERS: dict[str, Any] = {"sgd": RowSGD, "adam": RowAdam}
 
 
 def adam_state(table: Tensor) -> dict[str, Tensor]:

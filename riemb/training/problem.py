@@ -19,9 +19,7 @@ class Problem:
     settings: Settings
 
     @classmethod
-    def start(
-        cls, settings: Settings, geometry: Geometry, words: int, documents: int
-    ) -> "Problem":
+    def start(cls, settings: Settings, geometry: Geometry, words: int, documents: int) -> "Problem":
         """Random tables for resolved settings. They are drawn on the CPU, whatever the device."""
         generator = torch.Generator().manual_seed(settings.seed)
         tables = {

@@ -1,17 +1,17 @@
 """Fills in the settings that were left to riemb, and refuses combinations that make no sense."""
 
 import copy
+import math
 import os
 
 import joblib
-
 
 from riemb.devices import find_device
 from riemb.geometry import Geometry
 from riemb.settings import Settings, check
 
-# With train.epochs unset, a run sees about this many tokens, within these many epochs.
-_TOKEN_BUDGET = 200_000_000
+# With train.epochs unset, a corpus of n tokens gets this many epochs divided by √n.
+_EPOCH_SCALE = 72_000
 _EPOCH_RANGE = 5, 200
 
 
@@ -52,7 +52,7 @@ def resolve(given: Settings) -> tuple[Settings, Geometry]:
 
 def default_epochs(corpus_tokens: int) -> int:
     fewest, most = _EPOCH_RANGE
-    return max(fewest, min(most, round(_TOKEN_BUDGET / corpus_tokens)))
+    return max(fewest, min(most, round(_EPOCH_SCALE / math.sqrt(corpus_tokens))))
 
 
 def _allowed_cpus() -> int:

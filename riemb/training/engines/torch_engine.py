@@ -39,7 +39,9 @@ class TorchEngine(Engine):
         for step in range(steps):
             # Striding spreads a document's words over many steps.
             centres = torch.arange(step, count, steps, device=self.problem.device)
-            totals += self.step(batch, centres, first_rate + (last_rate - first_rate) * step / steps)
+            totals += self.step(
+                batch, centres, first_rate + (last_rate - first_rate) * step / steps
+            )
         loss, active, terms = totals.tolist()
         return Totals(loss, active, terms, count)
 

@@ -55,7 +55,8 @@ class NumbaEngine(Engine):
         }
         keeps_state = settings.optimizer.name == "adam"
         self._moments = {
-            name: adam_state(points if keeps_state else points[:0]) for name, points in memory.items()
+            name: adam_state(points if keeps_state else points[:0])
+            for name, points in memory.items()
         }
         tables = {
             name: Table(points.numpy(), **{k: v.numpy() for k, v in self._moments[name].items()})
@@ -89,7 +90,9 @@ class NumbaEngine(Engine):
 
     def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
         count = len(batch.tokens)
-        arrays = tuple(np.ascontiguousarray(part.numpy()) for part in (*batch[:4], batch.negatives.T))
+        arrays = tuple(
+            np.ascontiguousarray(part.numpy()) for part in (*batch[:4], batch.negatives.T)
+        )
         rates = float(first_rate), (last_rate - first_rate) / max(count, 1)
         scratch = Scratch.allocate(self._shape, self.problem.settings.train.window)
         loss, active, terms = self._kernel(self._tables, arrays, rates, self._constants, scratch)

@@ -289,7 +289,9 @@ def build_kernel(shape: Specialization) -> Any:
                     weigh(document_grams, slopes, constants.document_scale)
                     mixing, slope = lane_of(document_grams, 0), lane_of(slopes, 0)
                     differentiate(gradients, document_gradient, candidates, document, mixing, slope)
-                    step_document(documents, document_of[at], document, document_gradient, rate, cap)
+                    step_document(
+                        documents, document_of[at], document, document_gradient, rate, cap
+                    )
 
             # A candidate's slopes all have one sign, so their sum is 0 only if they all are.
             for k in range(count):

@@ -76,7 +76,9 @@ def address(builder: Any, pointer: Any, layout: Layout, row: Any, column: Any) -
     return builder.bitcast(entry, VECTOR.as_pointer()) if layout.of_lanes else entry
 
 
-def store_entry(context: Any, builder: Any, entry: Any, layout: Layout, value: Any, kind: Any) -> None:
+def store_entry(
+    context: Any, builder: Any, entry: Any, layout: Layout, value: Any, kind: Any
+) -> None:
     if layout.of_lanes:
         builder.store(as_vector(context, builder, value, kind), entry, align=4)
     else:
@@ -158,7 +160,9 @@ def _local(of_lanes: bool) -> Any:
             cgutils.memset(builder, memory, INT64(4 * floats), 0)
             return builder.bitcast(memory, _POINTER)
 
-        return MatrixType(Layout(height, width, size, height * size, of_lanes))(rows, columns), lower
+        return MatrixType(Layout(height, width, size, height * size, of_lanes))(
+            rows, columns
+        ), lower
 
     return allocate
 

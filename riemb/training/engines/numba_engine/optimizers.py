@@ -28,7 +28,9 @@ def _sgd(manifold: ManifoldKernels) -> Any:
     descend = manifold.descend
 
     @inlined
-    def step(table: Table, index: int, x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+    def step(
+        table: Table, index: int, x: Matrix, gradient: Matrix, rate: float, cap: float
+    ) -> None:
         descend(x, gradient, rate, cap)
 
     return step
@@ -42,7 +44,9 @@ def _adam(manifold: ManifoldKernels) -> Any:
     first_bias, second_bias = ((1 - beta**counts).astype(np.float32) for beta in ADAM_BETAS)
 
     @inlined
-    def step(table: Table, index: int, x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+    def step(
+        table: Table, index: int, x: Matrix, gradient: Matrix, rate: float, cap: float
+    ) -> None:
         project(x, gradient)
         norm_square = squared_norm(gradient)
         if norm_square == 0:

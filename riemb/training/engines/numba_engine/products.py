@@ -57,14 +57,20 @@ class _Slice:
 
     def _pointer(self, column: Any) -> Any:
         entry = self._builder.gep(column, [self._start], inbounds=True)
-        return self._builder.bitcast(entry, ir.VectorType(ir.FloatType(), self._length).as_pointer())
+        return self._builder.bitcast(
+            entry, ir.VectorType(ir.FloatType(), self._length).as_pointer()
+        )
 
 
 def _walk(builder: Any, rows: int, visit: Callable[[_Slice, int], None], ways: int = 1) -> None:
     """Visit all slices of `rows` rows; consecutive slices take turns among `ways` ways."""
     stride = ways * WIDTH
     if rows >= stride:
-        before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+        before, body, after = (
+            builder.block,
+            builder.append_basic_block(),
+            builder.append_basic_block(),
+        )
         builder.branch(body)
         builder.position_at_end(body)
         first = builder.phi(INT64)
@@ -152,7 +158,9 @@ def gram(typing: Any, out: Any, a: Any, b: Any) -> Any:
         for across in _even_parts(len(right), 4):
             for down in _even_parts(len(left), _MOST_SUMS // len(across)):
                 tile = list(product(down, across))
-                sums = _dot_products(builder, a.layout.rows, [[(left[i], right[j])] for i, j in tile])
+                sums = _dot_products(
+                    builder, a.layout.rows, [[(left[i], right[j])] for i, j in tile]
+                )
                 for (i, j), value in zip(tile, sums, strict=True):
                     entry = address(builder, values[0], out.layout, i, j)
                     store_entry(context, builder, entry, out.layout, value, types.float32)
@@ -168,7 +176,9 @@ def inner_products(typing: Any, a: Any, b: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         left, right = _columns(builder, values[0], a), _columns(builder, values[1], b)
         sides = (left, left), (left, right), (right, right)
-        sums = _dot_products(builder, a.layout.rows, [list(zip(*two, strict=True)) for two in sides])
+        sums = _dot_products(
+            builder, a.layout.rows, [list(zip(*two, strict=True)) for two in sides]
+        )
         return context.make_tuple(builder, signature.return_type, sums)
 
     return types.UniTuple(types.float32, 3)(a, b), lower

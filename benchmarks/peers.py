@@ -1,0 +1,46 @@
+"""gensim on the same tokens as riemb, shuffled, in its fastest (`corpus_file`) mode."""
+
+import platform
+import random
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from gensim.models import Doc2Vec, Word2Vec
+
+from riemb.text import Tokenizer
+from riemb.text.datasets import named_source
+
+
+def write_shuffled(data: str, path: Path) -> None:
+    """Write a named data set's tokens, one document a line. Rare words are left in."""
+    lines = [" ".join(Tokenizer()(str(document.text))) for document in named_source(data).read()]
+    random.Random(0).shuffle(lines)
+    path.write_text("".join(f"{line}\n" for line in lines if line), "utf-8")
+
+
+def train_gensim(path: Path, with_documents: bool, **settings: Any) -> tuple[Any, float]:
+    """Doc2Vec (DBOW with word training) or skip-gram, and its seconds of training alone."""
+    model = (
+        Doc2Vec(dm=0, dbow_words=1, **settings) if with_documents else Word2Vec(sg=1, **settings)
+    )
+    model.build_vocab(corpus_file=str(path))
+    start = time.perf_counter()
+    model.train(
+        corpus_file=str(path),
+        total_examples=model.corpus_count,
+        total_words=model.corpus_total_words,
+        epochs=model.epochs,
+    )
+    return model, time.perf_counter() - start
+
+
+def describe_machine() -> str:
+    processor = platform.processor() or platform.machine()
+    if (info := Path("/proc/cpuinfo")).exists() and "model name" in (text := info.read_text()):
+        processor = text.split("model name", 1)[1].splitlines()[0].strip("\t :")
+    versions = ", ".join(
+        f"{name} {version(name)}" for name in ("riemb", "torch", "numba", "gensim")
+    )
+    return f"{processor}; Python {platform.python_version()}, {versions}"

@@ -1,0 +1,68 @@
+"""Training speed beside gensim, measured in turn.
+
+Both sides use d = 100, window 5, 2 negatives, subsampling 1e-3 and minimum count 5. Both are
+timed from the first step to the last, and credited with the same tokens: those of the
+vocabulary, before subsampling.
+"""
+
+import argparse
+import statistics
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from peers import describe_machine, train_gensim, write_shuffled
+
+import riemb
+
+DOC2VEC, SKIP_GRAM = "gensim Doc2Vec", "gensim skip-gram"
+CASES = {
+    "jose": (DOC2VEC, {"model": "jose"}),
+    "jose-adam": (DOC2VEC, {"model": "jose", "optimizer": "adam"}),
+    "long_matrix-1-4": (DOC2VEC, {"model": "long_matrix", "r1": 1, "r2": 4}),
+    "grassmann-1-3": (DOC2VEC, {"model": "grassmann", "r1": 1, "r2": 3}),
+    "grassmann-3-3": (DOC2VEC, {"model": "grassmann", "r1": 3, "r2": 3}),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--data", default="20news")
+    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+
+    shared = {"window": 5, "min_count": 5, "epochs": options.epochs}
+    ours = shared | {"negatives": 2, "subsample": 1e-3, "threads": options.threads, "device": "cpu"}
+    theirs = shared | {
+        "negative": 2,
+        "sample": 1e-3,
+        "workers": options.threads,
+        "vector_size": 100,
+    }
+    seconds = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "corpus.txt")
+        write_shuffled(options.data, path)
+        for _ in range(options.repeats):
+            for peer in sorted({CASES[name][0] for name in options.cases}):
+                seconds[peer].append(train_gensim(path, peer == DOC2VEC, **theirs)[1])
+            for name in options.cases:
+                last = riemb.train(path, progress=False, **ours, **CASES[name][1]).log[-1]
+                seconds[name].append(last["seconds"])
+
+    print(f"{describe_machine()}; {options.threads} threads, {last['tokens']:,} tokens\n")
+    print("| System | Seconds: median (range) | M tokens/s | Times its peer |\n|---|---|---|---|")
+    for name, times in seconds.items():
+        median = statistics.median(times)
+        ratio = (
+            f"{statistics.median(seconds[CASES[name][0]]) / median:.1f}" if name in CASES else ""
+        )
+        spread = f"{median:.1f} ({min(times):.1f} to {max(times):.1f})"
+        print(f"| {name} | {spread} | {last['tokens'] / median / 1e6:.2f} | {ratio} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""`key=value` arguments for the commands that need no config groups, and every command's help."""
+
+import sys
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from riemb.configuration import to_settings, unknown_key
+from riemb.settings import check, walk
+
+Schema = TypeVar("Schema")
+
+
+def parse(schema: type[Schema], arguments: list[str], manual: str | None) -> Schema:
+    """The schema's dataclass, filled in. Text values are taken as they are, without quoting."""
+    if wants_help(arguments):
+        print(describe(schema(), manual))
+        sys.exit(0)
+    known = [key for key, _, _ in walk(schema())]
+    values = {}
+    for argument in arguments:
+        key, value = split_argument(argument)
+        if key not in known:
+            raise unknown_key(key, known)
+        values[key] = value
+    texts = {key: unquote(values.pop(key)) for key in text_keys(schema()) & values.keys()}
+    settings: Any = to_settings(schema, values)
+    settings = replace(settings, **texts)
+    check(settings)
+    return settings
+
+
+def wants_help(arguments: list[str]) -> bool:
+    return bool({"-h", "--help"} & set(arguments))
+
+
+def split_argument(argument: str) -> tuple[str, str]:
+    key, equals, value = argument.partition("=")
+    if not equals:
+        raise ValueError(f"expected key=value, got {argument!r}")
+    return key, value
+
+
+def text_keys(settings: Any) -> set[str]:
+    return {key for key, _, field in walk(settings) if field.type in (str, str | None)}
+
+
+def unquote(value: str) -> str:
+    """The value without the quotes that Hydra's users put around it."""
+    is_quoted = len(value) > 2 and value[0] == value[-1] and value[0] in "'\""
+    return value[1:-1] if is_quoted else value
+
+
+def describe(defaults: Any, manual: str | None) -> str:
+    """A command's help: its manual, then its keys with their defaults."""
+    lines = []
+    for key, value, field in walk(defaults):
+        shown = (
+            "null" if value is None else str(value).lower() if isinstance(value, bool) else value
+        )
+        about = field.metadata["about"]
+        if (rule := field.metadata["rule"]) and rule[0].startswith("one of"):
+            about += f" ({rule[0]})"
+        lines.append(f"  {f'{key}={shown}':<38}{about}")
+    return "\n".join([(manual or "").strip(), "", "Keys, with their defaults:", *lines])

@@ -1,0 +1,68 @@
+"""Prepares a command line for Hydra, whose grammar trips on ordinary paths and on flag order."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from riemb.cli.arguments import split_argument, unquote
+from riemb.configuration import GROUPS, check_choice, unknown_key
+from riemb.settings import Settings, walk
+
+_FLAGS_WITH_VALUE = {
+    *("--cfg", "-c", "--package", "-p", "--info", "-i"),
+    *("--config-dir", "-cd", "--config-name", "-cn", "--config-path", "-cp"),
+}
+_FREE_TEXT = {"data.path", "data.text_column", "data.label_column", "output"}
+_LONGEST_NAME = 120
+
+
+def prepare(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Hydra's flags, and the overrides with their keys checked and their free text quoted."""
+    flags: list[str] = []
+    pairs = []
+    for argument in arguments:
+        awaited = bool(flags) and flags[-1] in _FLAGS_WITH_VALUE and "=" not in argument
+        if argument.startswith("-") or awaited:
+            flags.append(argument)
+        else:
+            pairs.append(split_argument(argument))
+    is_sweep = bool({"-m", "--multirun"} & set(flags))
+    own_configs = any(flag.startswith(("--config", "-cd", "-cn", "-cp")) for flag in flags)
+    known = [*GROUPS, *(key for key, _, _ in walk(Settings()))]
+
+    overrides = []
+    for key, value in pairs:
+        name = key.lstrip("+")
+        if not (name in known or own_configs or re.match(r"hydra[./]", name)):
+            raise unknown_key(name, known)
+        if name in GROUPS and not own_configs and re.fullmatch(r"[\w,]*", value):
+            for choice in value.split(","):
+                check_choice(name, choice)
+        if name in _FREE_TEXT and value != "null" and unquote(value) == value:
+            parts = value.split(",") if is_sweep and name != "output" else [value]
+            value = ",".join(QuotedString(part, Quote.single).with_quotes() for part in parts)
+        overrides.append(f"{key}={value}")
+        if is_sweep and name == "output" and value != "null":
+            overrides.append(f"hydra.sweep.dir={value}")
+    return flags, overrides
+
+
+def swept_keys(overrides: Iterable[str]) -> set[str]:
+    parsed = OverridesParser.create().parse_overrides(list(overrides))
+    return {override.key_or_group for override in parsed if override.is_sweep_override()}
+
+
+def cell_name(cell_overrides: Iterable[str], swept: set[str]) -> str:
+    """A folder name for a sweep's cell, such as `model.r1=1,seed=0`."""
+    parsed = OverridesParser.create().parse_overrides(list(cell_overrides))
+    values = {override.key_or_group: override.value() for override in parsed}
+    pairs = [(key, str(values[key])) for key in sorted(swept & values.keys())]
+    exact = ",".join(f"{key}={value}" for key, value in pairs)
+    safe = ",".join(f"{key}={re.sub(r'[^A-Za-z0-9_.+-]+', '_', value)}" for key, value in pairs)
+    if safe == exact and len(safe) <= _LONGEST_NAME:
+        return safe
+    # Different values must never share a folder.
+    return f"{safe[:_LONGEST_NAME]}-{hashlib.sha256(exact.encode()).hexdigest()[:8]}"

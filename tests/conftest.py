@@ -1,0 +1,79 @@
+import os
+import random
+
+import pytest
+import torch
+
+import riemb
+from riemb.cli import main
+
+TOPICS = {
+    "fruit": ["apple", "pear", "plum", "fig", "lime", "peach", "grape", "café"],
+    "metal": ["iron", "zinc", "lead", "gold", "tin", "copper", "steel", "brass"],
+    "beast": ["cat", "dog", "horse", "cow", "goat", "wolf", "bear", "fox"],
+}
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_data") and not os.environ.get("RIEMB_DATA"):
+        pytest.skip("RIEMB_DATA is not set")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RIEMB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def topics():
+    """Texts and labels: each text draws from one topic's words and from two common ones."""
+    draw = random.Random(0)
+    labels = [topic for topic in TOPICS for _ in range(30)]
+    return [" ".join(draw.choices([*TOPICS[t], "the", "of"], k=30)) for t in labels], labels
+
+
+@pytest.fixture(scope="session")
+def topic_words():
+    return TOPICS
+
+
+@pytest.fixture(scope="session")
+def topics_file(topics, tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "topics.tsv"
+    rows = (f"d{i}\t{label}\t{text}\n" for i, (text, label) in enumerate(zip(*topics, strict=True)))
+    path.write_text("id\tlabel\ttext\n" + "".join(rows), "utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def train(topics_file):
+    """`riemb.train` at toy size, on the topics unless given other texts."""
+    small = {"dim": 16, "epochs": 8, "subsample": 0, "threads": 1, "device": "cpu"}
+
+    def run(texts=topics_file, **settings):
+        return riemb.train(texts, progress=False, **small | settings)
+
+    return run
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs `riemb` in an empty folder; gives the status, standard output and standard error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        status = 0
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code or 0
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,44 @@
+import pytest
+
+from riemb.configuration import settings_from_keywords
+from riemb.training.resolution import resolve
+
+
+def resolved(**keywords):
+    return resolve(settings_from_keywords(keywords))[0]
+
+
+@pytest.mark.parametrize(
+    ("model", "margins"), [("long_matrix", (0.1 / 4, 0.3 / 6)), ("grassmann", (0.1 * 2, 0.3 * 2))]
+)
+def test_default_margins_follow_the_ranks(model, margins):
+    settings = resolved(model=model, r1=4, r2=9, relative_margin=0.1, relative_document_margin=0.3)
+    assert (settings.model.margin, settings.model.document_margin) == pytest.approx(margins)
+
+
+def test_a_given_margin_is_absolute():
+    assert resolved(model="long_matrix", r1=4, margin=0.15).model.margin == 0.15
+
+
+def test_threads_honour_slurms_allocation(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    assert resolved().train.threads == 1
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"model": "jose", "r2": 3}, "r2=3.*rank must be 1"),
+        ({"model": "grassmann", "similarity": "cosine"}, "not defined on the grassmann manifold"),
+        ({"objective": "joint_hinge", "with_documents": False}, "needs model.with_documents"),
+        ({"objective": "joint_hinge", "document_margin": 0.3}, "one margin"),
+        ({"lr": float("nan")}, "optimizer.lr must be a positive number"),
+        ({"epochs": 2.5}, "train.epochs"),
+        ({"epoch": 2}, "did you mean epochs"),
+        ({"model": "word2vec"}, "model must be one of"),
+        ({"device": "cuda:99"}, "not available"),
+    ],
+)
+def test_settings_that_make_no_sense_are_refused(keywords, message):
+    with pytest.raises(ValueError, match=message):
+        resolved(**keywords)
