@@ -1,5 +1,6 @@
 """The `riemb` command. Each command is a module with a `run(arguments)` function."""
 
+import io
 import logging
 import os
 import sys
@@ -27,6 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(f"riemb: unknown command {command!r}; the commands are {', '.join(_COMMANDS)}")
 
     log_to_stderr()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
     try:
         import_module(f"riemb.cli.{command}").run(rest)
         sys.stdout.flush()

@@ -1,5 +1,6 @@
 """kNN classification of documents, in the manifold's own metric."""
 
+import logging
 from collections import Counter
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from torch import Tensor
 from riemb.analysis.search import top_scores
 from riemb.geometry import Similarity
 from riemb.text.annotations import Annotations
+
+logger = logging.getLogger(__name__)
 
 NEIGHBORS = 3
 _TEST_SHARE = 0.2
@@ -41,6 +44,8 @@ def choose_split(annotations: Annotations, lengths: np.ndarray, seed: int) -> Sp
             [r for r, n in zip(rows, names, strict=True) if n == side] for side in Split._fields
         )
         split = Split(*sides)
+        if others := Counter(name for name in names if name not in Split._fields):
+            logger.info("Left out of the score, being neither train nor test: %s", dict(others))
     if len(split.train) < NEIGHBORS or not split.test:
         given = "" if splits is None else f"; the split column holds {sorted(set(names))[:10]}"
         raise ValueError(
