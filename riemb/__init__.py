@@ -5,13 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from riemb.api import train
+    from riemb.evaluation.tasks import evaluate
     from riemb.model import Model, load
 
 __version__ = "0.1.0"
-__all__ = ["Model", "load", "train"]
+__all__ = ["Model", "evaluate", "load", "train"]
 
 # Loaded on first use, so that `import riemb` does not wait for torch.
-_HOMES = {"Model": "riemb.model", "load": "riemb.model", "train": "riemb.api"}
+_HOMES = {
+    "Model": "riemb.model",
+    "load": "riemb.model",
+    "train": "riemb.api",
+    "evaluate": "riemb.evaluation.tasks",
+}
 
 
 def __getattr__(name: str) -> Any:

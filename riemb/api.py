@@ -26,11 +26,14 @@ def train(
     keywords are the last parts of the command line's keys:
 
         riemb.train("corpus.txt", model="grassmann", r2=3, epochs=20)
+
+    `manifold` may also be a class of your own, such as a `LieGroup`.
     """
     if texts is not None and "data" in settings:
         raise ValueError("give texts or the name of a data set, not both")
     if settings.get("output") is not None:
         settings["output"] = os.fspath(settings["output"])
+    own = None if isinstance(settings.get("manifold", ""), str) else settings.pop("manifold")
     chosen = settings_from_keywords(settings)
     source = None
     if texts is None or isinstance(texts, str | os.PathLike):
@@ -41,4 +44,4 @@ def train(
         raise ValueError("texts is a whole table; pass its column of texts")
     else:
         source = memory_source(texts, labels, splits, ids)
-    return run_training(chosen, source, show_progress=progress).model
+    return run_training(chosen, source, own_manifold=own, show_progress=progress).model

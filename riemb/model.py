@@ -1,14 +1,18 @@
 """`Model`: what `riemb.train` and `riemb.load` return."""
 
+import math
 import os
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
+from riemb.analysis.analogy import solve_analogies
+from riemb.analysis.combination import centred_sum
 from riemb.analysis.search import top_scores
+from riemb.analysis.senses import Sense, choose_sense, context_rows, decompose, nearest_senses
 from riemb.devices import find_device
-from riemb.geometry import ManifoldEmbedding
+from riemb.geometry import Bures, LieGroup, ManifoldEmbedding, MatrixManifold, Spectahedron
 from riemb.storage.folder import claim, open_run
 from riemb.storage.run import Run
 
@@ -53,6 +57,11 @@ class Model(nn.Module):
     def document_splits(self) -> list[str | None] | None:
         return self._annotations.splits
 
+    def find(self, word: str) -> int | None:
+        """The row of a word, as it is or as the tokenizer would spell it; None if it has none."""
+        row = self.vocabulary.get(word)
+        return self.vocabulary.get(self.tokenizer.normalize(word)) if row is None else row
+
     def similarity(self, a: str | Tensor, b: str | Tensor) -> Tensor:
         """The query similarity of two words, or of two broadcastable tensors of points.
 
@@ -66,9 +75,8 @@ class Model(nn.Module):
 
     def neighbors(self, word: str, k: int = 10) -> list[tuple[str, float]]:
         """The k other words most similar to this one, with their similarities."""
-        allowed = torch.ones(len(self.words), dtype=torch.bool, device=self.words.weight.device)
-        found = self._nearest(self.words, self._row(word), allowed, k)
-        return [(self.vocabulary.words[row], score) for row, score in found]
+        row = self._row(word)
+        return self._named(*self._nearest(self.words, row, self._other_words(row), k))[0]
 
     def document_neighbors(self, document: int | str, k: int = 10) -> list[tuple[int, float]]:
         """The rows of the k other documents most similar to this row or id, with similarities."""
@@ -81,7 +89,71 @@ class Model(nn.Module):
             )
         if self.document_lengths[row] == 0:
             raise ValueError(f"document {document} has no known words, so it was never trained")
-        return self._nearest(self.documents, row, self.document_lengths > 0, k)
+        allowed = self.document_lengths > 0
+        allowed[row] = False
+        scores, rows = self._nearest(self.documents, row, allowed, k)
+        return list(zip(rows[0].tolist(), scores[0].tolist(), strict=True))
+
+    def analogy(self, a: str, b: str, c: str, k: int = 1) -> list[tuple[str, float]]:
+        """The k best answers to "a is to b as c is to ?", with their cosines."""
+        question = [[self._row(word) for word in (a, b, c)]]
+        rows = torch.tensor(question, device=self.words.weight.device)
+        return self._named(*solve_analogies(self.words, rows, _positive(k)))[0]
+
+    def element(self, word: str | Tensor) -> Tensor:
+        """The group element of a word or of points: a real matrix, on `spd` and `rotation`."""
+        group = self.geometry.words
+        if not isinstance(group, LieGroup):
+            raise ValueError(f"the {group.name} manifold is not a Lie group; use model=lie")
+        return group.exp(self._point(word))
+
+    def covariance(self, word: str | Tensor) -> Tensor:
+        """UUᵀ, `(..., d, d)`, for a word or for points of a spectahedron model."""
+        factor = self._factor(word)
+        return factor @ factor.mT
+
+    def bures_wasserstein(self, a: str | Tensor, b: str | Tensor) -> Tensor:
+        """The 2-Wasserstein distance between the zero-mean Gaussians with these covariances."""
+        return Bures().distance(self._factor(a), self._factor(b))
+
+    def senses(self, word: str, k: int = 10) -> list[Sense]:
+        """A word's senses, heaviest first, each with the k words that have the nearest senses."""
+        weights, vectors = decompose(self._factor(word))
+        neighbors: list[list[tuple[str, float]]] = [[] for _ in weights]
+        if k != 0:
+            others = self._other_words(self._row(word))
+            neighbors = self._named(
+                *nearest_senses(vectors.T, self.words.points, _positive(k), others)
+            )
+        return list(map(Sense, weights.tolist(), vectors.T, neighbors))
+
+    def sense_in(self, word: str, text: str) -> int:
+        """Which of `senses(word)` the word has in this text, counting from 0.
+
+        If the text holds the word more than once, `<b>` and `</b>` can mark which is meant.
+        """
+        factor = self._factor(word)
+        nearby = context_rows(self._row(word), text, self.tokenizer, self.vocabulary)
+        return choose_sense(
+            factor,
+            self.contexts.points[nearby],
+            self.vocabulary.counts[nearby] / self.vocabulary.counts.sum(),
+        )
+
+    def with_vectors(self, vectors: str) -> "Model":
+        """A model whose `words` are this one's `words`, its `contexts`, or their centred `sum`."""
+        if vectors == "words":
+            return self
+        run = self._as_run()
+        if vectors == "contexts":
+            run.tables |= {"words": self.contexts.points, "contexts": self.words.points}
+        elif vectors == "sum":
+            run.tables["words"] = centred_sum(self.words, self.contexts)
+        else:
+            raise ValueError(f"vectors must be words, contexts or sum, got {vectors!r}")
+        # Saved, it must not pass for the run that it came from.
+        run.identity = {"vectors": vectors}
+        return Model(run)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a run folder. A run that is already there is replaced only with `overwrite`."""
@@ -108,24 +180,49 @@ class Model(nn.Module):
         )
 
     def _row(self, word: str) -> int:
-        """The word's row, found as it is or as the tokenizer would have spelled it."""
-        return self.vocabulary[word if word in self.vocabulary else self.tokenizer.normalize(word)]
+        row = self.find(word)
+        return self.vocabulary[word] if row is None else row  # the lookup words the error
 
     def _point(self, item: str | Tensor) -> Tensor:
         return self.words.points[self._row(item)] if isinstance(item, str) else item
 
+    def _factor(self, item: str | Tensor) -> Tensor:
+        if not isinstance(self.geometry.words, Spectahedron):
+            raise ValueError(
+                f"points of the {self.geometry.words.name} manifold are not covariances, and have "
+                "no senses; use model=spectahedron"
+            )
+        return self._point(item)
+
+    def _other_words(self, row: int) -> Tensor:
+        return torch.arange(len(self.words), device=self.words.weight.device) != row
+
     def _nearest(
         self, table: ManifoldEmbedding, row: int, allowed: Tensor, k: int
-    ) -> list[tuple[int, float]]:
-        if k < 1:
-            raise ValueError(f"k must be at least 1, got {k}")
-        allowed[row] = False
+    ) -> tuple[Tensor, Tensor]:
         score = self.geometry.similarity.pairwise_query
-        scores, rows = top_scores(score, table.points[row][None], table.points, k, allowed)
-        return list(zip(rows[0].tolist(), scores[0].tolist(), strict=True))
+        return top_scores(score, table.points[row][None], table.points, _positive(k), allowed)
+
+    def _named(self, scores: Tensor, rows: Tensor) -> list[list[tuple[str, float]]]:
+        words = self.vocabulary.words
+        return [
+            [(words[row], score) for score, row in zip(*found, strict=True) if score > -math.inf]
+            for found in zip(scores.tolist(), rows.tolist(), strict=True)
+        ]
 
 
-def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Model:
-    """Open a run folder."""
+def _positive(k: int) -> int:
+    if k < 1:
+        raise ValueError(f"k must be at least 1, got {k}")
+    return k
+
+
+def load(
+    path: str | os.PathLike[str],
+    device: str | torch.device = "cpu",
+    *,
+    manifold: type[MatrixManifold] | None = None,
+) -> Model:
+    """Open a run folder. A run on a manifold of your own needs that class as `manifold`."""
     target = find_device(device)
-    return Model(open_run(Path(path).expanduser())).to(target)
+    return Model(open_run(Path(path).expanduser(), manifold)).to(target)

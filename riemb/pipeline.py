@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 from riemb.evaluation.classification import Split, choose_split, classify
-from riemb.geometry import Geometry
+from riemb.geometry import Geometry, MatrixManifold
 from riemb.model import Model, load
 from riemb.settings import DataSettings, Settings, identity
 from riemb.storage.folder import RunFolder, Unfinished, claim
@@ -42,6 +42,7 @@ def run_training(
     given: Settings,
     source: Source | None = None,
     *,
+    own_manifold: type[MatrixManifold] | None = None,
     default_parent: Path | None = None,
     show_progress: bool = False,
 ) -> Outcome:
@@ -49,7 +50,7 @@ def run_training(
 
     Without `output`, the run goes to a folder of its own under `default_parent`, or to none.
     """
-    settings, geometry = resolve(given)
+    settings, geometry = resolve(given, own_manifold)
     source = source or _find_source(settings.data)
     settings.data.name = source.name
     with ExitStack() as stack:
@@ -70,7 +71,7 @@ def run_training(
         if start is None:
             assert folder is not None
             logger.info("%s already holds this run; overwrite=true trains it again", folder.path)
-            model = load(folder.path, settings.device)
+            model = load(folder.path, settings.device, manifold=type(geometry.words))
             model.metrics = model.metrics or _score(model._as_run(), split)
             return Outcome(model, folder.path)
 

@@ -56,17 +56,21 @@ class DataSettings:
 @dataclass
 class ManifoldSettings:
     name: str = setting("sphere", "chosen with manifold=NAME")
+    _target_: str | None = setting(None, "the import path of a class of your own", shapes=False)
 
 
 @dataclass
 class ModelSettings:
     name: str = setting("jose", "chosen with model=NAME", shapes=False)
-    dim: int = setting(100, "d, the rows of every matrix", between(1, 65_536))
+    dim: int | None = setting(100, "d, the rows of every matrix", between(1, 65_536))
+    matrix_size: int | None = setting(
+        None, "n, in place of dim for spd and rotation", between(2, 360)
+    )
     r1: int = setting(1, "the columns of a word", between(1))
     r2: int = setting(1, "the columns of a document", between(1))
     with_documents: bool = setting(True, "whether documents are trained as well as words")
     similarity: str | None = setting(None, "null: the manifold's own")
-    objective: str = setting("hinge", "the loss", one_of("hinge", "joint_hinge"))
+    objective: str = setting("hinge", "the loss", one_of("hinge", "joint_hinge", "logistic"))
     margin: float | None = setting(None, "the hinge's margin; null: relative_margin", _POSITIVE)
     document_margin: float | None = setting(
         None, "the document hinge's margin; null: relative_document_margin", _POSITIVE

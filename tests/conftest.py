@@ -6,6 +6,10 @@ import torch
 
 import riemb
 from riemb.cli import main
+from riemb.geometry import Geometry
+from riemb.storage.run import Run
+from riemb.text import Tokenizer, Vocabulary
+from riemb.text.annotations import Annotations
 
 TOPICS = {
     "fruit": ["apple", "pear", "plum", "fig", "lime", "peach", "grape", "café"],
@@ -77,3 +81,21 @@ def cli(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def model_of():
+    """Makes a model from `{word: (d, r) point}`; the contexts are the words unless given."""
+
+    def make(manifold, words, contexts=None, similarity=None):
+        tables = {
+            name: torch.stack([torch.as_tensor(point).float() for point in table.values()])
+            for name, table in {"words": words, "contexts": contexts or words}.items()
+        }
+        tables = {name: t if t.ndim == 3 else t[..., None] for name, t in tables.items()}
+        geometry = Geometry.named(manifold, *tables["words"].shape[1:], None, similarity)
+        vocabulary = Vocabulary(words, [1] * len(words))
+        parts = geometry, Tokenizer(), vocabulary, tables, torch.zeros(0), Annotations(), {}, {}
+        return riemb.Model(Run(*parts))
+
+    return make

@@ -7,10 +7,11 @@ model:
   r1: 1
   r2: 3
   objective: hinge
-  relative_margin: 0.2
-  relative_document_margin: 0.4
+  relative_margin: 0.05
+  relative_document_margin: 0.35
 optimizer:
-  lr: 0.04
+  lr: 0.06
 train:
-  window: 2
-  subsample: 1.0e-4
+  window: 1
+  negatives: 5
+  subsample: 2.0e-5

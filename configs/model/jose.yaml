@@ -7,10 +7,11 @@ model:
   r1: 1
   r2: 1
   objective: hinge
-  relative_margin: 0.2
+  relative_margin: 0.1
   relative_document_margin: 0.4
 optimizer:
-  lr: 0.04
+  lr: 0.06
 train:
   window: 2
-  subsample: 1.0e-4
+  negatives: 4
+  subsample: 5.0e-5

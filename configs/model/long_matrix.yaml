@@ -6,11 +6,12 @@ model:
   name: long_matrix
   r1: 1
   r2: 4
-  objective: hinge
-  relative_margin: 0.2
-  relative_document_margin: 0.4
+  objective: joint_hinge
+  relative_margin: 0.1
+  relative_document_margin: 0.5
 optimizer:
   lr: 0.04
 train:
   window: 2
-  subsample: 1.0e-4
+  negatives: 4
+  subsample: 5.0e-5

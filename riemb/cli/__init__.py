@@ -11,6 +11,9 @@ from riemb import __version__
 _COMMANDS = {
     "train": "train embeddings, score them and write a run folder",
     "neighbors": "list the nearest words or documents",
+    "analogy": "answer: a is to b as c is to ?",
+    "senses": "show a word's senses in a spectahedron model",
+    "evaluate": "score a model on word benchmarks or on its documents",
 }
 # What bad input or settings raise. Anything else is a bug, and keeps its traceback.
 _USER_ERRORS = (ValueError, KeyError, OSError, FloatingPointError, MemoryError)

@@ -1,7 +1,7 @@
 """`key=value` arguments for the commands that need no config groups, and every command's help."""
 
 import sys
-from dataclasses import replace
+from functools import reduce
 from typing import Any, TypeVar
 
 from riemb.configuration import to_settings, unknown_key
@@ -19,12 +19,16 @@ def parse(schema: type[Schema], arguments: list[str], manual: str | None) -> Sch
     values = {}
     for argument in arguments:
         key, value = split_argument(argument)
+        # A group's name chooses within it, as in data=men.
+        key = f"{key}.name" if f"{key}.name" in known else key
         if key not in known:
             raise unknown_key(key, known)
         values[key] = value
     texts = {key: unquote(values.pop(key)) for key in text_keys(schema()) & values.keys()}
-    settings: Any = to_settings(schema, values)
-    settings = replace(settings, **texts)
+    settings = to_settings(schema, values)
+    for key, text in texts.items():
+        *groups, last = key.split(".")
+        setattr(reduce(getattr, groups, settings), last, text)
     check(settings)
     return settings
 

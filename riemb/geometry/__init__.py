@@ -10,20 +10,31 @@ with warnings.catch_warnings():
 from riemb.geometry.catalog import Geometry
 from riemb.geometry.embedding import ManifoldEmbedding
 from riemb.geometry.grassmann import Grassmann, PrincipalAngles
+from riemb.geometry.groups import SPD, Euclidean, Rotation
+from riemb.geometry.lie_group import LieGroup, LogDot
 from riemb.geometry.long_matrix import ColumnMean, LongMatrix
 from riemb.geometry.manifold import MatrixManifold
 from riemb.geometry.similarity import Similarity
+from riemb.geometry.spectahedron import Bures, Frobenius, Spectahedron
 from riemb.geometry.sphere import Cosine, Sphere
 
 __all__ = [
+    "SPD",
+    "Bures",
     "ColumnMean",
     "Cosine",
+    "Euclidean",
+    "Frobenius",
     "Geometry",
     "Grassmann",
+    "LieGroup",
+    "LogDot",
     "LongMatrix",
     "ManifoldEmbedding",
     "MatrixManifold",
     "PrincipalAngles",
+    "Rotation",
     "Similarity",
+    "Spectahedron",
     "Sphere",
 ]

@@ -1,21 +1,48 @@
-"""The built-in manifolds by name, and the similarities that make sense on each."""
+"""The built-in manifolds by name, and a model's choice among them."""
 
+import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
-from riemb.geometry.grassmann import Grassmann, PrincipalAngles
-from riemb.geometry.long_matrix import ColumnMean, LongMatrix
+from riemb.geometry.grassmann import Grassmann
+from riemb.geometry.groups import SPD, Euclidean, Rotation
+from riemb.geometry.long_matrix import LongMatrix
 from riemb.geometry.manifold import MatrixManifold
 from riemb.geometry.similarity import Similarity
-from riemb.geometry.sphere import Cosine, Sphere
+from riemb.geometry.spectahedron import Spectahedron
+from riemb.geometry.sphere import Sphere
 
-# The first similarity of each manifold is its default.
-_SIMILARITIES: dict[type[MatrixManifold], tuple[type[Similarity], ...]] = {
-    Sphere: (Cosine,),
-    Grassmann: (PrincipalAngles,),
-    LongMatrix: (ColumnMean,),
+MANIFOLDS: dict[str, type[MatrixManifold]] = {
+    kind.name: kind
+    for kind in (Sphere, Grassmann, LongMatrix, Spectahedron, SPD, Rotation, Euclidean)
 }
-MANIFOLDS = {manifold.name: manifold for manifold in _SIMILARITIES}
+
+
+def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
+    """The built-in manifold of this name, or a user's own class once it is checked."""
+    if isinstance(manifold, str):
+        if manifold not in MANIFOLDS:
+            raise ValueError(f"unknown manifold {manifold!r}; choose from {', '.join(MANIFOLDS)}")
+        return MANIFOLDS[manifold]
+    if not (isinstance(manifold, type) and issubclass(manifold, MatrixManifold)):
+        raise ValueError(f"{manifold!r} is not a subclass of LieGroup or MatrixManifold")
+    if missing := [
+        *sorted(manifold.__abstractmethods__),
+        *["similarities"] * (not manifold.similarities),
+    ]:
+        raise ValueError(f"{manifold.__name__} must define {', '.join(missing)}")
+    if not manifold.name or MANIFOLDS.get(manifold.name, manifold) is not manifold:
+        raise ValueError(f"{manifold.__name__} must define a name of its own")
+    return manifold
+
+
+def import_manifold(target: str) -> type[MatrixManifold]:
+    """The class at an import path that the user gave. Never call this on a path from a file."""
+    try:
+        found = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(f"cannot import manifold._target_={target}: {error}") from None
+    return find_manifold(found)
 
 
 @dataclass(frozen=True)
@@ -29,20 +56,18 @@ class Geometry:
     @classmethod
     def named(
         cls,
-        manifold: str,
+        manifold: str | type[MatrixManifold],
         dim: int,
         r1: int = 1,
         r2: int | None = None,
         similarity: str | None = None,
     ) -> "Geometry":
-        """A built-in geometry with `dim × r1` words and, given `r2`, `dim × r2` documents."""
-        if manifold not in MANIFOLDS:
-            raise ValueError(f"unknown manifold {manifold!r}; choose from {', '.join(MANIFOLDS)}")
-        kind = MANIFOLDS[manifold]
-        offered = {option.name: option for option in _SIMILARITIES[kind]}
+        """A geometry with `dim × r1` words and, given `r2`, `dim × r2` documents."""
+        kind = find_manifold(manifold)
+        offered = {option.name: option for option in kind.similarities}
         if similarity is not None and similarity not in offered:
             raise ValueError(
-                f"the similarity {similarity!r} is not defined on the {manifold} manifold, "
+                f"the similarity {similarity!r} is not defined on the {kind.name} manifold, "
                 f"which takes {' or '.join(offered)}"
             )
 

@@ -6,7 +6,22 @@ import torch
 from torch import Tensor
 
 from riemb.geometry.manifold import MatrixManifold
-from riemb.geometry.similarity import Side, Similarity, root
+from riemb.geometry.similarity import Side, Similarity, frobenius_norm
+
+
+class PrincipalAngles(Similarity):
+    """φ(M) = ‖M‖_F. The distance is the projection metric, ‖AAᵀ − BBᵀ‖_F / √2."""
+
+    name = "principal_angles"
+
+    def of_gram(self, gram: Tensor) -> Tensor:
+        return frobenius_norm(gram)
+
+    def upper_bound(self, rank_a: int, rank_b: int) -> float:
+        return math.sqrt(min(rank_a, rank_b))
+
+    def _squared_distance(self, score: Tensor, a: Side, b: Side) -> Tensor:
+        return (a.rank + b.rank) / 2 - score.square()
 
 
 class Grassmann(MatrixManifold):
@@ -17,6 +32,7 @@ class Grassmann(MatrixManifold):
     """
 
     name = "grassmann"
+    similarities = (PrincipalAngles,)
 
     def projx(self, x: Tensor) -> Tensor:
         # torch.linalg.qr loops over the batch on CUDA.
@@ -52,18 +68,3 @@ class Grassmann(MatrixManifold):
         left, cosines, right = torch.linalg.svd(start.mT @ end)
         away = end @ right.mT - (start @ left) * cosines.unsqueeze(-2)
         return left, away, torch.atan2(torch.linalg.vector_norm(away, dim=-2), cosines)
-
-
-class PrincipalAngles(Similarity):
-    """φ(M) = ‖M‖_F. The distance is the projection metric, ‖AAᵀ − BBᵀ‖_F / √2."""
-
-    name = "principal_angles"
-
-    def of_gram(self, gram: Tensor) -> Tensor:
-        return root(gram.square().sum((-2, -1)))
-
-    def upper_bound(self, rank_a: int, rank_b: int) -> float:
-        return math.sqrt(min(rank_a, rank_b))
-
-    def _squared_distance(self, score: Tensor, a: Side, b: Side) -> Tensor:
-        return (a.rank + b.rank) / 2 - score.square()

@@ -8,12 +8,6 @@ from riemb.geometry.similarity import Side, Similarity
 from riemb.geometry.sphere import UnitNorm
 
 
-class LongMatrix(UnitNorm):
-    """`dim × rank` matrices with ‖X‖_F = 1, and the geometry of the sphere that they form."""
-
-    name = "long_matrix"
-
-
 class ColumnMean(Similarity):
     """φ(M) = the mean of M's entries, which is the dot product of the two column means.
 
@@ -38,3 +32,13 @@ class ColumnMean(Similarity):
 
     def _squared_distance(self, score: Tensor, a: Side, b: Side) -> Tensor:
         return 1 / a.rank + 1 / b.rank - 2 * score
+
+
+class LongMatrix(UnitNorm):
+    """`dim × rank` matrices with ‖X‖_F = 1, and the geometry of the sphere that they form."""
+
+    name = "long_matrix"
+    similarities = (ColumnMean,)
+
+    def vectors(self, points: Tensor) -> Tensor:
+        return points.mean(-1)

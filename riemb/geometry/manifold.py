@@ -6,6 +6,8 @@ import geoopt
 import torch
 from torch import Tensor
 
+from riemb.geometry.similarity import Similarity
+
 
 class MatrixManifold(geoopt.Manifold):
     """A manifold of `dim × rank` matrices with the Frobenius metric.
@@ -14,12 +16,14 @@ class MatrixManifold(geoopt.Manifold):
     `(..., rank·dim)` tensors with each column contiguous. `unflatten` and `flatten` convert to
     and from `(..., dim, rank)`.
 
-    A subclass gives `projx`, `proju`, `expmap`, `logmap` and `dist`.
+    A subclass gives `name`, `similarities` (the first is the default), `projx`, `proju`,
+    `expmap`, `logmap` and `dist`.
     """
 
     ndim = 1
     reversible = False
     vectors_only: ClassVar[bool] = False
+    similarities: ClassVar[tuple[type[Similarity], ...]] = ()
 
     def __init__(self, dim: int, rank: int = 1) -> None:
         super().__init__()
@@ -42,6 +46,13 @@ class MatrixManifold(geoopt.Manifold):
     def flatten(self, points: Tensor) -> Tensor:
         """Turn `(..., dim, rank)` into `(..., rank·dim)`."""
         return points.mT.flatten(-2)
+
+    def vectors(self, points: Tensor) -> Tensor:
+        """A signed `(..., dim)` vector for each `(..., dim, rank)` point, if there is one."""
+        raise ValueError(
+            f"points of the {self.name} manifold have no signed vector, so they cannot be added "
+            "or subtracted; use model=jose, long_matrix or lie"
+        )
 
     def random(
         self,

@@ -20,9 +20,13 @@ class Similarity(ABC):
     def of_gram(self, gram: Tensor) -> Tensor:
         """φ, from `(..., r_a, r_b)` to `(...)`."""
 
-    @abstractmethod
+    def of_self(self, points: Tensor) -> Tensor:
+        """s(a, a)."""
+        return self(points, points)
+
     def _squared_distance(self, score: Tensor, a: "Side", b: "Side") -> Tensor:
         """The squared distance, given s(a, b)."""
+        return a.own + b.own - 2 * score
 
     def upper_bound(self, rank_a: int, rank_b: int) -> float:
         """The largest similarity of two points of these ranks; margins are scaled by it."""
@@ -70,13 +74,17 @@ class Side:
 
     @property
     def own(self) -> Tensor:
-        return self._similarity(self._points, self._points)
+        return self._similarity.of_self(self._points)
 
 
 def root(square: Tensor) -> Tensor:
     """√max(square, 0), with a gradient of 0 rather than infinity at 0."""
     vanishes = square <= 0
     return square.masked_fill(vanishes, 1).sqrt().masked_fill(vanishes, 0)
+
+
+def frobenius_norm(gram: Tensor) -> Tensor:
+    return root(gram.square().sum((-2, -1)))
 
 
 def _check_points(a: Tensor, b: Tensor) -> None:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from riemb.geometry.manifold import MatrixManifold
-from riemb.geometry.similarity import Side, Similarity
+from riemb.geometry.similarity import Similarity
 
 
 class UnitNorm(MatrixManifold):
@@ -30,13 +30,6 @@ class UnitNorm(MatrixManifold):
         return angle if keepdim else angle.squeeze(-1)
 
 
-class Sphere(UnitNorm):
-    """Unit vectors in `dim` dimensions, held as `dim × 1` matrices."""
-
-    name = "sphere"
-    vectors_only = True
-
-
 class Cosine(Similarity):
     """φ(M) = M. The distance is the chord, ‖a − b‖."""
 
@@ -45,8 +38,16 @@ class Cosine(Similarity):
     def of_gram(self, gram: Tensor) -> Tensor:
         return gram[..., 0, 0]
 
-    def _squared_distance(self, score: Tensor, a: Side, b: Side) -> Tensor:
-        return a.own + b.own - 2 * score
+
+class Sphere(UnitNorm):
+    """Unit vectors in `dim` dimensions, held as `dim × 1` matrices."""
+
+    name = "sphere"
+    similarities = (Cosine,)
+    vectors_only = True
+
+    def vectors(self, points: Tensor) -> Tensor:
+        return points[..., 0]
 
 
 def _length(x: Tensor) -> Tensor:

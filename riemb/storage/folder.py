@@ -17,6 +17,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 
+from riemb.geometry import MatrixManifold
 from riemb.storage import run as files
 from riemb.storage.run import FILES, FORMAT_VERSION, LOG, MANIFEST, Run
 
@@ -33,7 +34,7 @@ class Unfinished(NamedTuple):
     log: list[dict[str, Any]]
 
 
-def open_run(path: Path) -> Run:
+def open_run(path: Path, manifold: type[MatrixManifold] | None = None) -> Run:
     """Read the finished run in a folder."""
     if not path.is_dir():
         raise FileNotFoundError(
@@ -46,7 +47,7 @@ def open_run(path: Path) -> Run:
         if (path / _RESUME).exists():
             raise ValueError(f"the run in {path} is unfinished; repeat its command to resume it")
         raise FileNotFoundError(f"{path} is not a run folder: it has no {MANIFEST}")
-    return files.read_run(path)
+    return files.read_run(path, manifold)
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from riemb import __version__
-from riemb.geometry import Geometry
+from riemb.geometry import Geometry, MatrixManifold
+from riemb.geometry.catalog import MANIFOLDS, find_manifold
 from riemb.text import Tokenizer, Vocabulary
 from riemb.text.annotations import Annotations
 
@@ -107,11 +108,20 @@ def check_version(version: int, path: Path) -> None:
         )
 
 
-def read_run(folder: Path) -> Run:
+def read_run(folder: Path, manifold: type[MatrixManifold] | None = None) -> Run:
+    """`manifold` is the class of a run that was trained on a user's own."""
     manifest = read_manifest(folder)
+    name = read_file(folder / MANIFEST, lambda _: manifest["geometry"]["manifold"])
+    if manifold is None and name not in MANIFOLDS:
+        raise ValueError(
+            f"{folder} was trained on {name!r}, which is not one of riemb's manifolds; give its "
+            "class as riemb.load(path, manifold=...) or manifold._target_=..."
+        )
+    if manifold is not None and find_manifold(manifold).name != name:
+        raise ValueError(f"{folder} was trained on {name!r}, not on {manifold.name!r}")
 
     def described(_: Path) -> tuple[Geometry, Tokenizer, dict[str, Any], dict[str, Any]]:
-        geometry = Geometry.named(**manifest["geometry"])
+        geometry = Geometry.named(**manifest["geometry"] | {"manifold": manifold or name})
         tokenizer = Tokenizer(**manifest["tokenizer"])
         return geometry, tokenizer, manifest["settings"], manifest["identity"]
 

@@ -5,6 +5,7 @@ document. u and its negatives are the *candidates*, with u first.
 
     hinge        max(0, m − s(v,u) + s(v,u'))  and  max(0, m_doc − s(u,D) + s(u',D))
     joint_hinge  max(0, m − s(v,u) − s(u,D) + s(v,u') + s(u',D))
+    logistic     −log σ(s(v,u)) − Σ log σ(−s(v,u'))  and the same with D for v
 """
 
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 # (scores (n, candidates, partners), negatives that count (n, negatives, 1), margin)
 #   -> the loss and the number of active terms, each (n, partners)
@@ -23,9 +25,19 @@ def _hinge(scores: Tensor, counted: Tensor, margin: float) -> tuple[Tensor, Tens
     return violation.sum(1), (violation > 0).sum(1)
 
 
-_LOSSES: dict[str, PairLoss] = {"hinge": _hinge}
+def _logistic(scores: Tensor, counted: Tensor, margin: float) -> tuple[Tensor, Tensor]:
+    """Its active terms are those that a hinge of margin 0 would count."""
+    loss = -logsigmoid(scores[:, 0]) - (logsigmoid(-scores[:, 1:]) * counted).sum(1)
+    return loss, ((scores[:, 1:] > scores[:, :1]) & counted).sum(1)
+
+
+_LOSSES: dict[str, PairLoss] = {"hinge": _hinge, "logistic": _logistic}
 # name: (the loss of one partner, whether the document's score joins each window score)
-_OBJECTIVES = {"hinge": ("hinge", False), "joint_hinge": ("hinge", True)}
+_OBJECTIVES = {
+    "hinge": ("hinge", False),
+    "joint_hinge": ("hinge", True),
+    "logistic": ("logistic", False),
+}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from riemb.geometry import ManifoldEmbedding
+from riemb.geometry import SPD, Euclidean, ManifoldEmbedding
 from riemb.geometry.catalog import MANIFOLDS
 
 SHAPES = [(3, 1), (10, 1), (13, 3), (21, 8)]
@@ -36,9 +36,10 @@ def test_random_points_lie_on_it_and_projection_keeps_them(manifold):
 
 
 def test_a_stray_point_is_refused_with_a_reason(manifold):
+    flat = isinstance(manifold, SPD | Euclidean)  # every vector is a point of these
     ok, reason = manifold.check_point_on_manifold(point(manifold) * 1e6, explain=True)
-    assert not ok
-    assert "moves an entry" in reason
+    assert ok == flat
+    assert flat or "moves an entry" in reason
 
 
 def test_a_wrong_shape_is_refused(manifold):

@@ -20,6 +20,10 @@ GEOMETRIES = [
     Geometry.named("sphere", 9, 1, 1),
     Geometry.named("grassmann", 9, 2, 3),
     Geometry.named("long_matrix", 9, 4, 2),
+    Geometry.named("spectahedron", 9, 3, 3, "bures"),
+    Geometry.named("spectahedron", 9, 2, 4, "bures"),
+    Geometry.named("spectahedron", 9, 3, 2, "frobenius"),
+    Geometry.named("spd", 10, 1, 1),
 ]
 
 

@@ -29,6 +29,22 @@ def test_training_finds_the_topics_and_stays_on_the_manifold(
             assert (points.norm(dim=(1, 2)) - 1).abs().max() < 1e-4
 
 
+@pytest.mark.parametrize("engine", ["numba", "torch"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"model": "spectahedron"},
+        {"model": "lie", "manifold": "rotation", "dim": None, "matrix_size": 5},
+    ],
+    ids=["spectahedron", "rotation"],
+)
+def test_the_word_models_train_documents_too(train, engine, settings):
+    model = train(with_documents=True, engine=engine, epochs=20, **settings)
+    assert model.metrics["classification"]["macro_f1"] > 0.9
+    for table in model.children():
+        table.manifold.assert_check_point_on_manifold(table.weight)
+
+
 def test_racing_threads_leave_every_row_on_its_manifold(train):
     threads = torch.get_num_threads()
     model = train(

@@ -6,12 +6,19 @@ import subprocess
 import sys
 from itertools import product
 
+import numpy as np
 import pytest
 import torch
+from numba import njit
+from scipy.linalg import polar
 from torch.testing import assert_close
 
 from riemb.configuration import settings_from_keywords
+from riemb.geometry import LieGroup
 from riemb.training.engines.numba_engine import NumbaEngine
+from riemb.training.engines.numba_engine.lanes import total
+from riemb.training.engines.numba_engine.matrices import lane_of, local_lanes
+from riemb.training.engines.numba_engine.similarities import bures
 from riemb.training.engines.torch_engine import TorchEngine
 from riemb.training.problem import Problem
 from riemb.training.resolution import resolve
@@ -33,14 +40,49 @@ COVERING = [
     {"model": "long_matrix", "dim": 100, "r1": 1, "r2": 4, "objective": "joint_hinge"},
     {"model": "long_matrix", "dim": 23, "r1": 8, "r2": 3, "max_gradient_norm": 0.1},
     {"model": "long_matrix", "dim": 16, "r1": 2, "r2": 5, "optimizer": "adam"},
+    {"model": "spectahedron", "dim": 100},
+    {"model": "spectahedron", "dim": 300, "r1": 5, "r2": 2, "with_documents": True},
+    {"model": "spectahedron", "dim": 12, "r1": 2, "with_documents": True, "optimizer": "adam"},
+    {
+        "model": "spectahedron",
+        "dim": 9,
+        "r1": 1,
+        "with_documents": True,
+        "objective": "joint_hinge",
+    },
+    {"model": "spectahedron", "dim": 21, "similarity": "frobenius", "with_documents": True},
+    {"model": "lie", "manifold": "spd"},
+    {"model": "lie", "manifold": "rotation", "matrix_size": 5, "with_documents": True},
+    {"model": "lie", "manifold": "rotation", "matrix_size": 4, "optimizer": "adam"},
+    {
+        "model": "lie",
+        "manifold": "euclidean",
+        "dim": 8,
+        "optimizer": "adam",
+        "with_documents": True,
+    },
+    {"model": "lie", "manifold": "euclidean", "dim": 7, "objective": "hinge"},
 ]
 RANKS = [(1, 1), (1, 4), (2, 3), (5, 2), (8, 8)]
+VECTORS = [{"model": "jose", "dim": 37}] + [
+    {"model": "lie", "manifold": group} for group in ("spd", "rotation", "euclidean")
+]
+MATRICES = [
+    {"model": model, "similarity": similarity, "dim": 37, "r1": r1, "r2": r2}
+    for model, similarity in [
+        ("grassmann", "principal_angles"),
+        ("long_matrix", "column_mean"),
+        ("spectahedron", "bures"),
+        ("spectahedron", "frobenius"),
+    ]
+    for r1, r2 in RANKS
+]
 FULL = [
-    {"model": model, "dim": 37, "r1": r1, "r2": r2, "objective": objective, "optimizer": optimizer}
-    for model, (r1, r2), objective, optimizer in product(
-        ["jose", "grassmann", "long_matrix"], RANKS, ["hinge", "joint_hinge"], ["sgd", "adam"]
+    shape | {"objective": objective, "optimizer": optimizer, "with_documents": True}
+    for shape, objective, optimizer in product(
+        VECTORS + MATRICES, ["hinge", "joint_hinge", "logistic"], ["sgd", "adam"]
     )
-    if model != "jose" or (r1, r2) == (1, 1)
+    if objective != "logistic" or shape["model"] == "lie"
 ]
 
 
@@ -69,6 +111,15 @@ def test_each_step_equals_autograds(case):
     base = {"window": WINDOW, "device": "cpu", "negatives": 2, "relative_margin": 0.1}
     settings, geometry = resolve(settings_from_keywords(base | case))
     fused = Problem.start(settings, geometry, words=14, documents=3)
+    for table in fused.tables.values():
+        if isinstance(table.manifold, LieGroup):
+            # Far from the identity, so that scores are large and rotations meet their bound.
+            noise = torch.randn_like(table.weight) * 5 / table.manifold.dim**0.5
+            table.weight.detach().copy_(table.manifold.projx(noise))
+        elif settings.model.similarity == "bures":
+            # Near one point, so that M is well conditioned and its polar factor is unique.
+            centre = torch.eye(table.manifold.rank, table.manifold.dim).flatten()
+            table.weight.detach().copy_(table.manifold.projx(centre + 1.2 * table.weight))
     reference, start = copy.deepcopy(fused), copy.deepcopy(fused.tables)
     batch = make_batch(settings.train.negatives)
 
@@ -86,6 +137,47 @@ def test_each_step_equals_autograds(case):
     for name, table in fused.tables.items():
         assert (table.points - start[name].points).abs().max() > 1e-3
         assert_close(table.points, reference.tables[name].points, atol=3e-6, rtol=0)
+
+
+@pytest.mark.parametrize("similarity", ["bures", "frobenius"])
+@pytest.mark.parametrize("engine", [NumbaEngine, TorchEngine])
+def test_steps_stay_finite_on_orthogonal_and_rank_deficient_pairs(similarity, engine):
+    chosen = {"model": "spectahedron", "dim": 21, "with_documents": True, "similarity": similarity}
+    settings, geometry = resolve(
+        settings_from_keywords(chosen | {"window": WINDOW, "device": "cpu"})
+    )
+    problem = Problem.start(settings, geometry, words=14, documents=3)
+    for table in problem.tables.values():
+        table.points.zero_()
+        for row in range(len(table)):
+            table.points[row, row % 3, 0] = 1
+    trainer = engine(problem) if engine is NumbaEngine else engine(problem, 1)
+    assert 0 < trainer.train(make_batch(settings.train.negatives), 0.04, 0.02).loss < 1e3
+    for table in problem.tables.values():
+        table.manifold.assert_check_point_on_manifold(table.weight)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(3, 3), (2, 5)])
+def test_the_kernels_polar_factor_is_scipys_down_to_one_percent_and_bounded_below(rows, columns):
+    @njit
+    def run(matrix):
+        gram = local_lanes(rows, columns)
+        for i, j in np.ndindex(rows, columns):
+            gram[i, j] = matrix[i, j]
+        score, factor = total(bures(gram)) / 8, np.empty_like(matrix)
+        for i, j in np.ndindex(rows, columns):
+            factor[i, j] = lane_of(gram, 5)[i, j]
+        return score, factor
+
+    for smallest, scale in product([1, 0.3, 0.01, 1e-4, 0], [1, 1e-6, 0]):
+        left, _, right = np.linalg.svd(torch.randn(rows, columns).double(), full_matrices=False)
+        values = scale * np.array([1] + [smallest] * (rows - 1))
+        matrix = left * values @ right
+        score, factor = run(matrix)
+        assert score == pytest.approx(values.sum(), rel=1e-5 if smallest >= 0.01 else 1e-3)
+        assert np.linalg.norm(factor, 2) <= (1 + 1e-6 if scale else 0)
+        if smallest >= 0.01 and scale:
+            assert_close(factor, polar(matrix)[0], atol=1e-4, rtol=0)
 
 
 def test_a_second_start_loads_the_kernel_from_disk_on_a_generic_cpu(tmp_path):

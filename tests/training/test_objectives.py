@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 
@@ -18,6 +20,13 @@ def test_hinge_by_hand():
 def test_joint_hinge_by_hand():
     totals = Objective.named("joint_hinge", 0.2, 0)(WINDOW, DOCUMENT, PRESENT, BOTH)
     assert totals.tolist() == pytest.approx([0 + 0.2 + 0 + 0.2, 2, 4])
+
+
+def test_logistic_by_hand():
+    totals = Objective.named("logistic", 0, 0)(WINDOW, DOCUMENT, PRESENT, BOTH)
+    right, wrong = [0.5, 0.1, 0.2], [0.4, 0.3, 0, 0, 0, 0.3]
+    loss = sum(math.log(1 + math.exp(score)) for score in [-s for s in right] + wrong)
+    assert totals.tolist() == pytest.approx([loss, 2, 6])
 
 
 def test_a_negative_equal_to_the_centre_word_is_skipped():

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from riemb.geometry import LongMatrix
 from riemb.training.engines.engine import Engine, Totals
+from riemb.training.engines.fusion import fused_step
 from riemb.training.engines.numba_engine import long_matrices
 from riemb.training.engines.numba_engine.compilation import compiled_kernel
 from riemb.training.engines.numba_engine.kernel import Constants, Scratch, Specialization
@@ -21,6 +22,8 @@ _MOST_NEGATIVES = 64
 
 def find_obstacle(problem: Problem) -> str | None:
     """Why this engine cannot train the problem, or None if it can."""
+    if fused_step(problem.tables["words"].manifold) is None:
+        return "it has no kernel for this manifold"
     if problem.settings.train.negatives > _MOST_NEGATIVES:
         return f"it takes at most {_MOST_NEGATIVES} negatives"
     for table in problem.tables.values():
@@ -72,7 +75,7 @@ class NumbaEngine(Engine):
             float(settings.optimizer.max_gradient_norm),
         )
         self._shape = Specialization(
-            manifold=manifold.name,
+            step=str(fused_step(manifold)),
             similarity=problem.similarity.name,
             loss=objective.loss,
             joint=objective.joint,

@@ -14,7 +14,8 @@ from typing import Any
 
 from numba import njit
 
-from riemb.training import optimizers
+from riemb.geometry import groups
+from riemb.training import optimizers, polar
 from riemb.training.engines.numba_engine.kernel import Specialization, build_kernel
 
 _KERNEL: Any = None
@@ -27,7 +28,8 @@ def _entry(tables: Any, batch: Any, rates: Any, constants: Any, scratch: Any) ->
 @cache
 def compiled_kernel(shape: Specialization) -> Any:
     digest = hashlib.sha256(repr(shape).encode())
-    for source in [*sorted(Path(__file__).parent.glob("*.py")), Path(optimizers.__file__)]:
+    constants = [Path(str(module.__file__)) for module in (groups, optimizers, polar)]
+    for source in sorted(Path(__file__).parent.glob("*.py")) + constants:
         digest.update(source.read_bytes())
     entry = FunctionType(_entry.__code__, {**globals(), "_KERNEL": build_kernel(shape)})
     entry.__qualname__ = f"kernel_{digest.hexdigest()[:16]}"

@@ -49,7 +49,7 @@ _PREFETCH_DISTANCE = 2
 class Specialization:
     """Everything that is fixed at compile time."""
 
-    manifold: str
+    step: str
     similarity: str
     loss: str
     joint: bool
@@ -195,10 +195,10 @@ def build_kernel(shape: Specialization) -> Any:
     stacked, block_columns = count * r1, _block_columns(shape)
     pair_loss = LOSSES[shape.loss]
     multiply, score, weigh, differentiate = _pair_kernels(shape)
-    step_word = OPTIMIZERS[shape.optimizer](manifold_kernels(shape.manifold, r1))
+    step_word = OPTIMIZERS[shape.optimizer](manifold_kernels(shape.step, r1))
     step_document = step_word
     if r2 != r1:
-        step_document = OPTIMIZERS[shape.optimizer](manifold_kernels(shape.manifold, r2))
+        step_document = OPTIMIZERS[shape.optimizer](manifold_kernels(shape.step, r2))
 
     @inlined
     def kernel(

@@ -141,6 +141,20 @@ def _nonzero_bits(builder: Any, vector: Any) -> Any:
     return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
 
 
+def _power_of_two(builder: Any, vector: Any) -> Any:
+    """2 to the value cut to a whole number, written straight into the exponent's bits."""
+    integers = ir.VectorType(INT32, WIDTH)
+    bias, shift = (ir.Constant(integers, [value] * WIDTH) for value in (127, 23))
+    exponents = builder.add(builder.fptosi(vector, integers), bias)
+    return builder.bitcast(builder.shl(exponents, shift), VECTOR)
+
+
+def _truncate(builder: Any, vector: Any) -> Any:
+    return builder.sitofp(builder.fptosi(vector, ir.VectorType(INT32, WIDTH)), VECTOR)
+
+
+power_of_two = _lanewise(_power_of_two)
+truncate = _lanewise(_truncate)
 spread = _lanewise(lambda builder, vector: vector)
 sqrt = _lanewise(lambda builder, vector: call_llvm(builder, "sqrt", vector))
 total = _lanewise(lambda builder, vector: sum_lanes(builder, [vector])[0], types.float32)

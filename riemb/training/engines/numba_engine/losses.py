@@ -6,7 +6,16 @@ does. A plug-in writes ∂loss/∂score to `slopes`, and returns the loss and th
 terms.
 """
 
-from riemb.training.engines.numba_engine.lanes import Lanes, inlined, spread
+import math
+
+from riemb.training.engines.numba_engine.lanes import (
+    Lanes,
+    inlined,
+    maximum,
+    power_of_two,
+    spread,
+    truncate,
+)
 from riemb.training.engines.numba_engine.matrices import Matrix
 
 
@@ -24,4 +33,35 @@ def hinge(
     return loss, active
 
 
-LOSSES = {"hinge": hinge}
+@inlined
+def _softplus(x: Lanes) -> tuple[Lanes, Lanes]:
+    """log(1 + eˣ) and its derivative σ(x), to float32 rounding, by series that run in lanes."""
+    # e^−|x| = 2ⁿ eᵗ with |t| ≤ ½ log 2. The floor keeps n in range, even for a NaN.
+    low = maximum(spread(-60), 0 - maximum(x, 0 - x))
+    n = truncate(low * (1 / math.log(2)) - 0.5)
+    t = low - n * math.log(2)
+    series = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
+    small = power_of_two(n) * series
+    # log(1 + y) = 2 artanh(z) with z = y / (2 + y) ≤ ⅓.
+    z = small / (2 + small)
+    w = z * z
+    logarithm = z * (2 + w * (2 / 3 + w * (2 / 5 + w * (2 / 7 + w * (2 / 9 + w * (2 / 11))))))
+    return maximum(x, 0) + logarithm, maximum(x > 0, small) / (1 + small)
+
+
+@inlined
+def logistic(
+    slopes: Matrix, scores: Matrix, repeats: Matrix, present: Lanes, margin: float
+) -> tuple[Lanes, Lanes]:
+    loss, slope = _softplus(0 - scores[0])
+    slopes[0] = 0 - slope * present
+    active = spread(0)
+    for k in range(1, scores.rows):
+        term, slope = _softplus(scores[k])
+        slopes[k] = slope * present * repeats[k]
+        loss += term * repeats[k]
+        active += (scores[k] > scores[0]) * repeats[k]
+    return loss * present, active * present
+
+
+LOSSES = {"hinge": hinge, "logistic": logistic}

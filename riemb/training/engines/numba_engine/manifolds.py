@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from riemb.geometry.groups import ROTATION_RADIUS
 from riemb.training.engines.numba_engine.lanes import inlined
 from riemb.training.engines.numba_engine.matrices import Matrix, local_floats
 from riemb.training.engines.numba_engine.products import (
@@ -87,12 +88,36 @@ def _descend_on_grassmannian(x: Matrix, gradient: Matrix, rate: float, cap: floa
     set_product(x, moved, inverse)
 
 
+@inlined
+def _project_in_algebra(x: Matrix, vector: Matrix) -> None:
+    """Every vector is tangent."""
+
+
+@inlined
+def _descend_in_algebra(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+    blend(x, 1, x, -capped(rate, cap, squared_norm(gradient)), gradient)
+
+
+@inlined
+def _descend_in_ball(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+    """x ← x − tg, then back into the ball where the logarithm is principal."""
+    xx, xg, gg = inner_products(x, gradient)
+    step = capped(rate, cap, gg)
+    scale = capped(1.0, ROTATION_RADIUS, xx + step * (step * gg - 2 * xg))
+    blend(x, scale, x, -step * scale, gradient)
+
+
 _SPHERE = ManifoldKernels(_project_on_sphere, _descend_on_sphere)
 _GRASSMANNIAN = ManifoldKernels(_project_on_grassmannian, _descend_on_grassmannian)
-MANIFOLDS = {"sphere": _SPHERE, "long_matrix": _SPHERE, "grassmann": _GRASSMANNIAN}
+MANIFOLDS = {
+    "unit_norm": _SPHERE,
+    "orthonormal": _GRASSMANNIAN,
+    "flat": ManifoldKernels(_project_in_algebra, _descend_in_algebra),
+    "ball": ManifoldKernels(_project_in_algebra, _descend_in_ball),
+}
 
 
-def manifold_kernels(name: str, rank: int) -> ManifoldKernels:
-    kernels = MANIFOLDS[name]
+def manifold_kernels(step: str, rank: int) -> ManifoldKernels:
+    kernels = MANIFOLDS[step]
     # A line takes the same step as a unit vector, and that form is faster.
     return _SPHERE if kernels is _GRASSMANNIAN and rank == 1 else kernels

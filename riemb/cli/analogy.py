@@ -1,0 +1,28 @@
+"""Answer "a is to b as c is to ?".
+
+  riemb analogy checkpoint=runs/mine a=man b=king c=woman
+
+On a Lie group the answer is nearest to B ⊙ A⁻¹ ⊙ C; on other models, to the vector b − a + c.
+"""
+
+from dataclasses import dataclass
+
+from riemb.cli.arguments import parse
+from riemb.cli.query import Query, print_table
+from riemb.settings import between, setting
+
+
+@dataclass
+class Analogy(Query):
+    a: str | None = setting(None, "the first word")
+    b: str | None = setting(None, "what the first word turns into")
+    c: str | None = setting(None, "the word to turn likewise")
+    k: int = setting(5, "how many answers to list", between(1))
+
+
+def run(arguments: list[str]) -> None:
+    query = parse(Analogy, arguments, __doc__)
+    if query.a is None or query.b is None or query.c is None:
+        raise ValueError("give three words, as in a=man b=king c=woman")
+    answers = query.load().analogy(query.a, query.b, query.c, query.k)
+    print_table((word, f"{score:.4f}") for word, score in answers)

@@ -1,0 +1,50 @@
+"""Spearman's correlation between the query similarity and people's scores for word pairs."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from riemb.evaluation.word_files import ScoredPair, read_pairs
+from riemb.model import Model
+
+DATA_SETS = {
+    "wordsim353": "word-similarity/wordsim353/combined.tab",
+    "men": "word-similarity/MEN/MEN_dataset_natural_form_full",
+    "simlex999": "word-similarity/SimLex-999/SimLex-999.txt",
+    "simverb3500": "word-similarity/SimVerb-3500/SimVerb-3500.txt",
+    "rg65": "word-similarity/RG65/EN-RG-65.txt",
+    "rare_words": "word-similarity/RareWords/EN-RW-STANFORD.txt",
+    "mturk287": "word-similarity/MTurk-287/EN-MTurk-287.txt",
+}
+
+
+def score(model: Model, path: Path) -> dict[str, dict[str, float]]:
+    pairs = read_pairs(path)
+    covered, similarities = score_covered(model, pairs)
+    return {
+        "": {
+            "spearman": spearman(similarities, covered),
+            "covered": len(covered),
+            "total": len(pairs),
+        }
+    }
+
+
+def score_covered(model: Model, pairs: list[ScoredPair]) -> tuple[list[ScoredPair], list[float]]:
+    """The pairs whose words the model knows, and their similarities."""
+    covered = [pair for pair in pairs if None not in map(model.find, pair[:2])]
+    rows = torch.tensor([list(map(model.find, pair[:2])) for pair in covered], dtype=torch.int64)
+    first, second = model.words.points[rows.view(-1, 2).T]
+    return covered, model.similarity(first, second).tolist()
+
+
+def spearman(found: Sequence[float], pairs: Sequence[ScoredPair]) -> float:
+    """NaN where there is nothing to rank."""
+    from scipy.stats import spearmanr
+
+    wanted = [pair.score for pair in pairs]
+    if min(len(set(found)), len(set(wanted))) < 2:
+        return math.nan
+    return float(spearmanr(found, wanted).statistic)

@@ -1,0 +1,94 @@
+"""The spectahedron, with the Bures and Frobenius similarities (thesis, chapter 6).
+
+bures      s(U, V) = tr √(UᵀVVᵀU), the sum of the singular values of M = UᵀV
+frobenius  s(U, V) = ‖M‖_F
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from riemb.geometry.similarity import Side, Similarity, frobenius_norm
+from riemb.geometry.sphere import UnitNorm
+
+# Singular values below this share of the largest count as zero in the gradient.
+_RANK_TOLERANCE = 1e-5
+# CUDA's batched eigh has been seen to fail on much larger batches.
+_EIGH_BATCH = 16_000
+
+
+def singular_pairs(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """The singular values `(..., r)`, rising, and right singular vectors of `(..., n, r)`.
+
+    They come from the r × r matrix MᵀM, in float64 because squaring halves the digits.
+    """
+    wide = matrices.double()
+    squares = (wide.mT @ wide).nan_to_num(0, 0, 0)
+    parts = [
+        torch.linalg.eigh(part)
+        for part in squares.reshape(-1, *squares.shape[-2:]).split(_EIGH_BATCH)
+    ]
+    values = torch.cat([part.eigenvalues for part in parts]).clamp_min(0).sqrt()
+    vectors = torch.cat([part.eigenvectors for part in parts])
+    return values.reshape(squares.shape[:-1]), vectors.reshape(squares.shape)
+
+
+class _SingularValueSum(torch.autograd.Function):
+    """Its gradient is the polar factor; autograd through `eigh` is infinite at deficient rank."""
+
+    @staticmethod
+    def forward(context: Any, gram: Tensor) -> Tensor:
+        values, vectors = singular_pairs(gram)
+        context.save_for_backward(gram, values, vectors)
+        # The second term passes on the NaNs that `eigh` had to be spared.
+        return values.sum(-1).to(gram) + 0 * gram.sum((-2, -1))
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        gram, values, vectors = context.saved_tensors
+        floor = (_RANK_TOLERANCE * values[..., -1:]).clamp_min(1e-100)
+        polar = (gram.double() @ vectors / values.maximum(floor).unsqueeze(-2)) @ vectors.mT
+        return gradient[..., None, None] * polar.to(gram)
+
+
+class Bures(Similarity):
+    """φ(M) = the sum of M's singular values.
+
+    The distance is the Bures-Wasserstein distance between the covariances UUᵀ and VVᵀ.
+    """
+
+    name = "bures"
+
+    def of_gram(self, gram: Tensor) -> Tensor:
+        rows, columns = gram.shape[-2:]
+        if min(rows, columns) == 1:
+            return frobenius_norm(gram)
+        return _SingularValueSum.apply(gram if rows >= columns else gram.mT)
+
+    def of_self(self, points: Tensor) -> Tensor:
+        return points.square().sum((-2, -1))
+
+
+class Frobenius(Similarity):
+    """φ(M) = ‖M‖_F. The distance is ‖UUᵀ − VVᵀ‖_F."""
+
+    name = "frobenius"
+
+    def of_gram(self, gram: Tensor) -> Tensor:
+        return frobenius_norm(gram)
+
+    def _squared_distance(self, score: Tensor, a: Side, b: Side) -> Tensor:
+        return a.own.square() + b.own.square() - 2 * score.square()
+
+
+class Spectahedron(UnitNorm):
+    """Covariances UUᵀ of trace 1 and rank at most `rank`, each held as its factor U.
+
+    The trace is ‖U‖²_F, so the factors form a sphere, whose geometry this is. The similarities
+    do not depend on which factor stands for a covariance.
+    """
+
+    name = "spectahedron"
+    similarities = (Bures, Frobenius)
