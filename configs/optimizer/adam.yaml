@@ -1,2 +1,2 @@
 name: adam
-lr: 0.08
+lr: 0.12
