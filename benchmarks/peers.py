@@ -1,9 +1,7 @@
 """gensim on the same tokens as riemb, shuffled, in its fastest (`corpus_file`) mode."""
 
-import platform
 import random
 import time
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +32,3 @@ def train_gensim(path: Path, with_documents: bool, **settings: Any) -> tuple[Any
         epochs=model.epochs,
     )
     return model, time.perf_counter() - start
-
-
-def describe_machine() -> str:
-    processor = platform.processor() or platform.machine()
-    if (info := Path("/proc/cpuinfo")).exists() and "model name" in (text := info.read_text()):
-        processor = text.split("model name", 1)[1].splitlines()[0].strip("\t :")
-    versions = ", ".join(
-        f"{name} {version(name)}" for name in ("riemb", "torch", "numba", "gensim")
-    )
-    return f"{processor}; Python {platform.python_version()}, {versions}"

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from peers import describe_machine
+from machine import describe_machine
 from scipy.stats import pearsonr
 
 import riemb
@@ -70,7 +70,9 @@ def main() -> None:
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
 
-    print(f"{describe_machine()}\n\n| Data | Model | Seed | Score | Seconds | GB |\n{'|---' * 6}|")
+    print(
+        f"{describe_machine('numba')}\n\n| Data | Model | Seed | Score | Seconds | GB |\n{'|---' * 6}|"
+    )
     with tempfile.TemporaryDirectory() as folder:
         output = ["overwrite=true", f"output={folder}/run", *options.set]
         for name in options.data:

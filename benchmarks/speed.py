@@ -11,7 +11,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from peers import describe_machine, train_gensim, write_shuffled
+from machine import describe_machine
+from peers import train_gensim, write_shuffled
 
 import riemb
 
@@ -20,8 +21,11 @@ CASES = {
     "jose": (DOC2VEC, {"model": "jose"}),
     "jose-adam": (DOC2VEC, {"model": "jose", "optimizer": "adam"}),
     "long_matrix-1-4": (DOC2VEC, {"model": "long_matrix", "r1": 1, "r2": 4}),
+    "long_matrix-4-4": (DOC2VEC, {"model": "long_matrix", "r1": 4, "r2": 4}),
     "grassmann-1-3": (DOC2VEC, {"model": "grassmann", "r1": 1, "r2": 3}),
     "grassmann-3-3": (DOC2VEC, {"model": "grassmann", "r1": 3, "r2": 3}),
+    "bures-3": (SKIP_GRAM, {"model": "spectahedron", "r1": 3}),
+    "spd-14": (SKIP_GRAM, {"model": "lie", "manifold": "spd"}),
 }
 
 
@@ -50,10 +54,14 @@ def main() -> None:
             for peer in sorted({CASES[name][0] for name in options.cases}):
                 seconds[peer].append(train_gensim(path, peer == DOC2VEC, **theirs)[1])
             for name in options.cases:
-                last = riemb.train(path, progress=False, **ours, **CASES[name][1]).log[-1]
+                last = riemb.train(
+                    path, progress=False, evaluate=False, **ours, **CASES[name][1]
+                ).log[-1]
                 seconds[name].append(last["seconds"])
 
-    print(f"{describe_machine()}; {options.threads} threads, {last['tokens']:,} tokens\n")
+    print(
+        f"{describe_machine('numba', 'gensim')}; {options.threads} threads, {last['tokens']:,} tokens\n"
+    )
     print("| System | Seconds: median (range) | M tokens/s | Times its peer |\n|---|---|---|---|")
     for name, times in seconds.items():
         median = statistics.median(times)

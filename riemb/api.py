@@ -44,4 +44,6 @@ def train(
         raise ValueError("texts is a whole table; pass its column of texts")
     else:
         source = memory_source(texts, labels, splits, ids)
-    return run_training(chosen, source, own_manifold=own, show_progress=progress).model
+    model = run_training(chosen, source, own_manifold=own, show_progress=progress).model
+    assert model is not None
+    return model

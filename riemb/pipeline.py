@@ -1,9 +1,6 @@
 """Settings and text in; a trained, scored and saved model out."""
 
-import hashlib
-import json
 import logging
-import re
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -11,11 +8,12 @@ from typing import Any, NamedTuple
 
 import torch
 
-from riemb.evaluation.classification import Split, choose_split, classify
+from riemb.evaluation.classification import choose_split, classify
 from riemb.geometry import Geometry, MatrixManifold
 from riemb.model import Model, load
-from riemb.settings import DataSettings, Settings, identity
+from riemb.settings import DataSettings, Settings
 from riemb.storage.folder import RunFolder, Unfinished, claim
+from riemb.storage.identity import decide, folder_name, run_identity
 from riemb.storage.run import Run
 from riemb.text import Tokenizer
 from riemb.text.cache import load_corpus
@@ -23,19 +21,28 @@ from riemb.text.corpus import Corpus
 from riemb.text.datasets import named_source
 from riemb.text.files import FileOptions, file_source
 from riemb.text.source import Source
-from riemb.training.engines import choose_engine
-from riemb.training.loop import Checkpoint, fit
-from riemb.training.problem import Problem
+from riemb.training.loop import Checkpoint, Job, fit
+from riemb.training.preparation import prepare
+from riemb.training.ranks import Ranks
 from riemb.training.resolution import default_epochs, resolve
+from riemb.training.signals import hold_signals
 
 logger = logging.getLogger(__name__)
 
-_DATA = "data.content"
-
 
 class Outcome(NamedTuple):
-    model: Model
+    model: Model | None  # None on every rank but the leader
     folder: Path | None
+    trained: bool  # false if the folder already held the run
+
+
+class _Plan(NamedTuple):
+    settings: Settings
+    geometry: Geometry
+    corpus: Corpus
+    identity: dict[str, Any]
+    folder: RunFolder | None
+    action: str
 
 
 def run_training(
@@ -45,44 +52,61 @@ def run_training(
     own_manifold: type[MatrixManifold] | None = None,
     default_parent: Path | None = None,
     show_progress: bool = False,
+    ranks: Ranks | None = None,
 ) -> Outcome:
     """Train on the source, or on the settings' data.
 
     Without `output`, the run goes to a folder of its own under `default_parent`, or to none.
     """
-    settings, geometry = resolve(given, own_manifold)
-    source = source or _find_source(settings.data)
-    settings.data.name = source.name
+    job = Job(ranks or Ranks(), show_progress=show_progress)
     with ExitStack() as stack:
-        folder = None
-        if settings.output is not None:
-            folder = stack.enter_context(claim(Path(settings.output).expanduser()))
-        corpus = _load_corpus(source, settings.data)
-        settings.train.epochs = settings.train.epochs or default_epochs(len(corpus.tokens))
-        run_identity = {_DATA: corpus.fingerprint, **identity(settings)}
-        if folder is None and default_parent is not None:
-            settings.output = str(default_parent / _folder_name(settings, run_identity))
-            folder = stack.enter_context(claim(Path(settings.output)))
-
-        split = _find_split(settings, corpus)
-        start = (
-            _starting_point(folder, run_identity, settings.overwrite) if folder else Checkpoint()
+        plan = job.ranks.together(
+            lambda: _plan(given, source, own_manifold, default_parent, job.ranks, stack)
         )
-        if start is None:
+        actions, identities = zip(*job.ranks.gather((plan.action, plan.identity)), strict=True)
+        if any(other != identities[0] for other in identities):
+            raise ValueError("the ranks were started with different data or settings")
+        folder, trained = plan.folder, actions[0] != "keep"
+        run = _train(plan, job) if trained else None
+        if not job.ranks.leads:
+            return Outcome(None, None, trained)
+        if run is None:
             assert folder is not None
             logger.info("%s already holds this run; overwrite=true trains it again", folder.path)
-            model = load(folder.path, settings.device, manifold=type(geometry.words))
-            model.metrics = model.metrics or _score(model._as_run(), split)
-            return Outcome(model, folder.path)
+            model = load(folder.path, plan.settings.device, manifold=type(plan.geometry.words))
+        else:
+            model = Model(run).to(plan.settings.device)
+        # Scores come after the commit, so that a failure among them cannot cost the training.
+        if plan.settings.evaluate and not model.metrics:
+            model.metrics = _score(model, plan)
+            if folder is not None and model.metrics:
+                folder.replace_metrics(model.metrics)
+        return Outcome(model, folder.path if folder else None, trained)
 
-        run = _train(settings, geometry, corpus, run_identity, start, folder, show_progress)
-        try:
-            run.metrics = _score(run, split)
-        finally:
-            # A failure to score must not cost the training.
-            if folder is not None:
-                folder.commit(run)
-        return Outcome(Model(run).to(settings.device), folder.path if folder else None)
+
+def _plan(
+    given: Settings,
+    source: Source | None,
+    own_manifold: type[MatrixManifold] | None,
+    default_parent: Path | None,
+    ranks: Ranks,
+    stack: ExitStack,
+) -> _Plan:
+    """All that can refuse a run. The leader claims the folder for as long as `stack` is open."""
+    settings, geometry = resolve(given, own_manifold, ranks)
+    source = source or _find_source(settings.data)
+    settings.data.name = source.name
+    folder = None
+    if settings.output is not None and ranks.leads:
+        folder = stack.enter_context(claim(Path(settings.output).expanduser()))
+    corpus = _load_corpus(source, settings.data)
+    settings.train.epochs = settings.train.epochs or default_epochs(len(corpus.tokens))
+    identity = run_identity(settings, corpus.fingerprint)
+    if folder is None and default_parent is not None and ranks.leads:
+        settings.output = str(default_parent / folder_name(settings, identity))
+        folder = stack.enter_context(claim(Path(settings.output)))
+    action = decide(folder, identity, settings.overwrite) if folder else "train"
+    return _Plan(settings, geometry, corpus, identity, folder, action)
 
 
 def _find_source(data: DataSettings) -> Source:
@@ -108,92 +132,48 @@ def _load_corpus(source: Source, data: DataSettings) -> Corpus:
     return corpus
 
 
-def _folder_name(settings: Settings, run_identity: dict[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps(run_identity, sort_keys=True).encode()).hexdigest()
-    return re.sub(r"[^\w.-]+", "_", f"{settings.data.name[:50]}-{settings.model.name}-{digest[:8]}")
-
-
-def _find_split(settings: Settings, corpus: Corpus) -> Split | None:
-    if not (settings.evaluate and settings.model.with_documents and corpus.annotations.labels):
-        return None
-    try:
-        return choose_split(corpus.annotations, corpus.lengths, settings.seed)
-    except ValueError as reason:
-        logger.warning("Classification will not be scored: %s", reason)
-        return None
-
-
-def _starting_point(
-    folder: RunFolder, run_identity: dict[str, Any], overwrite: bool
-) -> Checkpoint | None:
-    """Where training starts, or None if the folder already holds this run."""
-    finished, unfinished = folder.finished(), folder.unfinished()
-    if finished is not None and not overwrite and not _differences(finished, run_identity):
-        return None
-    if unfinished is not None and not _differences(unfinished.identity, run_identity):
-        logger.info("Resuming from the checkpoint in %s", folder.path)
-        return Checkpoint(unfinished.tokens, unfinished.log, folder.checkpoint_tensors())
-    other = finished if finished is not None else unfinished and unfinished.identity
-    if other and not overwrite:
+def _train(plan: _Plan, job: Job) -> Run:
+    """Train, and commit the run to its folder."""
+    settings, geometry, corpus, identity, folder, action = plan
+    start = Checkpoint()
+    if folder is not None:
+        if action == "resume" and (unfinished := folder.unfinished()):
+            logger.info("Resuming from the checkpoint in %s", folder.path)
+            start = Checkpoint(unfinished.tokens, unfinished.log, folder.checkpoint_tensors())
+        job.save = lambda at: folder.checkpoint(Unfinished(identity, at.tokens, at.log), at.tensors)
+    engine, sampler = job.ranks.together(lambda: prepare(settings, geometry, corpus, job.ranks))
+    if len(set(job.ranks.gather((engine.lock_free, engine.chunk_tokens)))) > 1:
         raise ValueError(
-            f"{folder.path} holds another run: {'; '.join(_differences(other, run_identity))}. "
-            "Choose another output, or set overwrite=true to replace it"
+            "the ranks chose unlike engines or devices; name them with engine= and device="
         )
-    return Checkpoint()
 
-
-def _differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
-    # A setting that is newer than the stored run had its default there.
-    stored = identity(Settings()) | stored
-    return [
-        "the data differs" if key == _DATA else f"{key} is {stored.get(key)} there and {value} here"
-        for key, value in wanted.items()
-        if stored.get(key) != value
-    ]
-
-
-def _train(
-    settings: Settings,
-    geometry: Geometry,
-    corpus: Corpus,
-    run_identity: dict[str, Any],
-    start: Checkpoint,
-    folder: RunFolder | None,
-    show_progress: bool,
-) -> Run:
     lengths = torch.from_numpy(corpus.lengths)
-    problem = Problem.start(settings, geometry, len(corpus.vocabulary), len(lengths))
-    engine, reason = choose_engine(problem, len(corpus.tokens))
-    settings.engine = engine.name
-    logger.info(
-        "Training %s for %d epochs on %s with %d threads and the %s engine (%s)",
-        *(settings.model.name, settings.train.epochs, settings.device, settings.train.threads),
-        *(engine.name, reason),
-    )
-
-    def save(checkpoint: Checkpoint) -> None:
-        assert folder is not None
-        state = Unfinished(run_identity, checkpoint.tokens, checkpoint.log)
-        folder.checkpoint(state, checkpoint.tensors)
-
-    log = fit(engine, corpus, start, save if folder else None, show_progress)
-    return Run(
-        geometry=geometry,
-        tokenizer=corpus.tokenizer,
-        vocabulary=corpus.vocabulary,
-        tables={name: table.points for name, table in problem.tables.items()},
-        document_lengths=lengths if geometry.documents is not None else torch.zeros_like(lengths),
-        annotations=corpus.annotations,
-        settings=asdict(settings),
-        identity=run_identity,
-        log=log,
-    )
+    with hold_signals() as job.signals:
+        log = fit(engine, sampler, start, job)
+        run = Run(
+            geometry=geometry,
+            tokenizer=corpus.tokenizer,
+            vocabulary=corpus.vocabulary,
+            tables={name: table.points for name, table in engine.problem.tables.items()},
+            document_lengths=lengths if geometry.documents else torch.zeros_like(lengths),
+            annotations=corpus.annotations,
+            settings=asdict(settings),
+            identity=identity,
+            log=log,
+        )
+        if folder is not None:
+            folder.commit(run)
+    return run
 
 
-def _score(run: Run, split: Split | None) -> dict[str, dict[str, float]]:
-    if split is None:
+def _score(model: Model, plan: _Plan) -> dict[str, dict[str, float]]:
+    labels = plan.corpus.annotations.labels
+    if model.documents is None or not labels:
         return {}
-    labels = run.annotations.labels or []
-    return {
-        "classification": classify(run.geometry.similarity, run.tables["documents"], labels, split)
-    }
+    try:
+        split = choose_split(plan.corpus.annotations, plan.corpus.lengths, plan.settings.seed)
+    except ValueError as reason:
+        logger.warning("Classification is not scored: %s", reason)
+        return {}
+    points = model.documents.points
+    return {"classification": classify(model.geometry.similarity, points, labels, split)}

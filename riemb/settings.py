@@ -101,9 +101,12 @@ class TrainSettings:
     subsample: float = setting(1e-3, "thins out words more frequent than this; 0: off", _FRACTION)
     shuffle: bool = setting(True, "visit documents in a fresh random order each epoch")
     batch_size: int | None = setting(
-        None, "centre words to a step of the torch engine; null: by device", between(1)
+        None, "centre words to a step of torch and triton; null: by device", between(1)
     )
     threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096), shapes=False)
+    merge_tokens: int = setting(
+        1_000_000, "under torchrun, each rank's tokens between merges", between(1), shapes=False
+    )
     checkpoint_seconds: float = setting(600.0, "time between checkpoints", _POSITIVE, shapes=False)
 
 
@@ -115,7 +118,10 @@ class Settings:
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
     train: TrainSettings = field(default_factory=TrainSettings)
     engine: str = setting(
-        "auto", "auto takes the fastest that fits", one_of("auto", "numba", "torch"), shapes=False
+        "auto",
+        "auto takes the fastest that fits",
+        one_of("auto", "numba", "triton", "torch"),
+        shapes=False,
     )
     device: str = setting("auto", "cpu, cuda, cuda:N or auto", shapes=False)
     seed: int = setting(0, "seeds the tables, the sampler and the split", between(0, 2**32 - 1))

@@ -11,6 +11,10 @@ from riemb.storage.run import Run
 from riemb.text import Tokenizer, Vocabulary
 from riemb.text.annotations import Annotations
 
+# Triton reads this when it is imported. Without a GPU, its kernels run in its interpreter.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
 TOPICS = {
     "fruit": ["apple", "pear", "plum", "fig", "lime", "peach", "grape", "café"],
     "metal": ["iron", "zinc", "lead", "gold", "tin", "copper", "steel", "brass"],

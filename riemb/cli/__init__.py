@@ -15,8 +15,7 @@ _COMMANDS = {
     "senses": "show a word's senses in a spectahedron model",
     "evaluate": "score a model on word benchmarks or on its documents",
 }
-# What bad input or settings raise. Anything else is a bug, and keeps its traceback.
-_USER_ERRORS = (ValueError, KeyError, OSError, FloatingPointError, MemoryError)
+_USER_ERRORS = (ValueError, OSError, FloatingPointError, MemoryError)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -42,12 +41,21 @@ def main(arguments: list[str] | None = None) -> None:
     except KeyboardInterrupt:
         print("riemb: interrupted", file=sys.stderr)
         sys.exit(130)
-    except _USER_ERRORS as error:
-        if os.environ.get("RIEMB_TRACEBACK"):
+    except Exception as error:
+        if os.environ.get("RIEMB_TRACEBACK") or (message := explain(error)) is None:
             raise
-        message = error.args[0] if isinstance(error, KeyError) else str(error) or "out of memory"
         print(f"riemb: error: {message}", file=sys.stderr)
         sys.exit(1)
+
+
+def explain(error: Exception) -> str | None:
+    """The message for an error that bad input or settings raise; None for a bug."""
+    if isinstance(error, KeyError):
+        return str(error.args[0])
+    # By name, because torch may not be loaded.
+    if isinstance(error, _USER_ERRORS) or type(error).__name__ == "OutOfMemoryError":
+        return str(error) or "out of memory"
+    return None
 
 
 class _StderrHandler(logging.Handler):

@@ -8,6 +8,7 @@
 Each model has tuned defaults of its own; add --cfg job to see them.
 """
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -62,8 +63,16 @@ def _train_one(config: DictConfig, swept: set[str]) -> None:
 
     # Imported late, so that help and mistyped keys do not wait for torch.
     from riemb.pipeline import run_training
+    from riemb.training.ranks import join_ranks
 
-    model, folder = run_training(settings, default_parent=Path("runs"), show_progress=True)
+    ranks = join_ranks()
+    if not ranks.leads:
+        logging.getLogger("riemb").setLevel(logging.WARNING)
+    model, folder, _ = run_training(
+        settings, default_parent=Path("runs"), show_progress=True, ranks=ranks
+    )
+    if model is None:
+        return
     for task, scores in model.metrics.items():
         print(f"{task}: " + ", ".join(f"{name} {value:.4f}" for name, value in scores.items()))
     print(f"run folder: {folder}", flush=True)

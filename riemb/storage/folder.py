@@ -19,7 +19,7 @@ from torch import Tensor
 
 from riemb.geometry import MatrixManifold
 from riemb.storage import run as files
-from riemb.storage.run import FILES, FORMAT_VERSION, LOG, MANIFEST, Run
+from riemb.storage.run import FILES, FORMAT_VERSION, LOG, MANIFEST, METRICS, Run
 
 _RESUME = "resume.safetensors"
 _STAGING = ".riemb-staging"
@@ -136,6 +136,11 @@ class RunFolder:
             for path in staging.iterdir():
                 _flush(path)
             (staging / "manifest").replace(staging / MANIFEST)
+
+    def replace_metrics(self, metrics: dict[str, dict[str, float]]) -> None:
+        with self._staged() as staging:
+            files.write_metrics(metrics, staging / METRICS)
+            _move(staging / METRICS, self.path)
 
     def settle(self) -> None:
         """Finish a switch that reached its commit point, and drop any other staged files."""

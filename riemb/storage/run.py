@@ -1,6 +1,7 @@
 """The files of a finished run, and how to write and read them."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -23,8 +24,8 @@ LOG = "log.jsonl"
 _TENSORS = "model.safetensors"
 _VOCABULARY = "vocabulary.txt"
 _DOCUMENTS = "documents.json"
-_METRICS = "metrics.json"
-FILES = (_TENSORS, _VOCABULARY, _DOCUMENTS, _METRICS, LOG, MANIFEST)
+METRICS = "metrics.json"
+FILES = (_TENSORS, _VOCABULARY, _DOCUMENTS, METRICS, LOG, MANIFEST)
 
 Content = TypeVar("Content")
 
@@ -60,7 +61,7 @@ def write_run(run: Run, folder: Path) -> None:
     _write_text(folder / _VOCABULARY, "".join(f"{word}\n" for word in run.vocabulary))
     if columns := run.annotations.columns():
         _write_text(folder / _DOCUMENTS, json.dumps(columns, ensure_ascii=False) + "\n")
-    _write_text(folder / _METRICS, json.dumps(run.metrics, indent=2) + "\n")
+    write_metrics(run.metrics, folder / METRICS)
     write_log(run.log, folder / LOG)
 
 
@@ -75,6 +76,15 @@ def write_manifest(run: Run, path: Path) -> None:
         "files": [name for name in FILES if name != _DOCUMENTS or run.annotations.columns()],
     }
     _write_text(path, json.dumps(manifest, indent=2) + "\n")
+
+
+def write_metrics(metrics: dict[str, dict[str, float]], path: Path) -> None:
+    """JSON has no NaN, so a score that could not be computed is left out."""
+    known = {
+        task: {name: value for name, value in scores.items() if math.isfinite(value)}
+        for task, scores in metrics.items()
+    }
+    _write_text(path, json.dumps(known, indent=2) + "\n")
 
 
 def write_log(log: list[dict[str, Any]], path: Path) -> None:
@@ -135,8 +145,8 @@ def read_run(folder: Path, manifold: type[MatrixManifold] | None = None) -> Run:
         run.annotations = read_file(
             folder / _DOCUMENTS, lambda p: _parse_documents(p, len(lengths))
         )
-    if (folder / _METRICS).exists():
-        run.metrics = read_file(folder / _METRICS, _json)
+    if (folder / METRICS).exists():
+        run.metrics = read_file(folder / METRICS, _json)
     if (folder / LOG).exists():
         run.log = read_file(folder / LOG, lambda path: [json.loads(line) for line in _lines(path)])
     return run

@@ -1,22 +1,26 @@
-"""The training loop: it feeds chunks to an engine, on as many threads as the engine allows."""
+"""The training loop: it feeds chunks to an engine, merges the ranks' tables, and checkpoints."""
 
+import logging
 import math
+import signal
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from riemb.text.corpus import Corpus
 from riemb.training.engines.engine import Engine, Totals
+from riemb.training.merging import Merger
 from riemb.training.problem import Problem
 from riemb.training.progress import Progress
+from riemb.training.ranks import Ranks
 from riemb.training.sampler import Chunk, Sampler
+from riemb.training.signals import HeldSignals
+from riemb.training.workers import Workers
+
+logger = logging.getLogger(__name__)
 
 # As in word2vec, the rate falls to this share of its first value.
 _LAST_RATE = 1e-4
@@ -32,90 +36,122 @@ class Checkpoint:
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
 
-def fit(
-    engine: Engine,
-    corpus: Corpus,
-    start: Checkpoint | None = None,
-    save: Callable[[Checkpoint], None] | None = None,
-    show_progress: bool = False,
-) -> list[dict[str, Any]]:
-    """Train the engine's tables to the end, and return the log."""
-    problem, start = engine.problem, start or Checkpoint()
-    settings = problem.settings
-    epochs, threads = settings.train.epochs, settings.train.threads or 1
+@dataclass
+class Job:
+    """What surrounds a run."""
+
+    ranks: Ranks = field(default_factory=Ranks)
+    signals: HeldSignals = field(default_factory=HeldSignals)
+    save: Callable[[Checkpoint], None] | None = None  # the leader's alone
+    show_progress: bool = False
+
+
+def fit(engine: Engine, sampler: Sampler, start: Checkpoint, job: Job) -> list[dict[str, Any]]:
+    """Train the engine's tables from the leader's `start` to the end, and return the log."""
+    settings, ranks = engine.problem.settings, job.ranks
+    epochs = settings.train.epochs
     assert epochs is not None, "the settings must be resolved"
-    if start.tensors:
-        engine.restore(start.tensors)
-        start.tensors.clear()
-    sampler = Sampler(corpus, settings.train, settings.seed, problem.device)
-    epoch_tokens = len(corpus.tokens)
+    done = _restore(engine, start, ranks)
+    merger = Merger(engine.live_tables(), ranks) if ranks.size > 1 else None
+    progress = Progress(epochs, sampler.tokens, done, start.log, job.show_progress and ranks.leads)
 
     def rate_after(tokens: int) -> float:
-        return settings.optimizer.lr * (1 - (1 - _LAST_RATE) * tokens / (epochs * epoch_tokens))
+        return falling_rate(settings.optimizer.lr, tokens / (epochs * sampler.tokens))
 
-    def train(chunk: Chunk, done: int) -> Totals:
-        return engine.train(sampler.draw(chunk), rate_after(done), rate_after(done + chunk.tokens))
+    def train(chunks: list[Chunk], before: int, tokens: int) -> tuple[int, Totals]:
+        if ranks.rank >= len(chunks):
+            return tokens, Totals()
+        batch = sampler.draw(chunks[ranks.rank])
+        return tokens, engine.train(batch, rate_after(before), rate_after(before + tokens))
 
-    def collect(leave: int) -> None:
-        while len(running) > leave:
-            tokens, future = running.popleft()
-            totals = future.result()
-            if not math.isfinite(totals.loss):
-                raise _diverged("the loss", problem, progress.tokens // epoch_tokens)
-            progress.add(tokens, totals, rate_after(progress.tokens + tokens))
+    def count(result: tuple[int, Totals]) -> None:
+        tokens, totals = result
+        if not math.isfinite(totals.loss):
+            raise _diverged("the loss", engine.problem)
+        progress.add(tokens, totals, rate_after(progress.tokens + tokens))
 
-    workers = threads if engine.lock_free else 1
-    running: deque[tuple[int, Future[Totals]]] = deque()
-    progress = Progress(epochs, epoch_tokens, start.tokens, start.log, show_progress)
-    with closing(progress), _thread_pool(workers, threads // workers) as pool:
-        done, saved_at = start.tokens, time.monotonic()
-        for epoch in range(done // epoch_tokens, epochs):
-            for chunk in sampler.chunks(epoch, engine.chunk_tokens, done % epoch_tokens):
-                running.append((chunk.tokens, pool.submit(train, chunk, done)))
-                done += chunk.tokens
-                collect(leave=2 * workers)
-                if save and time.monotonic() - saved_at >= settings.train.checkpoint_seconds:
-                    collect(leave=0)
-                    snapshot = engine.snapshot()
-                    if not all(map(_is_finite, snapshot.values())):
-                        raise _diverged("a table", problem, epoch)
-                    save(Checkpoint(done, progress.log, snapshot))
-                    saved_at = time.monotonic()
-        collect(leave=0)
-
-    engine.finish()
-    for table in problem.tables.values():
-        # Two threads that wrote a row at once may have left it slightly off its manifold.
-        for rows in table.weight.detach().split(_PROJECTED_ROWS):
-            rows.copy_(table.manifold.projx(rows))
-        if not _is_finite(table.weight.detach()):
-            raise _diverged("a table", problem, epochs - 1)
+    with closing(progress), Workers(engine, count) as workers:
+        saved_at = time.monotonic()
+        for turns in _rounds(engine, sampler, done, ranks.size):
+            for chunks in turns:
+                tokens = sum(chunk.tokens for chunk in chunks)
+                workers.submit(train, chunks, done, tokens)
+                done += tokens
+            if merger is not None:
+                workers.wait()
+                merger.merge()
+            due = time.monotonic() - saved_at >= settings.train.checkpoint_seconds
+            stop = max(ranks.gather(job.signals.pending))
+            if job.save is not None and (due or stop):
+                workers.wait()
+                job.save(Checkpoint(done, progress.log, _finite(engine.snapshot(), engine.problem)))
+                saved_at = time.monotonic()
+                if stop:
+                    name = signal.Signals(stop).name
+                    logger.info("\n%s: checkpoint saved; the same command resumes from it", name)
+            if stop:
+                # No rank may leave before the leader has saved: torchrun would end the others.
+                ranks.gather(None)
+                job.signals.deliver(stop)
+        workers.wait()
+    finish(engine)
     return progress.log
 
 
-@contextmanager
-def _thread_pool(workers: int, threads_each: int) -> Iterator[ThreadPoolExecutor]:
-    def prepare() -> None:
-        torch.set_num_threads(threads_each)
-        # Decaying momenta and residuals reach denormal values, which are slow on some CPUs.
-        torch.set_flush_denormal(True)
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads_each)
-    pool = ThreadPoolExecutor(workers, "riemb", initializer=prepare)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(before)
+def falling_rate(first: float, share_done: float) -> float:
+    return first * (1 - (1 - _LAST_RATE) * share_done)
 
 
-def _is_finite(tensor: Tensor) -> bool:
-    return all(bool(rows.isfinite().all()) for rows in tensor.split(_PROJECTED_ROWS))
+def finish(engine: Engine) -> None:
+    """Bring the trained tables up to date and onto their manifolds, or raise if they diverged."""
+    engine.finish()
+    tables = {name: engine.problem.tables[name] for name in engine.problem.learning}
+    for table in tables.values():
+        # Two threads that wrote a row at once may have left it slightly off its manifold.
+        for rows in table.weight.detach().split(_PROJECTED_ROWS):
+            rows.copy_(table.manifold.projx(rows))
+    _finite({name: table.weight.detach() for name, table in tables.items()}, engine.problem)
 
 
-def _diverged(what: str, problem: Problem, epoch: int) -> FloatingPointError:
+def _restore(engine: Engine, start: Checkpoint, ranks: Ranks) -> int:
+    """Give every rank the leader's tables and state; return the tokens that they have seen."""
+    if start.tensors:
+        engine.restore(start.tensors)
+        start.tensors.clear()
+    for tensor in engine.live_tensors().values():
+        ranks.copy_from_leader(tensor)
+    return ranks.gather(start.tokens)[0]
+
+
+def _rounds(engine: Engine, sampler: Sampler, done: int, ranks: int) -> Iterator[list[list[Chunk]]]:
+    """The work between merges, as turns in which each rank takes one chunk.
+
+    It depends on nothing that differs between ranks, so all of them merge equally often.
+    """
+    train = engine.problem.settings.train
+    interval = train.merge_tokens if ranks > 1 else engine.chunk_tokens
+    rounds = math.ceil(sampler.tokens / (ranks * interval))
+    turns = math.ceil(sampler.tokens / (rounds * ranks * engine.chunk_tokens))
+    first_epoch, skip = divmod(done, sampler.tokens)
+    for epoch in range(first_epoch, train.epochs or 0):
+        chunks = list(sampler.chunks(epoch, rounds * turns * ranks, skip))
+        yield from _grouped(_grouped(chunks, ranks), turns)
+        skip = 0
+
+
+def _grouped(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[at : at + size] for at in range(0, len(items), size)]
+
+
+def _finite(tensors: dict[str, Tensor], problem: Problem) -> dict[str, Tensor]:
+    for tensor in tensors.values():
+        if not all(bool(rows.isfinite().all()) for rows in tensor.split(_PROJECTED_ROWS)):
+            raise _diverged("a table", problem)
+    return tensors
+
+
+def _diverged(what: str, problem: Problem) -> FloatingPointError:
     return FloatingPointError(
-        f"training diverged: {what} is not finite in epoch {epoch + 1}, so no model was written. "
+        f"training diverged: {what} is not finite, so no model was written. "
         f"Lower optimizer.lr (now {problem.settings.optimizer.lr:g}) or the margins"
     )

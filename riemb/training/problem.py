@@ -17,6 +17,7 @@ class Problem:
     similarity: Similarity
     objective: Objective
     settings: Settings
+    frozen_words: bool = False
 
     @classmethod
     def start(cls, settings: Settings, geometry: Geometry, words: int, documents: int) -> "Problem":
@@ -36,6 +37,11 @@ class Problem:
         if self.settings.model.negatives_from == "words":
             return "words", "contexts"
         return "contexts", "words"
+
+    @property
+    def learning(self) -> list[str]:
+        """The tables that training changes."""
+        return ["documents"] if self.frozen_words else list(self.tables)
 
     @property
     def device(self) -> torch.device:

@@ -10,6 +10,7 @@ from riemb.devices import find_device
 from riemb.geometry import Geometry, LieGroup, MatrixManifold
 from riemb.geometry.catalog import find_manifold, import_manifold
 from riemb.settings import ModelSettings, Settings, check
+from riemb.training.ranks import Ranks
 
 # With train.epochs unset, a corpus of n tokens gets this many epochs divided by √n.
 _EPOCH_SCALE = 72_000
@@ -17,7 +18,7 @@ _EPOCH_RANGE = 5, 200
 
 
 def resolve(
-    given: Settings, own_manifold: type[MatrixManifold] | None = None
+    given: Settings, own_manifold: type[MatrixManifold] | None = None, ranks: Ranks | None = None
 ) -> tuple[Settings, Geometry]:
     """Checked settings with all filled in that does not depend on the corpus."""
     check(given)
@@ -26,9 +27,14 @@ def resolve(
     _resolve_margins(settings.model, geometry)
     if settings.data.lowercase is None:
         settings.data.lowercase = settings.data.tokenizer == "words"
-    settings.train.threads = settings.train.threads or _allowed_cpus()
+    ranks = ranks or Ranks()
+    settings.train.threads = settings.train.threads or max(1, allowed_cpus() // ranks.local_size)
     wants_cpu = settings.device == "auto" and settings.engine == "numba"
-    settings.device = str(find_device("cpu" if wants_cpu else settings.device))
+    device = find_device("cpu" if wants_cpu else settings.device)
+    if device.type == "cuda" and ranks.size > 1:
+        # With an index, device=cuda:2 gives this node's ranks the cards from 2 on.
+        device = find_device(f"cuda:{(device.index or 0) + ranks.local_rank}")
+    settings.device = str(device) if device.type == "cuda" else "cpu"
     return settings, geometry
 
 
@@ -87,7 +93,7 @@ def default_epochs(corpus_tokens: int) -> int:
     return max(fewest, min(most, round(_EPOCH_SCALE / math.sqrt(corpus_tokens))))
 
 
-def _allowed_cpus() -> int:
+def allowed_cpus() -> int:
     allowed = joblib.cpu_count()  # honours affinity and container quotas
     slurm = os.environ.get("SLURM_CPUS_PER_TASK", "")
     return min(allowed, max(1, int(slurm))) if slurm.isdigit() else allowed

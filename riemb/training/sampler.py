@@ -47,27 +47,41 @@ class Chunk:
 
 
 class Sampler:
+    """`resident` keeps the corpus on the device; else each chunk's tokens are sent there.
+
+    `keys`, one int64 for each document, take the place of row numbers in the hash.
+    """
+
     def __init__(
-        self, corpus: Corpus, settings: TrainSettings, seed: int, device: torch.device
+        self,
+        corpus: Corpus,
+        settings: TrainSettings,
+        seed: int,
+        device: torch.device,
+        *,
+        resident: bool = True,
+        keys: Tensor | None = None,
     ) -> None:
+        self.tokens = len(corpus.tokens)
         self._settings = settings
         self._seed = seed
         self._device = device
-        self._tokens = torch.from_numpy(corpus.tokens).to(device)
+        self._tokens = torch.from_numpy(corpus.tokens).to(device if resident else "cpu")
+        self._keys = None if keys is None else keys.to(device)
         self._segments = _split_documents(corpus.offsets)
         survival = survival_probability(corpus.vocabulary.counts, settings.subsample)
         self._survival = torch.from_numpy((survival * _UNIT).astype(np.int64)).to(device)
         self._noise = _alias_table(corpus.vocabulary.counts**_NOISE_POWER).to(device)
 
-    def chunks(self, epoch: int, size: int, skip: int = 0) -> Iterator[Chunk]:
-        """The epoch's segments after `skip` tokens, in chunks of about `size` tokens."""
+    def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
+        """The epoch's segments in up to `pieces` even chunks, without its first `skip` tokens."""
         order = torch.arange(len(self._segments))
         if self._settings.shuffle:
             order = _mix(order * _GOLDEN + ~self._epoch_key(epoch)).argsort(stable=True)
         lengths = self._segments[order, 3]
         starts = lengths.cumsum(0) - lengths
-        pieces = -(-len(self._tokens) // size)
-        marks = (torch.arange(pieces + 1) * len(self._tokens) // pieces).clamp_min(skip)
+        pieces = min(pieces, self.tokens)
+        marks = (torch.arange(pieces + 1) * self.tokens // pieces).clamp_min(skip)
         for first, last in pairwise(torch.searchsorted(starts, marks).unique().tolist()):
             yield Chunk(epoch, order[first:last], int(lengths[first:last].sum()))
 
@@ -75,10 +89,11 @@ class Sampler:
         documents, origins, positions, lengths = self._segments[chunk.segments].to(self._device).T
         ends = lengths.cumsum(0)
         starts = ends - lengths
-        keys = _mix(documents * _GOLDEN + self._epoch_key(chunk.epoch))
+        keys = documents if self._keys is None else self._keys[documents]
+        keys = _mix(keys * _GOLDEN + self._epoch_key(chunk.epoch))
 
         places = _ramps(origins + positions, 1, starts, chunk.tokens)
-        tokens = self._tokens.index_select(0, places)
+        tokens = self._tokens.index_select(0, places.to(self._tokens.device)).to(self._device)
         bits = _mix(_ramps(keys + positions * _GOLDEN, _GOLDEN, starts, chunk.tokens))
         kept = ((bits & (_UNIT - 1)) < self._survival.index_select(0, tokens)).nonzero()[:, 0]
         bits = bits.index_select(0, kept)
@@ -117,6 +132,11 @@ def survival_probability(counts: np.ndarray, subsample: float) -> np.ndarray:
         return np.ones(len(counts))
     ratio = subsample * counts.sum() / counts
     return np.minimum(1, np.sqrt(ratio) + ratio)
+
+
+def expected_centres(counts: np.ndarray, subsample: float) -> int:
+    """How many tokens of an epoch survive subsampling, on average."""
+    return round(float(counts @ survival_probability(counts, subsample)))
 
 
 def _split_documents(offsets: np.ndarray) -> Tensor:

@@ -14,11 +14,11 @@ from scipy.linalg import polar
 from torch.testing import assert_close
 
 from riemb.configuration import settings_from_keywords
-from riemb.geometry import LieGroup
 from riemb.training.engines.numba_engine import NumbaEngine
 from riemb.training.engines.numba_engine.lanes import total
 from riemb.training.engines.numba_engine.matrices import lane_of, local_lanes
 from riemb.training.engines.numba_engine.similarities import bures
+from riemb.training.engines.probe import condition
 from riemb.training.engines.torch_engine import TorchEngine
 from riemb.training.problem import Problem
 from riemb.training.resolution import resolve
@@ -111,19 +111,11 @@ def test_each_step_equals_autograds(case):
     base = {"window": WINDOW, "device": "cpu", "negatives": 2, "relative_margin": 0.1}
     settings, geometry = resolve(settings_from_keywords(base | case))
     fused = Problem.start(settings, geometry, words=14, documents=3)
-    for table in fused.tables.values():
-        if isinstance(table.manifold, LieGroup):
-            # Far from the identity, so that scores are large and rotations meet their bound.
-            noise = torch.randn_like(table.weight) * 5 / table.manifold.dim**0.5
-            table.weight.detach().copy_(table.manifold.projx(noise))
-        elif settings.model.similarity == "bures":
-            # Near one point, so that M is well conditioned and its polar factor is unique.
-            centre = torch.eye(table.manifold.rank, table.manifold.dim).flatten()
-            table.weight.detach().copy_(table.manifold.projx(centre + 1.2 * table.weight))
+    condition(fused)
     reference, start = copy.deepcopy(fused), copy.deepcopy(fused.tables)
     batch = make_batch(settings.train.negatives)
 
-    engine = NumbaEngine(fused)
+    engine = NumbaEngine(fused, len(TOKENS))
     totals = engine.train(batch, 0.04, 0.02)
     engine.finish()
     autograd = TorchEngine(reference, len(TOKENS))
@@ -151,7 +143,7 @@ def test_steps_stay_finite_on_orthogonal_and_rank_deficient_pairs(similarity, en
         table.points.zero_()
         for row in range(len(table)):
             table.points[row, row % 3, 0] = 1
-    trainer = engine(problem) if engine is NumbaEngine else engine(problem, 1)
+    trainer = engine(problem, len(TOKENS))
     assert 0 < trainer.train(make_batch(settings.train.negatives), 0.04, 0.02).loss < 1e3
     for table in problem.tables.values():
         table.manifold.assert_check_point_on_manifold(table.weight)

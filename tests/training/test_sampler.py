@@ -20,7 +20,7 @@ def corpus():
 
 def epoch(corpus, number=0, size=5000, seed=0, **settings):
     sampler = Sampler(corpus, TrainSettings(**settings), seed, torch.device("cpu"))
-    batches = [sampler.draw(chunk) for chunk in sampler.chunks(number, size)]
+    batches = [sampler.draw(chunk) for chunk in sampler.chunks(number, -(-sampler.tokens // size))]
     return Batch(*map(torch.cat, zip(*batches, strict=True)))
 
 

@@ -1,11 +1,20 @@
-"""Which geometries the fused engines can train."""
+"""Which runs the fused engines can train."""
 
-from riemb.geometry import Grassmann, LieGroup, MatrixManifold, Rotation
+from importlib.util import find_spec
+
+from riemb.geometry import Geometry, Grassmann, LieGroup, LongMatrix, MatrixManifold, Rotation
 from riemb.geometry.catalog import MANIFOLDS
 from riemb.geometry.sphere import UnitNorm
+from riemb.settings import Settings
 
 _STEPS = {UnitNorm: "unit_norm", Grassmann: "orthonormal", Rotation: "ball", LieGroup: "flat"}
 _STEP_METHODS = ("projx", "proju", "egrad2rgrad", "retr", "transp", "inner", "norm", "similarities")
+
+# The kernels are unrolled over these, so compile time grows with them.
+_NUMBA_RANK, _NUMBA_NEGATIVES = 16, 64
+_TRITON_RANK = 8
+# A Triton program holds whole points in registers.
+_TRITON_FLOATS = 8192
 
 
 def fused_step(manifold: MatrixManifold) -> str | None:
@@ -18,3 +27,39 @@ def fused_step(manifold: MatrixManifold) -> str | None:
         return next(step for base, step in _STEPS.items() if issubclass(kind, base))
     unchanged = all(getattr(kind, name) is getattr(LieGroup, name) for name in _STEP_METHODS)
     return "flat" if issubclass(kind, LieGroup) and unchanged else None
+
+
+def numba_obstacle(settings: Settings, geometry: Geometry) -> str | None:
+    """Why the numba engine cannot train this run, or None if it can."""
+    if settings.device != "cpu":
+        return "it runs on the CPU only"
+    if obstacle := _geometry_obstacle(geometry):
+        return obstacle
+    if settings.train.negatives > _NUMBA_NEGATIVES:
+        return f"it takes at most {_NUMBA_NEGATIVES} negatives"
+    if _rank(geometry) > _NUMBA_RANK and not isinstance(geometry.words, LongMatrix):
+        return f"it takes ranks up to {_NUMBA_RANK}"
+    return None
+
+
+def triton_obstacle(settings: Settings, geometry: Geometry) -> str | None:
+    """The same for the triton engine, short of trying it."""
+    if obstacle := _geometry_obstacle(geometry):
+        return obstacle
+    if _rank(geometry) > _TRITON_RANK or _rank(geometry) * geometry.words.dim > _TRITON_FLOATS:
+        return f"it takes ranks up to {_TRITON_RANK}, and d · r up to {_TRITON_FLOATS}"
+    if find_spec("triton") is None:
+        return "Triton is not installed; it comes with the CUDA builds of torch for Linux"
+    return None
+
+
+def _geometry_obstacle(geometry: Geometry) -> str | None:
+    if fused_step(geometry.words) is None:
+        return "it has no kernel for this manifold"
+    if type(geometry.similarity) not in geometry.words.similarities:
+        return "it has no kernel for this similarity"
+    return None
+
+
+def _rank(geometry: Geometry) -> int:
+    return max(geometry.words.rank, (geometry.documents or geometry.words).rank)

@@ -3,29 +3,20 @@
 import torch
 from torch import Tensor
 
-from riemb.training.engines.engine import Engine, Totals
+from riemb.training.engines.engine import BatchedEngine, Totals
 from riemb.training.optimizers import OPTIMIZERS
 from riemb.training.problem import Problem
 from riemb.training.sampler import Batch
 
-_DEFAULT_BATCH_SIZE = {"cpu": 2048, "cuda": 65536}
-# Rows are capped once a step, so a small corpus needs small batches to get enough steps.
-_LEAST_STEPS_PER_EPOCH = 32
 
-
-class TorchEngine(Engine):
+class TorchEngine(BatchedEngine):
     name = "torch"
-    chunk_tokens = 1 << 21
 
-    def __init__(self, problem: Problem, corpus_tokens: int) -> None:
-        super().__init__(problem)
+    def __init__(self, problem: Problem, centres: int) -> None:
+        super().__init__(problem, centres)
         settings = problem.settings
-        self._batch_size = settings.train.batch_size or min(
-            _DEFAULT_BATCH_SIZE.get(problem.device.type, 2048),
-            max(64, corpus_tokens // _LEAST_STEPS_PER_EPOCH),
-        )
         self._optimizer = OPTIMIZERS[settings.optimizer.name](
-            [table.weight for table in problem.tables.values()],
+            [problem.tables[name].weight for name in problem.learning],
             settings.optimizer.lr,
             settings.optimizer.max_gradient_norm,
         )
@@ -34,14 +25,10 @@ class TorchEngine(Engine):
 
     def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
         count = len(batch.tokens)
-        steps = -(-count // self._batch_size)
         totals = torch.zeros(3, dtype=torch.float64, device=self.problem.device)
-        for step in range(steps):
-            # Striding spreads a document's words over many steps.
-            centres = torch.arange(step, count, steps, device=self.problem.device)
-            totals += self.step(
-                batch, centres, first_rate + (last_rate - first_rate) * step / steps
-            )
+        for first, stride, rate in self.schedule(count, first_rate, last_rate):
+            centres = torch.arange(first, count, stride, device=self.problem.device)
+            totals += self.step(batch, centres, rate)
         loss, active, terms = totals.tolist()
         return Totals(loss, active, terms, count)
 
@@ -73,11 +60,12 @@ class TorchEngine(Engine):
     def state(self) -> dict[str, Tensor]:
         return {
             f"{name}.{key}": value
-            for name, table in self.problem.tables.items()
-            for key, value in self._optimizer.state[table.weight].items()
+            for name in self.problem.learning
+            for key, value in self._optimizer.state[self.problem.tables[name].weight].items()
         }
 
     def _look_up(self, name: str, rows: Tensor) -> Tensor:
         table = self.problem.tables[name]
-        flat = torch.nn.functional.embedding(rows, table.weight, sparse=True)
+        weight = table.weight if name in self.problem.learning else table.weight.detach()
+        flat = torch.nn.functional.embedding(rows, weight, sparse=True)
         return table.manifold.unflatten(flat)

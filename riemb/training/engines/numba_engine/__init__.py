@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.geometry import LongMatrix
+from riemb.geometry import LongMatrix, MatrixManifold, Sphere
 from riemb.training.engines.engine import Engine, Totals
 from riemb.training.engines.fusion import fused_step
 from riemb.training.engines.numba_engine import long_matrices
@@ -15,22 +15,6 @@ from riemb.training.optimizers import adam_state
 from riemb.training.problem import Problem
 from riemb.training.sampler import Batch
 
-# The kernel is unrolled over these, so compile time grows with them.
-_LARGEST_RANK = 16
-_MOST_NEGATIVES = 64
-
-
-def find_obstacle(problem: Problem) -> str | None:
-    """Why this engine cannot train the problem, or None if it can."""
-    if fused_step(problem.tables["words"].manifold) is None:
-        return "it has no kernel for this manifold"
-    if problem.settings.train.negatives > _MOST_NEGATIVES:
-        return f"it takes at most {_MOST_NEGATIVES} negatives"
-    for table in problem.tables.values():
-        if table.manifold.rank > _LARGEST_RANK and not isinstance(table.manifold, LongMatrix):
-            return f"it takes ranks up to {_LARGEST_RANK}"
-    return None
-
 
 class NumbaEngine(Engine):
     name = "numba"
@@ -38,8 +22,8 @@ class NumbaEngine(Engine):
     # Small enough for the sampler's arrays to stay in the cache.
     chunk_tokens = 1 << 16
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
+    def __init__(self, problem: Problem, centres: int) -> None:
+        super().__init__(problem, centres)
         settings, objective = problem.settings, problem.objective
         manifold = problem.tables["words"].manifold
         documents = problem.tables.get("documents")
@@ -58,16 +42,16 @@ class NumbaEngine(Engine):
         }
         keeps_state = settings.optimizer.name == "adam"
         self._moments = {
-            name: adam_state(points if keeps_state else points[:0])
+            name: adam_state(points if keeps_state and name in problem.learning else points[:0])
             for name, points in memory.items()
         }
         tables = {
             name: Table(points.numpy(), **{k: v.numpy() for k, v in self._moments[name].items()})
             for name, points in memory.items()
         }
-        centres, contexts = (tables[name] for name in problem.roles)
+        candidates, contexts = (tables[name] for name in problem.roles)
         # Without documents, the kernel never touches the third table.
-        self._tables = centres, contexts, tables.get("documents", centres)
+        self._tables = candidates, contexts, tables.get("documents", candidates)
         self._constants = Constants(
             float(objective.margin),
             float(objective.document_margin),
@@ -85,6 +69,7 @@ class NumbaEngine(Engine):
             r1=r1,
             r2=r2,
             negatives=settings.train.negatives,
+            words_learn=not problem.frozen_words,
         )
         self._kernel = compiled_kernel(self._shape)
         # Compile now, so that the time does not count as training.
@@ -108,6 +93,11 @@ class NumbaEngine(Engine):
         for name, moments in self._moments.items():
             state |= {f"{name}{infix}.{key}": value for key, value in moments.items() if len(value)}
         return state
+
+    def live_tables(self) -> list[tuple[Tensor, MatrixManifold]]:
+        if not self._contracted:
+            return super().live_tables()
+        return [(vectors, Sphere(vectors.shape[1])) for vectors in self._contracted.values()]
 
     def snapshot(self) -> dict[str, Tensor]:
         return super().snapshot() | self._expanded()
@@ -133,5 +123,5 @@ class NumbaEngine(Engine):
         return {
             name: table.manifold.flatten(long_matrices.expand(self._contracted[name], table.points))
             for name, table in self.problem.tables.items()
-            if self._contracted
+            if self._contracted and name in self.problem.learning
         }

@@ -59,6 +59,7 @@ class Specialization:
     r1: int
     r2: int  # 0 without documents
     negatives: int
+    words_learn: bool
 
 
 class Constants(NamedTuple):
@@ -191,7 +192,7 @@ def build_kernel(shape: Specialization) -> Any:
     """The kernel for one specialization, not yet compiled."""
     dim, height, stride, joint = shape.dim, shape.height, padded(shape.height), shape.joint
     r1, r2, with_documents = shape.r1, max(shape.r2, 1), shape.r2 > 0
-    count = shape.negatives + 1
+    count, words_learn = shape.negatives + 1, shape.words_learn
     stacked, block_columns = count * r1, _block_columns(shape)
     pair_loss = LOSSES[shape.loss]
     multiply, score, weigh, differentiate = _pair_kernels(shape)
@@ -264,7 +265,7 @@ def build_kernel(shape: Specialization) -> Any:
                 weigh(grams, slopes, constants.window_scale)
 
                 pending = nonzero_bits(slopes[0])
-                while pending:
+                while words_learn and pending:
                     lane = lowest_bit(pending)
                     pending &= pending - 1
                     word = words[count + group + lane]
@@ -298,7 +299,8 @@ def build_kernel(shape: Specialization) -> Any:
                 if nonzero_bits(slope_sums[k]):
                     row = row_of(centres.points, words[k], height, r1, height)
                     gradient = block(gradients, 0, k * r1, height, r1)
-                    step_word(centres, words[k], row, gradient, rate, cap)
+                    if words_learn:
+                        step_word(centres, words[k], row, gradient, rate, cap)
                     clear(gradient)
             loss += total(losses)
             active += total(actives)

@@ -1,0 +1,197 @@
+"""The gradient kernel: adds each centre word's gradients to the tables' gradient buffers.
+
+The centre word u and its negatives are the *candidates*; the window's words and the document are
+their *partners*. For each partner B and candidate A, the plug-ins turn M = AᵀB into a score and W,
+and the scores into a slope ∂loss/∂score. A gains slope · B Wᵀ, and B gains slope · A W. The sums
+for u and for the partner stay in registers; all else is added to memory atomically. Only one
+negative is held at a time, so the registers needed do not grow with the window or the negatives.
+
+A table is `(points, gradients, touched)`. Points are only read here.
+"""
+
+import triton
+import triton.language as tl
+
+from riemb.training.engines.triton_engine.columns import (
+    Columns,
+    Tile,
+    accumulate,
+    add_scaled,
+    gram,
+    load,
+    scale,
+    times,
+    times_transposed,
+)
+
+
+@triton.jit
+def _any(flags: Tile) -> Tile:
+    return tl.max(flags.to(tl.int32)) != 0
+
+
+@triton.jit
+def _add(table: tl.tuple, rows: Tile, wanted: Tile, shape: tl.constexpr, gradient: Columns) -> None:
+    accumulate(table[1], rows, wanted, shape, gradient)
+    tl.store(table[2] + rows, 1, wanted)
+
+
+@triton.jit
+def _entry(values: Tile, chosen: Tile) -> Tile:
+    """One of the numbers that are kept for each candidate."""
+    return tl.sum(tl.where(chosen, values, 0.0), 1, keep_dims=True)
+
+
+@triton.jit
+def _negative(centre: tl.tuple, k: Tile, present: Tile, shape: tl.constexpr) -> tl.tuple:
+    """Negative k's row, whether it counts, and its point."""
+    table, word, _, negatives, stride, _ = centre
+    row = tl.load(negatives + k * stride, present, other=0)
+    counted = present & (row != word)
+    return row, counted, load(table[0], row, counted, shape)
+
+
+@triton.jit
+def _meet(
+    centre: tl.tuple,
+    sums: tl.tuple,
+    table: tl.tuple,
+    row: Tile,
+    present: Tile,
+    margin: float,
+    joined: Tile,
+    role: tl.constexpr,
+    shape: tl.constexpr,
+    partner_shape: tl.constexpr,
+    similarity: tl.constexpr,
+    alone: tl.constexpr,
+    against: tl.constexpr,
+    words_learn: tl.constexpr,
+    partner_learns: tl.constexpr,
+) -> tl.tuple:
+    """Score one partner against all candidates, and add up the gradients that follow.
+
+    In the joint objective, `joined` holds the document's score for each candidate. A partner in
+    the role "joint" adds these to its own scores, and its slopes to the candidates' `slopes`.
+    The document, in the role "given", has no loss of its own and takes those slopes.
+    """
+    centres, u, negatives = centre[0], centre[2], centre[5]
+    u_gradient, pulled, slopes, loss, active, terms = sums
+    slots = tl.arange(0, joined.shape[1])[None, :]
+    partner = load(table[0], row, present, partner_shape)
+    gradient = [tl.zeros_like(column) for column in partner]
+
+    positive, u_weights = similarity(gram(u, partner))
+    if role == "joint":
+        positive += _entry(joined, slots == 0)
+    if role == "given":
+        u_slope = _entry(slopes, slots == 0)
+    else:
+        term, u_slope = alone(positive)
+        loss += tl.where(present, term, 0.0)
+
+    pushed = present & False
+    k = tl.full((), 0, tl.int64)
+    while k < negatives:
+        negative_row, counted, negative = _negative(centre, k, present, shape)
+        score, weights = similarity(gram(negative, partner))
+        if role == "joint":
+            score += _entry(joined, slots == k + 1)
+        if role == "given":
+            slope = _entry(slopes, slots == k + 1)
+        else:
+            lost, pull, slope, live = against(positive, score, margin)
+            slope = tl.where(counted, slope, 0.0)
+            u_slope += tl.where(counted, pull, 0.0)
+            loss += tl.where(counted, lost, 0.0)
+            active += tl.where(counted, live, 0.0)
+            terms += counted.to(tl.float32)
+        if role == "joint":
+            slopes += tl.where(slots == k + 1, slope, 0.0)
+        if _any(slope != 0):
+            gradient = add_scaled(gradient, slope, times(negative, weights))
+            pushed = pushed | (slope != 0)
+            if words_learn:
+                push = scale(times_transposed(partner, weights), slope)
+                _add(centres, negative_row, slope != 0, shape, push)
+        k += 1
+
+    u_slope = tl.where(present, u_slope, 0.0)
+    if role == "joint":
+        slopes += tl.where(slots == 0, u_slope, 0.0)
+    pushed = pushed | (u_slope != 0)
+    if _any(pushed):
+        u_gradient = add_scaled(u_gradient, u_slope, times_transposed(partner, u_weights))
+        pulled = pulled | (u_slope != 0)
+        if partner_learns:
+            gradient = add_scaled(gradient, u_slope, times(u, u_weights))
+            _add(table, row, pushed, partner_shape, gradient)
+    return u_gradient, pulled, slopes, loss, active, terms
+
+
+@triton.jit(do_not_specialize=["count", "first", "stride", "negative_count"])
+def add_gradients(
+    centres: tl.tuple,
+    contexts: tl.tuple,
+    documents: tl.tuple,
+    batch: tl.tuple,  # a Batch, with the negatives as (negatives, count)
+    totals: tl.tensor,  # (count, 3): each centre word's loss, active terms and terms
+    count: int,
+    first: int,  # the centre words are those at first, first + stride, ... of the batch
+    stride: int,
+    negative_count: int,
+    margin: float,
+    document_margin: float,
+    side: tl.constexpr,
+    slots: tl.constexpr,  # in the joint objective, a power of two above the negatives; else 0
+    shape: tl.constexpr,
+    document_shape: tl.constexpr,  # of rank 0 without documents
+    similarity: tl.constexpr,
+    alone: tl.constexpr,
+    against: tl.constexpr,
+    words_learn: tl.constexpr,
+) -> None:
+    tokens, document_of, befores, afters, negatives = batch
+    at = first + (tl.program_id(0).to(tl.int64) * side + tl.arange(0, side)[:, None]) * stride
+    real = at < count
+    word = tl.load(tokens + at, real, other=0)
+    before = tl.load(befores + at, real, other=0)
+    partners = before + tl.load(afters + at, real, other=0)
+    document = tl.load(document_of + at, real, other=0)
+    u = load(centres[0], word, real, shape)
+    centre = centres, word, u, negatives + at, count, negative_count
+
+    joined = tl.zeros((side, slots if slots > 0 else 1), tl.float32)
+    zero = tl.zeros((side, 1), tl.float32)
+    sums = [tl.zeros_like(column) for column in u], zero != 0, joined, zero, zero, zero
+    if slots > 0:
+        places = tl.arange(0, slots)[None, :]
+        point = load(documents[0], document, real, document_shape)
+        joined = tl.where(places == 0, similarity(gram(u, point))[0], joined)
+        k = tl.full((), 0, tl.int64)
+        while k < negative_count:
+            negative = _negative(centre, k, real, shape)[2]
+            joined = tl.where(places == k + 1, similarity(gram(negative, point))[0], joined)
+            k += 1
+
+    place, widest = tl.full((), 0, tl.int64), tl.max(partners)
+    while place < widest:
+        present = place < partners
+        row = tl.load(tokens + (at - before + place + (place >= before)), present, other=0)
+        sums = _meet(
+            *(centre, sums, contexts, row, present, margin, joined),
+            *("joint" if slots > 0 else "plain", shape, shape),
+            *(similarity, alone, against, words_learn, words_learn),
+        )
+        place += 1
+    if document_shape[1] > 0:
+        sums = _meet(
+            *(centre, sums, documents, document, real, document_margin, joined),
+            *("given" if slots > 0 else "plain", shape, document_shape),
+            *(similarity, alone, against, words_learn, True),
+        )
+
+    if words_learn:
+        _add(centres, word, sums[1], shape, sums[0])
+    for total in tl.static_range(3):
+        tl.store(totals + (3 * at + total), sums[3 + total], real)

@@ -1,0 +1,78 @@
+"""The processes that train one run together: one alone, or the ranks that torchrun started."""
+
+import atexit
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+Result = TypeVar("Result")
+
+
+class Ranks:
+    """Every rank must make the same calls in the same order. Rank 0 is the leader."""
+
+    def __init__(
+        self, rank: int = 0, size: int = 1, local_rank: int = 0, local_size: int = 1
+    ) -> None:
+        self.rank, self.size = rank, size
+        self.local_rank, self.local_size = local_rank, local_size
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def together(self, work: Callable[[], Result]) -> Result:
+        """Each rank's own result of `work`. If it is refused on any rank, all raise that error."""
+        try:
+            result = work()
+        except (ValueError, OSError, MemoryError) as error:
+            self.gather(error)
+            raise
+        for error in self.gather(None):
+            if error is not None:
+                raise error
+        return result
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every rank's value, which should be small."""
+        values = [value] * self.size
+        self._call(dist.all_gather_object, values, value)
+        return values
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        """Sum a tensor over the ranks, in place."""
+        assert tensor.is_contiguous(), "gloo would corrupt it silently"
+        self._call(dist.all_reduce, tensor)
+        return tensor
+
+    def copy_from_leader(self, tensor: Tensor) -> None:
+        self._call(dist.broadcast, tensor, 0)
+
+    def _call(self, collective: Callable[..., Any], *arguments: Any) -> None:
+        if self.size == 1:
+            return
+        try:
+            collective(*arguments)
+        except RuntimeError as error:
+            raise ConnectionError(
+                f"rank {self.rank} lost touch with another rank, so training stops; the same "
+                f"command resumes from the last checkpoint. {str(error).splitlines()[0][:200]}"
+            ) from error
+
+
+def join_ranks() -> Ranks:
+    """The ranks that torchrun's environment describes, or this process alone."""
+    size = int(os.environ.get("WORLD_SIZE", 1))
+    if size == 1 or "RANK" not in os.environ:
+        return Ranks()
+    if not dist.is_initialized():
+        # NCCL connects only when a CUDA tensor is first sent, so a CPU run never needs it.
+        has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
+        dist.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
+        atexit.register(dist.destroy_process_group)
+    local = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return Ranks(int(os.environ["RANK"]), size, *local)

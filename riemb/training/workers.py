@@ -1,0 +1,44 @@
+"""Runs an engine's work on as many threads as the engine allows."""
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Self
+
+import torch
+
+from riemb.training.engines.engine import Engine
+
+
+class Workers:
+    """Hands each result to `collect`, on the caller's thread and in the order of submission."""
+
+    def __init__(self, engine: Engine, collect: Callable[[Any], None]) -> None:
+        threads = engine.problem.settings.train.threads or 1
+        self._count = threads if engine.lock_free else 1
+        self._threads_each = threads // self._count
+        self._collect = collect
+        self._running: deque[Future[Any]] = deque()
+
+    def __enter__(self) -> Self:
+        self._threads_before = torch.get_num_threads()
+        torch.set_num_threads(self._threads_each)
+        self._pool = ThreadPoolExecutor(self._count, "riemb", initializer=self._prepare)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(self._threads_before)
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> None:
+        self._running.append(self._pool.submit(work, *arguments))
+        self.wait(leave=2 * self._count)
+
+    def wait(self, leave: int = 0) -> None:
+        while len(self._running) > leave:
+            self._collect(self._running.popleft().result())
+
+    def _prepare(self) -> None:
+        torch.set_num_threads(self._threads_each)
+        # Decaying momenta and residuals reach denormal values, which are slow on some CPUs.
+        torch.set_flush_denormal(True)

@@ -1,0 +1,127 @@
+"""The Triton kernels against autograd: on the GPU if there is one, else in the interpreter."""
+
+import copy
+import json
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from riemb.configuration import settings_from_keywords
+from riemb.training.engines import choose_engine
+from riemb.training.engines.probe import condition
+from riemb.training.engines.torch_engine import TorchEngine
+from riemb.training.resolution import resolve
+from riemb.training.sampler import Batch
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Triton is built for Linux only")
+
+CASES_FILE = str(Path(__file__).with_name("triton_cases.py"))
+cases = runpy.run_path(CASES_FILE)
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def make_batch():
+    """Repeated words, twin negatives, negatives equal to their centre, and a lone word."""
+    tokens = torch.tensor([3, 3, 5, 3, 0, 1, 2, 4, 6, 7, 3, 5, 2])
+    documents = torch.tensor([0] * 9 + [2] * 3 + [1])
+    before = torch.tensor([0, 1, 2, 1, 2, 1, 2, 2, 1, 0, 1, 2, 0])
+    after = torch.tensor([2, 1, 2, 1, 2, 1, 2, 1, 0, 2, 1, 0, 0])
+    drawn = torch.randint(0, 8, (13, 2))  # word 8 is never touched
+    drawn[0], drawn[1, 0], drawn[2] = 7, tokens[1], tokens[2]
+    return Batch(*(part.to(DEVICE) for part in (tokens, documents, before, after, drawn)))
+
+
+def compare(problem, side=None):
+    from riemb.training.engines.triton_engine import TritonEngine
+
+    reference, start, batch = copy.deepcopy(problem), copy.deepcopy(problem.tables), make_batch()
+    fused, autograd = TritonEngine(problem, 13, side), TorchEngine(reference, 13)
+    totals = fused.train(batch, 0.04, 0.02)
+    assert totals == pytest.approx(autograd.train(batch, 0.04, 0.02), rel=1e-5)
+    assert totals.active > 0
+    for name, table in problem.tables.items():
+        moved = (table.points - start[name].points).abs().max()
+        assert moved > 1e-3 if name in problem.learning else moved == 0
+        assert_close(table.points, reference.tables[name].points, atol=3e-6, rtol=0)
+    assert torch.equal(problem.tables["words"].points[8], start["words"].points[8])
+    assert_close(fused.state(), autograd.state(), atol=3e-6, rtol=1e-4)
+
+
+@pytest.mark.parametrize("case", cases["LEAN"] + cases["OTHERS"], ids=cases["label"])
+def test_two_steps_equal_autograds(case):
+    problem = cases["make_problem"](case | {"batch_size": 7}, DEVICE)
+    condition(problem)
+    compare(problem)
+
+
+def test_programs_of_one_centre_word_and_many_rows_agree_too(monkeypatch):
+    monkeypatch.setattr("riemb.training.engines.triton_engine._MOST_STEP_PROGRAMS", 2)
+    compare(cases["make_problem"]({"model": "long_matrix", "r2": 2, "dim": 50}, DEVICE), side=1)
+
+
+@pytest.mark.parametrize("objective", ["hinge", "joint_hinge"])
+def test_frozen_words_stay_as_they_are(objective):
+    problem = cases["make_problem"]({"objective": objective, "optimizer": "adam"}, DEVICE)
+    compare(type(problem)(**vars(problem) | {"frozen_words": True}))
+
+
+def test_steps_stay_finite_on_orthogonal_and_rank_deficient_pairs():
+    from riemb.training.engines.triton_engine import TritonEngine
+
+    problem = cases["make_problem"]({"model": "spectahedron", "dim": 50, "r1": 2}, DEVICE)
+    for table in problem.tables.values():
+        table.points.zero_()
+        for row in range(len(table)):
+            table.points[row, row % 3, 0] = 1
+    assert 0 < TritonEngine(problem, 13).train(make_batch(), 0.04, 0.02).loss < 1e3
+    for table in problem.tables.values():
+        table.manifold.assert_check_point_on_manifold(table.weight)
+
+
+def test_a_whole_run_equals_the_torch_engines(train):
+    settings = {"epochs": 1, "batch_size": 128, "window": 1, "negatives": 1, "device": DEVICE}
+    texts = ["a b c d e f g h i j k l"] * 20
+    fused, reference = (train(texts, engine=name, **settings) for name in ("triton", "torch"))
+    assert fused.settings["engine"] == "triton"
+    assert_close(fused.state_dict(), reference.state_dict(), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("wrong", "its step on words is off by"), ("broken", "did not compile.*no ptxas")],
+)
+def test_a_faulty_kernel_stops_engine_triton_and_makes_auto_fall_back(
+    monkeypatch, caplog, fault, message
+):
+    from riemb.training.engines.triton_engine import TritonEngine
+
+    def take_steps(engine, name, rate, real=TritonEngine._take_steps):
+        if fault == "broken":
+            raise RuntimeError("no ptxas")
+        real(engine, name, rate * 1.01)
+
+    monkeypatch.setattr(TritonEngine, "_take_steps", take_steps)
+    chosen = {"engine": "triton", "device": DEVICE, "window": 1, "negatives": 1}
+    settings, geometry = resolve(settings_from_keywords(chosen))
+    with pytest.raises(ValueError, match=f"engine=triton cannot train this run: .*{message}"):
+        choose_engine(settings, geometry)
+    # cpu:0 is a device that is not the numba engine's.
+    settings.engine, settings.device = "auto", DEVICE + ":0"
+    assert choose_engine(settings, geometry)[0] is TorchEngine
+    assert "slower torch engine" in caplog.text
+
+
+def test_every_plug_in_compiles_for_ampere_and_hopper_and_small_points_do_not_spill():
+    compiling = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+    report = json.loads(subprocess.check_output([sys.executable, CASES_FILE], env=compiling))
+    assert len(report) == 2 * len(cases["LEAN"] + cases["OTHERS"])
+    for name, kernels in report.items():
+        assert {kernel["kernel"] for kernel in kernels} == {"add_gradients", "take_steps"}
+        if name.split()[0] in map(cases["label"], cases["LEAN"]):
+            assert [kernel["spilled"] for kernel in kernels] == [0] * len(kernels), name
