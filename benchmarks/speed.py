@@ -59,9 +59,8 @@ def main() -> None:
                 ).log[-1]
                 seconds[name].append(last["seconds"])
 
-    print(
-        f"{describe_machine('numba', 'gensim')}; {options.threads} threads, {last['tokens']:,} tokens\n"
-    )
+    machine = describe_machine("numba", "gensim")
+    print(f"{machine}; {options.threads} threads, {last['tokens']:,} tokens\n")
     print("| System | Seconds: median (range) | M tokens/s | Times its peer |\n|---|---|---|---|")
     for name, times in seconds.items():
         median = statistics.median(times)

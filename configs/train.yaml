@@ -1,10 +1,12 @@
-# Later entries win: the model's tuned values replace the schema's, and Adam brings its own rate.
+# Later entries win: the model's tuned values replace the schema's, Adam brings its own rate, and
+# an experiment replaces them all.
 defaults:
   - riemb_settings
   - data: docstrings
   - manifold: sphere
   - model: jose
   - optimizer: sgd
+  - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
   - _self_

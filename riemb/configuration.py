@@ -1,9 +1,11 @@
 """The door from Hydra to plain settings, for both the command line and `riemb.train`."""
 
 import difflib
+import json
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib import resources
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import hydra
@@ -15,7 +17,18 @@ from omegaconf.errors import ConfigKeyError, OmegaConfBaseException
 from riemb.settings import Settings, check, walk
 
 CONFIG_PACKAGE = "riemb.configs"
-GROUPS = ("data", "manifold", "model", "optimizer")
+GROUPS = ("data", "manifold", "model", "optimizer", "experiment")
+
+_INHERITED = (
+    "dim",
+    "matrix_size",
+    "r1",
+    "r2",
+    "with_documents",
+    "similarity",
+    "objective",
+    "negatives_from",
+)
 
 Schema = TypeVar("Schema")
 
@@ -61,6 +74,10 @@ def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
     """Settings from group choices and the last parts of keys: `model="grassmann", r2=3`."""
     keys = {key.split(".")[-1]: key for key, _, _ in walk(Settings())}
     del keys["name"], keys["path"]
+    keys["task"] = "task.name"
+    if keywords.get("warm_start"):
+        saved = inherited(keywords["warm_start"], keywords.keys())
+        keywords = {key.split(".")[-1]: value for key, value in saved.items()} | dict(keywords)
     choices = []
     for name, value in keywords.items():
         if name in GROUPS:
@@ -77,6 +94,28 @@ def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
             plain = value.item() if hasattr(value, "item") else value
             (values[group[0]] if group else values)[last] = plain
     return to_settings(Settings, values)
+
+
+def inherited(folder: str, given: Collection[str]) -> dict[str, Any]:
+    """The choices of a saved run that a warm start keeps, unless a model or experiment is given.
+
+    A part that was the user's own is left out, because a file must never choose code to import.
+    """
+    try:
+        saved = json.loads(Path(folder, "model.json").expanduser().read_bytes())["settings"]
+        chosen = {f"data.{key}": saved["data"][key] for key in ("tokenizer", "lowercase")}
+        if not {"model", "experiment"} & set(given):
+            groups = {key: saved[key]["name"] for key in ("model", "manifold")}
+            chosen |= {key: name for key, name in groups.items() if name in group_options(key)}
+            chosen |= {f"model.{key}": saved["model"][key] for key in _INHERITED}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}  # opening the run says what is wrong with it
+    chosen = {
+        key: value for key, value in chosen.items() if not {key, key.split(".")[-1]} & set(given)
+    }
+    if (tokenizer := chosen.get("data.tokenizer", "words")) not in ("words", "whitespace"):
+        raise ValueError(f"{folder} was tokenized by {tokenizer}; give that as data.tokenizer")
+    return chosen
 
 
 def _compose(overrides: list[str]) -> DictConfig:

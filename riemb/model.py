@@ -2,9 +2,11 @@
 
 import math
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from riemb.analysis.analogy import solve_analogies
@@ -14,18 +16,25 @@ from riemb.analysis.senses import Sense, choose_sense, context_rows, decompose, 
 from riemb.devices import find_device
 from riemb.geometry import Bures, LieGroup, ManifoldEmbedding, MatrixManifold, Spectahedron
 from riemb.storage.folder import claim, open_run
-from riemb.storage.run import Run
+from riemb.storage.run import FILES, MANIFEST, Run
+from riemb.storage.vector_files import read_vectors
+from riemb.storage.vector_runs import first_words, run_of_vectors
+from riemb.text.bags import Bags, Texts
+from riemb.text.tokenizer import BUILT_IN, Splitter, Tokenizer, own_name
+
+_TABLES = ("words", "contexts", "documents")
 
 
 class Model(nn.Module):
     """Trained word and document embeddings. Get one from `riemb.train` or `riemb.load`.
 
     `words`, `contexts` and `documents` are tables: call one with row numbers to get
-    `(..., d, r)` points. `documents` is None in a model of words alone.
+    `(..., d, r)` points. `documents` is None in a model of words alone, and `contexts` too in one
+    that was made from word vectors.
     """
 
     words: ManifoldEmbedding
-    contexts: ManifoldEmbedding
+    contexts: ManifoldEmbedding | None
     documents: ManifoldEmbedding | None
     document_lengths: Tensor
 
@@ -39,11 +48,25 @@ class Model(nn.Module):
         self.log = run.log
         self._annotations = run.annotations
         self._identity = run.identity
-        self.documents = None
         shapes = run.geometry.tables(len(run.vocabulary), len(run.document_lengths))
-        for name, (manifold, _) in shapes.items():
-            setattr(self, name, ManifoldEmbedding(manifold, run.tables[name]))
+        for name in _TABLES:
+            points = run.tables.get(name)
+            setattr(
+                self, name, None if points is None else ManifoldEmbedding(shapes[name][0], points)
+            )
         self.register_buffer("document_lengths", run.document_lengths, persistent=False)
+
+    @classmethod
+    def from_vectors(
+        cls, words: Iterable[str], vectors: ArrayLike, tokenizer: Tokenizer | None = None
+    ) -> "Model":
+        """A model of Euclidean `(words, d)` vectors, whose words come commonest first."""
+        return cls(run_of_vectors(words, vectors, tokenizer))
+
+    @property
+    def vectors(self) -> Tensor:
+        """A signed `(words, d)` vector for each word. Subspaces and covariances have none."""
+        return self.geometry.words.vectors(self.words.points)
 
     @property
     def document_ids(self) -> list[str | None] | None:
@@ -58,9 +81,20 @@ class Model(nn.Module):
         return self._annotations.splits
 
     def find(self, word: str) -> int | None:
-        """The row of a word, as it is or as the tokenizer would spell it; None if it has none."""
-        row = self.vocabulary.get(word)
-        return self.vocabulary.get(self.tokenizer.normalize(word)) if row is None else row
+        """The row of a word: as it is, as the tokenizer would spell it, or in lower case."""
+        return self.vocabulary.find(word, self.tokenizer.normalize)
+
+    def row(self, word: str) -> int:
+        """The same, but a KeyError suggests near spellings where `find` gives None."""
+        row = self.find(word)
+        return self.vocabulary[word] if row is None else row
+
+    def bags(self, texts: Texts) -> Bags:
+        """The rows of the known words of texts or token lists: `tokens`, `offsets`, `lengths`."""
+        # A trained model reads a text exactly as it read its corpus.
+        return Bags.of_texts(
+            texts, self.tokenizer, self.find if self.contexts is None else self.vocabulary.get
+        )
 
     def similarity(self, a: str | Tensor, b: str | Tensor) -> Tensor:
         """The query similarity of two words, or of two broadcastable tensors of points.
@@ -75,30 +109,55 @@ class Model(nn.Module):
 
     def neighbors(self, word: str, k: int = 10) -> list[tuple[str, float]]:
         """The k other words most similar to this one, with their similarities."""
-        row = self._row(word)
-        return self._named(*self._nearest(self.words, row, self._other_words(row), k))[0]
+        row = self.row(word)
+        return self._named(
+            *self._nearest(self.words, self.words.points[row], self._other_words(row), k)
+        )[0]
+
+    def embed(
+        self, texts: Texts, *, epochs: int | None = None, threads: int | None = None
+    ) -> Tensor:
+        """`(n, d, r2)` points for new texts or token lists, fitted with the words frozen.
+
+        A text with no known word gives zeros. On the CPU, a text always gives the same point.
+        """
+        from riemb.training.inference import fit_documents, inference_settings
+
+        self._documents()
+        settings = inference_settings(self.settings, self.words.weight.device, epochs, threads)
+        tables = {"words": self.words, "contexts": self._contexts()}
+        points = fit_documents(self.bags(texts), tables, self.geometry, self.vocabulary, settings)
+        return points.to(self.words.weight.dtype)
+
+    def search(self, text: str | Sequence[str], k: int = 10) -> list[tuple[int, float]]:
+        """The rows of the k documents most similar to a new text, with their similarities."""
+        point = self.embed([text])[0]
+        if not point.any():
+            raise ValueError(f"the text has no known word: {text!r:.80}")
+        return self._nearest_documents(point, self.document_lengths > 0, k)
 
     def document_neighbors(self, document: int | str, k: int = 10) -> list[tuple[int, float]]:
         """The rows of the k other documents most similar to this row or id, with similarities."""
-        if self.documents is None:
-            raise ValueError("this model has no documents; train with model.with_documents=true")
+        documents = self._documents()
         row = self._annotations.find(document) if isinstance(document, str) else document
-        if not 0 <= row < len(self.documents):
-            raise ValueError(
-                f"there is no document {row}; rows run from 0 to {len(self.documents) - 1}"
-            )
+        if not 0 <= row < len(documents):
+            raise ValueError(f"there is no document {row}; rows run from 0 to {len(documents) - 1}")
         if self.document_lengths[row] == 0:
             raise ValueError(f"document {document} has no known words, so it was never trained")
         allowed = self.document_lengths > 0
         allowed[row] = False
-        scores, rows = self._nearest(self.documents, row, allowed, k)
-        return list(zip(rows[0].tolist(), scores[0].tolist(), strict=True))
+        return self._nearest_documents(documents.points[row], allowed, k)
 
-    def analogy(self, a: str, b: str, c: str, k: int = 1) -> list[tuple[str, float]]:
-        """The k best answers to "a is to b as c is to ?", with their cosines."""
-        question = [[self._row(word) for word in (a, b, c)]]
+    def analogy(
+        self, a: str, b: str, c: str, k: int = 1, *, unit_length: bool = True
+    ) -> list[tuple[str, float]]:
+        """The k best answers to "a is to b as c is to ?", with their cosines.
+
+        `unit_length` first scales the three vectors or logarithms, as word2vec does.
+        """
+        question = [[self.row(word) for word in (a, b, c)]]
         rows = torch.tensor(question, device=self.words.weight.device)
-        return self._named(*solve_analogies(self.words, rows, _positive(k)))[0]
+        return self._named(*solve_analogies(self.words, rows, _positive(k), None, unit_length))[0]
 
     def element(self, word: str | Tensor) -> Tensor:
         """The group element of a word or of points: a real matrix, on `spd` and `rotation`."""
@@ -121,7 +180,7 @@ class Model(nn.Module):
         weights, vectors = decompose(self._factor(word))
         neighbors: list[list[tuple[str, float]]] = [[] for _ in weights]
         if k != 0:
-            others = self._other_words(self._row(word))
+            others = self._other_words(self.row(word))
             neighbors = self._named(
                 *nearest_senses(vectors.T, self.words.points, _positive(k), others)
             )
@@ -133,10 +192,10 @@ class Model(nn.Module):
         If the text holds the word more than once, `<b>` and `</b>` can mark which is meant.
         """
         factor = self._factor(word)
-        nearby = context_rows(self._row(word), text, self.tokenizer, self.vocabulary)
+        nearby = context_rows(self.row(word), text, self.tokenizer, self.vocabulary)
         return choose_sense(
             factor,
-            self.contexts.points[nearby],
+            self._contexts().points[nearby],
             self.vocabulary.counts[nearby] / self.vocabulary.counts.sum(),
         )
 
@@ -146,9 +205,9 @@ class Model(nn.Module):
             return self
         run = self._as_run()
         if vectors == "contexts":
-            run.tables |= {"words": self.contexts.points, "contexts": self.words.points}
+            run.tables |= {"words": self._contexts().points, "contexts": self.words.points}
         elif vectors == "sum":
-            run.tables["words"] = centred_sum(self.words, self.contexts)
+            run.tables["words"] = centred_sum(self.words, self._contexts())
         else:
             raise ValueError(f"vectors must be words, contexts or sum, got {vectors!r}")
         # Saved, it must not pass for the run that it came from.
@@ -165,7 +224,7 @@ class Model(nn.Module):
             folder.commit(self._as_run())
 
     def _as_run(self) -> Run:
-        tables = {"words": self.words, "contexts": self.contexts, "documents": self.documents}
+        tables = {name: getattr(self, name) for name in _TABLES}
         return Run(
             geometry=self.geometry,
             tokenizer=self.tokenizer,
@@ -179,12 +238,8 @@ class Model(nn.Module):
             log=self.log,
         )
 
-    def _row(self, word: str) -> int:
-        row = self.find(word)
-        return self.vocabulary[word] if row is None else row  # the lookup words the error
-
     def _point(self, item: str | Tensor) -> Tensor:
-        return self.words.points[self._row(item)] if isinstance(item, str) else item
+        return self.words.points[self.row(item)] if isinstance(item, str) else item
 
     def _factor(self, item: str | Tensor) -> Tensor:
         if not isinstance(self.geometry.words, Spectahedron):
@@ -197,11 +252,25 @@ class Model(nn.Module):
     def _other_words(self, row: int) -> Tensor:
         return torch.arange(len(self.words), device=self.words.weight.device) != row
 
+    def _contexts(self) -> ManifoldEmbedding:
+        if self.contexts is None:
+            raise ValueError("this model holds word vectors alone, and no context table")
+        return self.contexts
+
+    def _documents(self) -> ManifoldEmbedding:
+        if self.documents is None:
+            raise ValueError("this model has no documents; train with model.with_documents=true")
+        return self.documents
+
+    def _nearest_documents(self, point: Tensor, allowed: Tensor, k: int) -> list[tuple[int, float]]:
+        scores, rows = self._nearest(self._documents(), point, allowed, k)
+        return list(zip(rows[0].tolist(), scores[0].tolist(), strict=True))
+
     def _nearest(
-        self, table: ManifoldEmbedding, row: int, allowed: Tensor, k: int
+        self, table: ManifoldEmbedding, point: Tensor, allowed: Tensor, k: int
     ) -> tuple[Tensor, Tensor]:
         score = self.geometry.similarity.pairwise_query
-        return top_scores(score, table.points[row][None], table.points, _positive(k), allowed)
+        return top_scores(score, point[None], table.points, _positive(k), allowed)
 
     def _named(self, scores: Tensor, rows: Tensor) -> list[list[tuple[str, float]]]:
         words = self.vocabulary.words
@@ -222,7 +291,24 @@ def load(
     device: str | torch.device = "cpu",
     *,
     manifold: type[MatrixManifold] | None = None,
+    tokenizer: Splitter | None = None,
+    limit: int | None = None,
+    encoding: str | None = None,
 ) -> Model:
-    """Open a run folder. A run on a manifold of your own needs that class as `manifold`."""
-    target = find_device(device)
-    return Model(open_run(Path(path).expanduser(), manifold)).to(target)
+    """Open a run folder, or a word2vec, GloVe or fastText `.vec` file, compressed or not.
+
+    A run on a manifold of your own needs that class as `manifold`, and one with a tokenizer of
+    your own needs that function to read new text. `limit` takes the first words only.
+    `encoding` is a vector file's, if it is not UTF-8.
+    """
+    target, path = find_device(device), Path(path).expanduser()
+    if path.is_file() and path.name in FILES and (path.parent / MANIFEST).exists():
+        path = path.parent
+    if path.is_file():
+        run = run_of_vectors(*read_vectors(path, limit, encoding))
+    else:
+        run = first_words(open_run(path, manifold), limit)
+    if tokenizer is not None:
+        kind = own_name(tokenizer) if run.tokenizer.kind in BUILT_IN else run.tokenizer.kind
+        run.tokenizer = Tokenizer(kind, run.tokenizer.lowercase, tokenizer)
+    return Model(run).to(target)

@@ -1,6 +1,7 @@
 """Settings and text in; a trained, scored and saved model out."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from riemb.evaluation.classification import choose_split, classify
+from riemb.evaluation.final_scores import missing_scores, named_tasks
 from riemb.geometry import Geometry, MatrixManifold
+from riemb.inputs import find_source, find_tokenizer
 from riemb.model import Model, load
 from riemb.settings import DataSettings, Settings
 from riemb.storage.folder import RunFolder, Unfinished, claim
@@ -18,14 +20,14 @@ from riemb.storage.run import Run
 from riemb.text import Tokenizer
 from riemb.text.cache import load_corpus
 from riemb.text.corpus import Corpus
-from riemb.text.datasets import named_source
-from riemb.text.files import FileOptions, file_source
 from riemb.text.source import Source
+from riemb.text.tokenizer import Splitter
 from riemb.training.loop import Checkpoint, Job, fit
 from riemb.training.preparation import prepare
 from riemb.training.ranks import Ranks
 from riemb.training.resolution import default_epochs, resolve
 from riemb.training.signals import hold_signals
+from riemb.warm_start import WarmStart
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +38,13 @@ class Outcome(NamedTuple):
     trained: bool  # false if the folder already held the run
 
 
+class OwnParts(NamedTuple):
+    """What a program gives as objects, where the command line gives import paths."""
+
+    manifold: type[MatrixManifold] | None = None
+    tokenizer: Splitter | None = None
+
+
 class _Plan(NamedTuple):
     settings: Settings
     geometry: Geometry
@@ -43,13 +52,14 @@ class _Plan(NamedTuple):
     identity: dict[str, Any]
     folder: RunFolder | None
     action: str
+    warm_start: WarmStart | None
 
 
 def run_training(
     given: Settings,
     source: Source | None = None,
     *,
-    own_manifold: type[MatrixManifold] | None = None,
+    own: OwnParts = OwnParts(),  # noqa: B008
     default_parent: Path | None = None,
     show_progress: bool = False,
     ranks: Ranks | None = None,
@@ -61,7 +71,7 @@ def run_training(
     job = Job(ranks or Ranks(), show_progress=show_progress)
     with ExitStack() as stack:
         plan = job.ranks.together(
-            lambda: _plan(given, source, own_manifold, default_parent, job.ranks, stack)
+            lambda: _plan(given, source, own, default_parent, job.ranks, stack)
         )
         actions, identities = zip(*job.ranks.gather((plan.action, plan.identity)), strict=True)
         if any(other != identities[0] for other in identities):
@@ -73,53 +83,57 @@ def run_training(
         if run is None:
             assert folder is not None
             logger.info("%s already holds this run; overwrite=true trains it again", folder.path)
-            model = load(folder.path, plan.settings.device, manifold=type(plan.geometry.words))
+            model = load(
+                folder.path,
+                plan.settings.device,
+                manifold=type(plan.geometry.words),
+                tokenizer=plan.corpus.tokenizer.split,
+            )
         else:
             model = Model(run).to(plan.settings.device)
         # Scores come after the commit, so that a failure among them cannot cost the training.
-        if plan.settings.evaluate and not model.metrics:
-            model.metrics = _score(model, plan)
-            if folder is not None and model.metrics:
-                folder.replace_metrics(model.metrics)
+        if plan.settings.evaluate:
+            for task, scores in missing_scores(model, plan.settings.task, plan.corpus.bags):
+                model.metrics[task] = scores
+                if folder is not None:
+                    folder.replace_metrics(model.metrics)
         return Outcome(model, folder.path if folder else None, trained)
 
 
 def _plan(
     given: Settings,
     source: Source | None,
-    own_manifold: type[MatrixManifold] | None,
+    own: OwnParts,
     default_parent: Path | None,
     ranks: Ranks,
     stack: ExitStack,
 ) -> _Plan:
     """All that can refuse a run. The leader claims the folder for as long as `stack` is open."""
-    settings, geometry = resolve(given, own_manifold, ranks)
-    source = source or _find_source(settings.data)
+    settings, geometry = resolve(given, own.manifold, ranks)
+    named_tasks(settings.task)
+    tokenizer = find_tokenizer(settings.data, own.tokenizer)
+    warm = WarmStart(settings, geometry) if settings.warm_start else None
+    source = source or find_source(settings.data)
     settings.data.name = source.name
     folder = None
     if settings.output is not None and ranks.leads:
         folder = stack.enter_context(claim(Path(settings.output).expanduser()))
-    corpus = _load_corpus(source, settings.data)
+    corpus = _load_corpus(source, tokenizer, settings.data, warm.words if warm else ())
     settings.train.epochs = settings.train.epochs or default_epochs(len(corpus.tokens))
-    identity = run_identity(settings, corpus.fingerprint)
+    identity = run_identity(settings, corpus.fingerprint, warm.fingerprint() if warm else None)
     if folder is None and default_parent is not None and ranks.leads:
         settings.output = str(default_parent / folder_name(settings, identity))
         folder = stack.enter_context(claim(Path(settings.output)))
     action = decide(folder, identity, settings.overwrite) if folder else "train"
-    return _Plan(settings, geometry, corpus, identity, folder, action)
+    return _Plan(settings, geometry, corpus, identity, folder, action, warm)
 
 
-def _find_source(data: DataSettings) -> Source:
-    if data.path is None:
-        return named_source(data.name)
-    options = FileOptions(data.format, data.encoding, data.text_column, data.label_column)
-    return file_source(Path(data.path).expanduser(), options)
-
-
-def _load_corpus(source: Source, data: DataSettings) -> Corpus:
-    corpus = load_corpus(source, Tokenizer(data.tokenizer, bool(data.lowercase)), data.min_count)
+def _load_corpus(
+    source: Source, tokenizer: Tokenizer, data: DataSettings, known: Sequence[str]
+) -> Corpus:
+    corpus = load_corpus(source, tokenizer, data.min_count, known)
     data.tokenizer, data.lowercase = corpus.tokenizer.kind, corpus.tokenizer.lowercase
-    if len(corpus.vocabulary) < 2:
+    if (corpus.vocabulary.counts > 0).sum() < 2:
         raise ValueError(
             f"only one word in {source.origin} reaches the minimum count of {data.min_count}, "
             "and training needs two. Lower data.min_count"
@@ -134,14 +148,17 @@ def _load_corpus(source: Source, data: DataSettings) -> Corpus:
 
 def _train(plan: _Plan, job: Job) -> Run:
     """Train, and commit the run to its folder."""
-    settings, geometry, corpus, identity, folder, action = plan
+    settings, geometry, corpus, identity, folder, action, warm = plan
     start = Checkpoint()
     if folder is not None:
         if action == "resume" and (unfinished := folder.unfinished()):
             logger.info("Resuming from the checkpoint in %s", folder.path)
             start = Checkpoint(unfinished.tokens, unfinished.log, folder.checkpoint_tensors())
         job.save = lambda at: folder.checkpoint(Unfinished(identity, at.tokens, at.log), at.tensors)
-    engine, sampler = job.ranks.together(lambda: prepare(settings, geometry, corpus, job.ranks))
+    first_rows = warm.points if warm else None
+    engine, sampler = job.ranks.together(
+        lambda: prepare(settings, geometry, corpus, job.ranks, first_rows)
+    )
     if len(set(job.ranks.gather((engine.lock_free, engine.chunk_tokens)))) > 1:
         raise ValueError(
             "the ranks chose unlike engines or devices; name them with engine= and device="
@@ -153,7 +170,7 @@ def _train(plan: _Plan, job: Job) -> Run:
         run = Run(
             geometry=geometry,
             tokenizer=corpus.tokenizer,
-            vocabulary=corpus.vocabulary,
+            vocabulary=warm.with_counts(corpus.vocabulary) if warm else corpus.vocabulary,
             tables={name: table.points for name, table in engine.problem.tables.items()},
             document_lengths=lengths if geometry.documents else torch.zeros_like(lengths),
             annotations=corpus.annotations,
@@ -164,16 +181,3 @@ def _train(plan: _Plan, job: Job) -> Run:
         if folder is not None:
             folder.commit(run)
     return run
-
-
-def _score(model: Model, plan: _Plan) -> dict[str, dict[str, float]]:
-    labels = plan.corpus.annotations.labels
-    if model.documents is None or not labels:
-        return {}
-    try:
-        split = choose_split(plan.corpus.annotations, plan.corpus.lengths, plan.settings.seed)
-    except ValueError as reason:
-        logger.warning("Classification is not scored: %s", reason)
-        return {}
-    points = model.documents.points
-    return {"classification": classify(model.geometry.similarity, points, labels, split)}

@@ -31,24 +31,28 @@ def setting(default: Any, about: str, rule: Rule | None = None, *, shapes: bool 
 
 
 @dataclass
-class DataSettings:
+class InputSettings:
     # The corpus's fingerprint stands for all of these in a run's identity.
     name: str = setting("docstrings", "a named data set; chosen with data=NAME", shapes=False)
-    path: str | None = setting(None, "your own file, in place of data=", _NOT_BLANK, shapes=False)
+    path: str | None = setting(
+        None, "your own file or folder, in place of data=", _NOT_BLANK, shapes=False
+    )
     format: str = setting(
         "auto",
         "how data.path is read",
-        one_of("auto", "lines", "table"),
+        one_of("auto", "lines", "table", "json", "parquet"),
         shapes=False,
     )
     encoding: str | None = setting(None, "null: UTF-8, or what a BOM says", shapes=False)
     text_column: str | None = setting(None, "null: the column named text", shapes=False)
     label_column: str | None = setting(None, "null: the column named label", shapes=False)
-    tokenizer: str = setting(
-        "words",
-        "whitespace is for tokenized text",
-        one_of("words", "whitespace"),
-    )
+    id_column: str | None = setting(None, "null: the column named id", shapes=False)
+    split_column: str | None = setting(None, "null: the column named split", shapes=False)
+
+
+@dataclass
+class DataSettings(InputSettings):
+    tokenizer: str = setting("words", "words, whitespace, or your own function's import path")
     lowercase: bool | None = setting(None, "null: true for the words tokenizer only")
     min_count: int = setting(5, "rarer words are left out", between(1))
 
@@ -66,8 +70,8 @@ class ModelSettings:
     matrix_size: int | None = setting(
         None, "n, in place of dim for spd and rotation", between(2, 360)
     )
-    r1: int = setting(1, "the columns of a word", between(1))
-    r2: int = setting(1, "the columns of a document", between(1))
+    r1: int = setting(1, "the columns of a word", between(1, 4096))
+    r2: int = setting(1, "the columns of a document", between(1, 4096))
     with_documents: bool = setting(True, "whether documents are trained as well as words")
     similarity: str | None = setting(None, "null: the manifold's own")
     objective: str = setting("hinge", "the loss", one_of("hinge", "joint_hinge", "logistic"))
@@ -111,12 +115,42 @@ class TrainSettings:
 
 
 @dataclass
+class TaskSettings:
+    name: str = setting("auto", "chosen with task=NAME", shapes=False)
+    repeats: int | None = setting(
+        None,
+        "seeds of a clustering (null: 3), or random splits (null: 1)",
+        between(1),
+        shapes=False,
+    )
+    gamma: float = setting(
+        0.001, "spectral clustering's exp(-gamma dist^2)", _POSITIVE, shapes=False
+    )
+    kernel: str = setting(
+        "auto",
+        "the SVM's; auto is projection on the Grassmannian",
+        one_of("auto", "projection", "own"),
+        shapes=False,
+    )
+    penalty: float = setting(1.0, "the SVM's C", _POSITIVE, shapes=False)
+    encoder: str = setting(
+        "auto",
+        "how sts turns sentences into points",
+        one_of("auto", "documents", "embed", "subspace", "average", "sif"),
+        shapes=False,
+    )
+    rank: int = setting(4, "the rank of a sentence's subspace", between(1), shapes=False)
+    baselines: bool = setting(False, "also score TF-IDF, averaged words and SIF", shapes=False)
+
+
+@dataclass
 class Settings:
     data: DataSettings = field(default_factory=DataSettings)
     manifold: ManifoldSettings = field(default_factory=ManifoldSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
     train: TrainSettings = field(default_factory=TrainSettings)
+    task: TaskSettings = field(default_factory=TaskSettings)
     engine: str = setting(
         "auto",
         "auto takes the fastest that fits",
@@ -129,7 +163,21 @@ class Settings:
         None, "the run folder; null: runs/DATA-MODEL-HASH", _NOT_BLANK, shapes=False
     )
     overwrite: bool = setting(False, "replace a run that is already there", shapes=False)
+    warm_start: str | None = setting(
+        None, "a run folder to go on training", _NOT_BLANK, shapes=False
+    )
+    triangular: bool = setting(False, "in a sweep, skip the cells with r1 > r2", shapes=False)
     evaluate: bool = setting(True, "end by scoring what the data allows", shapes=False)
+
+
+def from_stored(stored: dict[str, Any], schema: Any = Settings) -> Any:
+    """Settings from a run folder. One that is newer than the folder has its default."""
+    settings = schema()
+    for name in stored.keys() & vars(settings).keys():
+        default = getattr(settings, name)
+        value = from_stored(stored[name], type(default)) if is_dataclass(default) else stored[name]
+        setattr(settings, name, value)
+    return settings
 
 
 def walk(settings: Any, prefix: str = "") -> Iterator[tuple[str, Any, Field[Any]]]:

@@ -15,6 +15,10 @@ from riemb.text.annotations import Annotations
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
+# The tests run in parallel, and OpenMP's threads crawl when they share cores.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
 TOPICS = {
     "fruit": ["apple", "pear", "plum", "fig", "lime", "peach", "grape", "café"],
     "metal": ["iron", "zinc", "lead", "gold", "tin", "copper", "steel", "brass"],
@@ -31,6 +35,7 @@ def pytest_runtest_setup(item):
 def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RIEMB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("RIEMB_OFFLINE", "1")
         yield
 
 

@@ -13,7 +13,13 @@ _COMMANDS = {
     "neighbors": "list the nearest words or documents",
     "analogy": "answer: a is to b as c is to ?",
     "senses": "show a word's senses in a spectahedron model",
-    "evaluate": "score a model on word benchmarks or on its documents",
+    "evaluate": "score a model on word, sentence or document tasks",
+    "report": "turn a sweep into tables and figures",
+    "embed": "fit new documents to a trained model",
+    "induce": "find a word's senses in a corpus, with any word vectors",
+    "literalness": "score how literally a sentence uses a phrase",
+    "postprocess": "make word vectors more isotropic (all-but-the-top)",
+    "export": "write vectors for gensim, NumPy or TensorBoard",
 }
 _USER_ERRORS = (ValueError, OSError, FloatingPointError, MemoryError)
 
@@ -72,7 +78,7 @@ def log_to_stderr() -> None:
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:<12}{summary}" for name, summary in _COMMANDS.items())
+    commands = "\n".join(f"  {name:<13}{summary}" for name, summary in _COMMANDS.items())
     return (
         "usage: riemb COMMAND [key=value ...]\n\n"
         f"Word and document embeddings on Riemannian manifolds.\n\n{commands}\n\n"

@@ -8,7 +8,8 @@ On a Lie group the answer is nearest to B ⊙ A⁻¹ ⊙ C; on other models, to 
 from dataclasses import dataclass
 
 from riemb.cli.arguments import parse
-from riemb.cli.query import Query, print_table
+from riemb.cli.printing import print_table
+from riemb.cli.query import Query
 from riemb.settings import between, setting
 
 
@@ -18,11 +19,14 @@ class Analogy(Query):
     b: str | None = setting(None, "what the first word turns into")
     c: str | None = setting(None, "the word to turn likewise")
     k: int = setting(5, "how many answers to list", between(1))
+    unit_length: bool = setting(True, "first scale the three words to length 1, as word2vec does")
 
 
 def run(arguments: list[str]) -> None:
     query = parse(Analogy, arguments, __doc__)
     if query.a is None or query.b is None or query.c is None:
         raise ValueError("give three words, as in a=man b=king c=woman")
-    answers = query.load().analogy(query.a, query.b, query.c, query.k)
+    answers = query.load().analogy(
+        query.a, query.b, query.c, query.k, unit_length=query.unit_length
+    )
     print_table((word, f"{score:.4f}") for word, score in answers)

@@ -21,11 +21,19 @@ def parse(schema: type[Schema], arguments: list[str], manual: str | None) -> Sch
         key, value = split_argument(argument)
         # A group's name chooses within it, as in data=men.
         key = f"{key}.name" if f"{key}.name" in known else key
+        # A task's options need no prefix.
+        key = f"task.{key}" if key not in known and f"task.{key}" in known else key
         if key not in known:
             raise unknown_key(key, known)
         values[key] = value
     texts = {key: unquote(values.pop(key)) for key in text_keys(schema()) & values.keys()}
-    settings = to_settings(schema, values)
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        *groups, last = key.split(".")
+        (nested.setdefault(groups[0], {}) if groups else nested)[last] = (
+            None if value == "null" else value
+        )
+    settings = to_settings(schema, nested)
     for key, text in texts.items():
         *groups, last = key.split(".")
         setattr(reduce(getattr, groups, settings), last, text)

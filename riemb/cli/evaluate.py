@@ -1,20 +1,27 @@
-"""Score a model on a task's public data sets, or on a file of your own.
+"""Score a model on its documents, on a task's public data sets, or on a file of your own.
 
-  riemb evaluate checkpoint=runs/mine task=word_similarity
   riemb evaluate checkpoint=runs/mine task=word_similarity data=men vectors=sum
   riemb evaluate checkpoint=runs/mine task=analogy data.path=questions.txt
+  riemb evaluate checkpoint=runs/mine task=clustering baselines=true
+  riemb evaluate checkpoint=glove.txt task=sts encoder=sif
 
-The tasks are word_similarity, analogy, categorization, contextual_similarity and classification.
+For words: word_similarity, analogy, categorization, contextual_similarity, isotropy.
+For documents and sentences: classification, clustering, spectral_clustering, sentiment, sts.
 """
 
 import json
+import logging
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
 import riemb
 from riemb.cli.arguments import parse
-from riemb.cli.query import Query, print_table
-from riemb.settings import one_of, setting
+from riemb.cli.printing import print_scores
+from riemb.cli.query import Query
+from riemb.settings import TaskSettings, one_of, setting
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -24,15 +31,28 @@ class Data:
 
 
 @dataclass
+class Task(TaskSettings):
+    name: str = setting("word_similarity", "chosen with task=NAME")
+
+
+@dataclass
 class Evaluate(Query):
-    task: str = setting("word_similarity", "what to score")
+    task: Task = field(default_factory=Task)
     data: Data = field(default_factory=Data)
     format: str = setting("table", "how to print", one_of("table", "json"))
+    output: str | None = setting(None, "isotropy's image; null: CHECKPOINT-isotropy.png, here")
 
 
 def run(arguments: list[str]) -> None:
     query = parse(Evaluate, arguments, __doc__)
-    results = riemb.evaluate(query.load(), query.task, query.data.name, path=query.data.path)
+    task, model = query.task.name, query.load()
+    if query.output is not None and task != "isotropy":
+        raise ValueError(
+            "output names the image of task=isotropy; for scores, redirect format=json"
+        )
+    results = riemb.evaluate(
+        model, task, query.data.name, path=query.data.path, **asdict(query.task)
+    )
     if all(scores.get("covered") == 0 for scores in results.values()):
         raise ValueError(f"the model's vocabulary covers nothing in {', '.join(results)}")
     if query.format == "json":
@@ -41,18 +61,13 @@ def run(arguments: list[str]) -> None:
             for name, scores in results.items()
         }
         print(json.dumps(valid, indent=2))
-        return
-    rows = [{"data": name, **_cells(scores)} for name, scores in results.items()]
-    print_table([list(rows[0]), *(list(row.values()) for row in rows)])
+    else:
+        print_scores("data", results)
+    if task == "isotropy":
+        from riemb.reporting.figures import draw_isotropy
 
-
-def _cells(scores: dict[str, float]) -> dict[str, str]:
-    cells = {
-        key: "-" if math.isnan(value) else f"{value:.4f}"
-        for key, value in scores.items()
-        if key not in ("covered", "total")
-    }
-    if "covered" in scores:
-        covered, total = scores["covered"], scores["total"]
-        cells["coverage"] = f"{covered}/{total} ({covered / max(total, 1):.0%})"
-    return cells
+        path = Path(
+            query.output or f"{Path(query.checkpoint or '').resolve().name}-isotropy.png"
+        ).expanduser()
+        draw_isotropy(model.vectors, model.vocabulary.counts, path)
+        logger.info("The spectrum and the top two components are drawn in %s", path)

@@ -3,24 +3,30 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from riemb.cli.arguments import split_argument, unquote
-from riemb.configuration import GROUPS, check_choice, unknown_key
+from riemb.configuration import GROUPS, check_choice, inherited, unknown_key
 from riemb.settings import Settings, walk
 
 _FLAGS_WITH_VALUE = {
     *("--cfg", "-c", "--package", "-p", "--info", "-i"),
     *("--config-dir", "-cd", "--config-name", "-cn", "--config-path", "-cp"),
 }
-_FREE_TEXT = {"data.path", "data.text_column", "data.label_column", "output"}
+_FREE_TEXT = {
+    "data.path",
+    "output",
+    "warm_start",
+    *(f"data.{name}_column" for name in ("text", "label", "id", "split")),
+}
 _LONGEST_NAME = 120
 
 
-def prepare(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """Hydra's flags, and the overrides with their keys checked and their free text quoted."""
+def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
+    """Hydra's flags, the overrides with keys checked and free text quoted, and a sweep's folder."""
     flags: list[str] = []
     pairs = []
     for argument in arguments:
@@ -33,8 +39,20 @@ def prepare(arguments: list[str]) -> tuple[list[str], list[str]]:
     own_configs = any(flag.startswith(("--config", "-cd", "-cn", "-cp")) for flag in flags)
     known = [*GROUPS, *(key for key, _, _ in walk(Settings()))]
 
-    overrides = []
+    given = {key.lstrip("+"): unquote(value) for key, value in pairs}
+    if given.get("warm_start", "null") != "null":
+        saved = inherited(given["warm_start"], given.keys())
+        pairs[:0] = [(key, "null" if value is None else str(value)) for key, value in saved.items()]
+    if is_sweep and "output" not in given and re.fullmatch(r"\w+", given.get("experiment", "")):
+        given["output"] = f"runs/{given['experiment']}"
+        pairs.append(("output", given["output"]))
+    folder = Path("runs" if given.get("output", "null") == "null" else given["output"]).expanduser()
+
+    overrides = [f"hydra.sweep.dir={_quoted(str(folder))}"] * (
+        is_sweep and "hydra.sweep.dir" not in given
+    )
     for key, value in pairs:
+        key = "task.name" if key == "task" else key
         name = key.lstrip("+")
         if not (name in known or own_configs or re.match(r"hydra[./]", name)):
             raise unknown_key(name, known)
@@ -43,11 +61,13 @@ def prepare(arguments: list[str]) -> tuple[list[str], list[str]]:
                 check_choice(name, choice)
         if name in _FREE_TEXT and value != "null" and unquote(value) == value:
             parts = value.split(",") if is_sweep and name != "output" else [value]
-            value = ",".join(QuotedString(part, Quote.single).with_quotes() for part in parts)
+            value = ",".join(map(_quoted, parts))
         overrides.append(f"{key}={value}")
-        if is_sweep and name == "output" and value != "null":
-            overrides.append(f"hydra.sweep.dir={value}")
-    return flags, overrides
+    return flags, overrides, folder
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
 
 
 def swept_keys(overrides: Iterable[str]) -> set[str]:
@@ -55,11 +75,15 @@ def swept_keys(overrides: Iterable[str]) -> set[str]:
     return {override.key_or_group for override in parsed if override.is_sweep_override()}
 
 
-def cell_name(cell_overrides: Iterable[str], swept: set[str]) -> str:
-    """A folder name for a sweep's cell, such as `model.r1=1,seed=0`."""
+def cell_values(cell_overrides: Iterable[str], swept: set[str]) -> dict[str, str]:
     parsed = OverridesParser.create().parse_overrides(list(cell_overrides))
     values = {override.key_or_group: override.value() for override in parsed}
-    pairs = [(key, str(values[key])) for key in sorted(swept & values.keys())]
+    return {key: str(values[key]) for key in sorted(swept & values.keys())}
+
+
+def cell_name(values: dict[str, str]) -> str:
+    """A folder name for a sweep's cell, such as `model.r1=1,seed=0`."""
+    pairs = values.items()
     exact = ",".join(f"{key}={value}" for key, value in pairs)
     safe = ",".join(f"{key}={re.sub(r'[^A-Za-z0-9_.+-]+', '_', value)}" for key, value in pairs)
     if safe == exact and len(safe) <= _LONGEST_NAME:

@@ -1,14 +1,15 @@
 """What the commands that question a trained model share."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import riemb
-from riemb.settings import one_of, setting
+from riemb.settings import InputSettings, between, one_of, setting
 
 if TYPE_CHECKING:
     from riemb.model import Model
+    from riemb.text.source import Source
 
 
 @dataclass
@@ -18,25 +19,54 @@ class OwnManifold:
 
 @dataclass
 class Query:
-    checkpoint: str | None = setting(None, "a run folder")
+    checkpoint: str | None = setting(None, "a run folder, or a word2vec, GloVe or .vec file")
     vectors: str = setting(
         "words", "what stands for a word; sum is both, centred", one_of("words", "contexts", "sum")
     )
+    limit: int | None = setting(None, "take only the first so many words", between(1))
+    encoding: str | None = setting(None, "a vector file's; null: UTF-8")
     device: str = setting("auto", "cpu, cuda, cuda:N or auto")
     manifold: OwnManifold = field(default_factory=OwnManifold)
+    tokenizer: str | None = setting(
+        None, "the import path of your own function, if the run used one"
+    )
 
     def load(self) -> "Model":
         from riemb.geometry.catalog import import_manifold
+        from riemb.inputs import import_splitter
 
         if not self.checkpoint:
-            raise ValueError("name a run folder with checkpoint=FOLDER")
-        own = import_manifold(self.manifold._target_) if self.manifold._target_ else None
-        return riemb.load(self.checkpoint, self.device, manifold=own).with_vectors(self.vectors)
+            raise ValueError("name a run folder or a file of word vectors with checkpoint=PATH")
+        model = riemb.load(
+            self.checkpoint,
+            self.device,
+            manifold=import_manifold(self.manifold._target_) if self.manifold._target_ else None,
+            tokenizer=import_splitter(self.tokenizer) if self.tokenizer else None,
+            limit=self.limit,
+            encoding=self.encoding,
+        )
+        return model.with_vectors(self.vectors)
 
 
-def print_table(rows: Iterable[Sequence[str]]) -> None:
-    """Print rows of equal length in aligned columns."""
-    rows = list(rows)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+@dataclass
+class ContextQuery(Query):
+    stop_words: str | None = setting(None, "a file of words that are no content; null: English")
+
+    def read_stop_words(self) -> list[str] | None:
+        from riemb.text.lines import read_lines
+
+        if self.stop_words is None:
+            return None
+        return "".join(read_lines(Path(self.stop_words).expanduser())).split()
+
+
+@dataclass
+class TextInput(InputSettings):
+    name: str = setting("", "a named data set; chosen with data=NAME")
+
+    def source(self) -> "Source":
+        from riemb.inputs import find_source
+
+        if not self.name and self.path is None:
+            raise ValueError("name the texts with data.path=FILE or data=NAME")
+        return find_source(self)

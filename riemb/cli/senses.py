@@ -7,7 +7,8 @@ riemb senses checkpoint=runs/spectahedron word=bank text="we fished from the riv
 from dataclasses import dataclass
 
 from riemb.cli.arguments import parse
-from riemb.cli.query import Query, print_table
+from riemb.cli.printing import print_table
+from riemb.cli.query import Query
 from riemb.settings import between, setting
 
 

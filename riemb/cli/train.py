@@ -3,7 +3,7 @@
   riemb train                                     the built-in corpus
   riemb train data.path=corpus.txt output=runs/mine
   riemb train data=20news model=grassmann model.r1=1 model.r2=3 optimizer=adam
-  riemb train -m model=grassmann model.r2=1,2,3 seed=0,1 output=runs/grid
+  riemb train -m model=grassmann model.r1=1,2 model.r2=1,2,3 triangular=true output=runs/grid
 
 Each model has tuned defaults of its own; add --cfg job to see them.
 """
@@ -24,7 +24,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from riemb.cli import log_to_stderr
 from riemb.cli.arguments import describe, wants_help
-from riemb.cli.overrides import cell_name, prepare, swept_keys
+from riemb.cli.overrides import prepare, swept_keys
+from riemb.cli.printing import figures
+from riemb.cli.sweep import Sweep
 from riemb.configuration import (
     CONFIG_PACKAGE,
     GROUPS,
@@ -40,27 +42,44 @@ def run(arguments: list[str]) -> None:
         groups = (f"  {group}={' | '.join(group_options(group))}" for group in GROUPS)
         print(describe(settings_from_keywords({}), "\n".join([__doc__ or "", *groups])))
         return
-    flags, overrides = prepare(arguments)
+    flags, overrides, folder = prepare(arguments)
     with _hydra_command_line([*flags, *overrides]):
-        swept = swept_keys(overrides)
+        sweep = Sweep(folder, swept_keys(overrides))
 
         @hydra.main(f"pkg://{CONFIG_PACKAGE}", "train", version_base="1.3")
         def job(config: DictConfig) -> None:
-            _train_one(config, swept)
+            _job(config, sweep)
 
-        job()
+        try:
+            job()
+        finally:
+            # Also when a launcher raises because it has lost a job, unless the user interrupted.
+            if isinstance(sys.exception(), Exception | None):
+                sweep.summarize()
 
 
-def _train_one(config: DictConfig, swept: set[str]) -> None:
-    settings = to_settings(Settings, config)
+def _job(config: DictConfig, sweep: Sweep) -> None:
     # A launcher may run this in another process.
     log_to_stderr()
     launch = HydraConfig.get()
-    if launch.mode == RunMode.MULTIRUN and settings.output is not None:
-        grid = launch.sweeper.get("params") or {}
-        swept = swept | swept_keys(f"{key}={values}" for key, values in grid.items())
-        settings.output = str(Path(settings.output, cell_name(launch.overrides.task, swept)))
+    if launch.mode != RunMode.MULTIRUN:
+        _train(to_settings(Settings, config))
+        return
+    if (at_once := launch.launcher.get("n_jobs")) and config.train.threads is None:
+        config.train.threads = _threads_each(at_once)
+    is_follower = os.environ.get("WORLD_SIZE", "1") != "1" and os.environ.get("RANK", "0") != "0"
+    sweep.run_cell(config, _train, reports=not is_follower)
 
+
+def _threads_each(jobs: int) -> int:
+    """joblib's cells share this machine."""
+    import joblib
+
+    cpus = joblib.cpu_count()
+    return max(1, cpus // (jobs if jobs > 0 else max(1, cpus + 1 + jobs)))
+
+
+def _train(settings: Settings) -> tuple[bool, str]:
     # Imported late, so that help and mistyped keys do not wait for torch.
     from riemb.pipeline import run_training
     from riemb.training.ranks import join_ranks
@@ -68,14 +87,18 @@ def _train_one(config: DictConfig, swept: set[str]) -> None:
     ranks = join_ranks()
     if not ranks.leads:
         logging.getLogger("riemb").setLevel(logging.WARNING)
-    model, folder, _ = run_training(
+    model, folder, trained = run_training(
         settings, default_parent=Path("runs"), show_progress=True, ranks=ranks
     )
     if model is None:
-        return
-    for task, scores in model.metrics.items():
-        print(f"{task}: " + ", ".join(f"{name} {value:.4f}" for name, value in scores.items()))
-    print(f"run folder: {folder}", flush=True)
+        return trained, ""
+    lines = [f"{task}: {_listed(scores)}" for task, scores in model.metrics.items()]
+    print(*lines, f"run folder: {folder}", sep="\n", flush=True)
+    return trained, lines[0] if lines else ""
+
+
+def _listed(scores: dict[str, float]) -> str:
+    return ", ".join(f"{name} {figure}" for name, figure in figures(scores).items())
 
 
 @contextmanager
@@ -88,7 +111,10 @@ def _hydra_command_line(arguments: list[str]) -> Iterator[None]:
     except HydraException as error:
         cause = error.__cause__
         detail = f": {cause}" if isinstance(cause, OmegaConfBaseException) else ""
-        raise ValueError(str(error).split("\nSee ")[0].strip() + detail.split("\n")[0]) from error
+        message = str(error).split("\nSee ")[0].split("\n\nConfig search path")[0].strip()
+        if "hydra/launcher" in message:
+            detail += "; the joblib and Slurm launchers come with riemb's cluster extra"
+        raise ValueError(message + detail.split("\n")[0]) from error
     finally:
         sys.argv = argv
         if setting is None:

@@ -4,13 +4,12 @@ The clustering is kernel k-means, with the query similarity as the kernel.
 """
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from riemb.evaluation.clustering import purity
 from riemb.evaluation.word_files import read_categories
 from riemb.model import Model
 
@@ -35,14 +34,6 @@ def score(model: Model, path: Path) -> dict[str, dict[str, float]]:
         k_means = KMeans(len(set(categories)), n_init=_STARTS, random_state=0)
         value = purity(categories, k_means.fit_predict(_features(model, list(rows))).tolist())
     return {"": {"purity": value, "covered": len(known), "total": len(entries)}}
-
-
-def purity(classes: Sequence[Hashable], clusters: Sequence[int]) -> float:
-    """The share of items that belong to their cluster's commonest class."""
-    largest: dict[int, int] = {}
-    for (cluster, _), count in Counter(zip(clusters, classes, strict=True)).items():
-        largest[cluster] = max(count, largest.get(cluster, 0))
-    return sum(largest.values()) / len(classes)
 
 
 def _features(model: Model, rows: list[int]) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Reads word benchmarks: scored pairs, analogy questions, categories, and pairs in context."""
 
 import csv
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from riemb.text.lines import read_lines
+from riemb.text.numbers import is_number, read_score
 
 _SCORE_NAMES = ("score", "similarity", "sim", "rating")
 _WORD_NAMES = ("word", "words", "term", "concept", "noun", "verb", "item")
@@ -37,7 +37,7 @@ def read_pairs(path: Path) -> list[ScoredPair]:
     if not votes:
         raise ValueError(f"{path} has no row of two words and a score, such as: cat,dog,7.5")
     word, score = votes.most_common(1)[0][0]
-    if rows[0].cells[score] and not any(map(_is_number, rows[0].cells[word:])):
+    if rows[0].cells[score] and not any(map(is_number, rows[0].cells[word:])):
         names = [name.casefold() for name in rows.pop(0).cells]
         score = next((names.index(name) for name in _SCORE_NAMES if name in names), score)
     return [
@@ -48,7 +48,7 @@ def read_pairs(path: Path) -> list[ScoredPair]:
 def read_pairs_in_context(path: Path) -> list[ScoredPair]:
     """The SCWS layout: id, word, tag, word, tag, context, context, score."""
     rows = _read_rows(path, 8, delimiters="\t,;")
-    if not _is_number(rows[0].cells[7]) and not _MARKED.search(rows[0].cells[5]):
+    if not is_number(rows[0].cells[7]) and not _MARKED.search(rows[0].cells[5]):
         rows.pop(0)
     for row in rows:
         if not all(map(_MARKED.search, row.cells[5:7])):
@@ -136,26 +136,10 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _pair_layout(cells: list[str]) -> tuple[int, int] | None:
     """The columns of the first word and of the score."""
-    kinds = "".join("n" if _is_number(cell) else "w" if cell else " " for cell in cells)
+    kinds = "".join("n" if is_number(cell) else "w" if cell else " " for cell in cells)
     found = re.search(r"ww[w ]*n", kinds)
     return (found.start(), found.end() - 1) if found else None
 
 
-def _number(cell: str) -> float:
-    try:
-        return float(unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return math.nan
-
-
-def _is_number(cell: str) -> bool:
-    return math.isfinite(_number(cell))
-
-
 def _score(path: Path, row: Row, column: int) -> float:
-    if not _is_number(row.cells[column]):
-        raise ValueError(
-            f"{path}, line {row.line}: the score in column {column + 1}, {row.cells[column]!r}, is "
-            "not a number"
-        )
-    return _number(row.cells[column])
+    return read_score(row.cells[column], path, row.line, column)

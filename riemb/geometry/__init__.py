@@ -7,6 +7,7 @@ with warnings.catch_warnings():
     warnings.filterwarnings("ignore", message=".*torch.jit.script.*")
     import geoopt  # noqa: F401
 
+from riemb.geometry.adapters import DistanceSimilarity, GeooptManifold
 from riemb.geometry.catalog import Geometry
 from riemb.geometry.embedding import ManifoldEmbedding
 from riemb.geometry.grassmann import Grassmann, PrincipalAngles
@@ -23,9 +24,11 @@ __all__ = [
     "Bures",
     "ColumnMean",
     "Cosine",
+    "DistanceSimilarity",
     "Euclidean",
     "Frobenius",
     "Geometry",
+    "GeooptManifold",
     "Grassmann",
     "LieGroup",
     "LogDot",

@@ -25,7 +25,9 @@ def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
             raise ValueError(f"unknown manifold {manifold!r}; choose from {', '.join(MANIFOLDS)}")
         return MANIFOLDS[manifold]
     if not (isinstance(manifold, type) and issubclass(manifold, MatrixManifold)):
-        raise ValueError(f"{manifold!r} is not a subclass of LieGroup or MatrixManifold")
+        raise ValueError(
+            f"{manifold!r} is not a subclass of LieGroup, GeooptManifold or MatrixManifold"
+        )
     if missing := [
         *sorted(manifold.__abstractmethods__),
         *["similarities"] * (not manifold.similarities),

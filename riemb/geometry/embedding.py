@@ -1,5 +1,7 @@
 """A table whose rows are points of a manifold."""
 
+from typing import Any, Self
+
 import geoopt
 import torch
 from torch import Tensor, nn
@@ -45,6 +47,21 @@ class ManifoldEmbedding(nn.Module):
         rows = torch.as_tensor(ids, device=self.weight.device)
         flat = nn.functional.embedding(rows, self.weight, sparse=self.sparse)
         return self.manifold.unflatten(flat)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # `load_state_dict(assign=True)` would leave a plain parameter.
+        super().__setattr__(name, self._on_manifold(value) if name == "weight" else value)
+
+    def _apply(self, *arguments: Any, **options: Any) -> Self:
+        # So would a move to the meta device.
+        super()._apply(*arguments, **options)
+        self.weight = self.weight
+        return self
+
+    def _on_manifold(self, weight: Tensor) -> Tensor:
+        if isinstance(weight, geoopt.ManifoldParameter):
+            return weight
+        return geoopt.ManifoldParameter(weight.detach(), self.manifold, weight.requires_grad)
 
     def __len__(self) -> int:
         return len(self.weight)

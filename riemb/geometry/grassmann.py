@@ -17,11 +17,15 @@ class PrincipalAngles(Similarity):
     def of_gram(self, gram: Tensor) -> Tensor:
         return frobenius_norm(gram)
 
+    def of_self(self, points: Tensor) -> Tensor:
+        return frobenius_norm(points)
+
     def upper_bound(self, rank_a: int, rank_b: int) -> float:
         return math.sqrt(min(rank_a, rank_b))
 
     def _squared_distance(self, score: Tensor, a: Side, b: Side) -> Tensor:
-        return (a.rank + b.rank) / 2 - score.square()
+        # s(A, A)² is A's rank, less any zero columns, such as a short sentence's subspace has.
+        return (a.own.square() + b.own.square()) / 2 - score.square()
 
 
 class Grassmann(MatrixManifold):

@@ -51,7 +51,7 @@ class LieGroup(MatrixManifold):
     def vectors(self, points: Tensor) -> Tensor:
         return points[..., 0]
 
-    def _start_from(self, noise: Tensor) -> Tensor:
+    def start_from(self, noise: Tensor) -> Tensor:
         # Near the identity, with the variance of word2vec's start.
         return noise / (3**0.5 * self.dim)
 

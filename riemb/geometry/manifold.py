@@ -47,6 +47,10 @@ class MatrixManifold(geoopt.Manifold):
         """Turn `(..., dim, rank)` into `(..., rank·dim)`."""
         return points.mT.flatten(-2)
 
+    @property
+    def has_vectors(self) -> bool:
+        return type(self).vectors is not MatrixManifold.vectors
+
     def vectors(self, points: Tensor) -> Tensor:
         """A signed `(..., dim)` vector for each `(..., dim, rank)` point, if there is one."""
         raise ValueError(
@@ -65,9 +69,10 @@ class MatrixManifold(geoopt.Manifold):
         shape = geoopt.utils.size2shape(*size)
         self._assert_check_shape(shape, "x")
         noise = torch.randn(shape, dtype=dtype, device=device, generator=generator)
-        return geoopt.ManifoldTensor(self._start_from(noise), manifold=self)
+        return geoopt.ManifoldTensor(self.start_from(noise), manifold=self)
 
-    def _start_from(self, noise: Tensor) -> Tensor:
+    def start_from(self, noise: Tensor) -> Tensor:
+        """The starting points that this standard normal noise stands for."""
         return self.projx(noise)
 
     def inner(

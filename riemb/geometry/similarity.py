@@ -43,10 +43,11 @@ class Similarity(ABC):
     def pairwise(self, a: Tensor, b: Tensor) -> Tensor:
         """s for all pairs, by one matrix product; leading axes are batch axes."""
         _check_points(a, b)
-        gram = a.mT.flatten(-3, -2) @ b.mT.flatten(-3, -2).mT
-        gram = gram.unflatten(-1, (b.shape[-3], b.shape[-1]))
-        gram = gram.unflatten(-3, (a.shape[-3], a.shape[-1]))
-        return self.of_gram(gram.transpose(-3, -2))
+        # With the ranks outermost, sums over M's entries run along whole rows of memory.
+        left, right = (points.movedim(-1, -3).flatten(-3, -2) for points in (a, b))
+        gram = (left @ right.mT).unflatten(-1, (b.shape[-1], b.shape[-3]))
+        gram = gram.unflatten(-3, (a.shape[-1], a.shape[-3]))
+        return self.of_gram(gram.movedim((-4, -2), (-2, -1)))
 
     def query(self, a: Tensor, b: Tensor) -> Tensor:
         """The similarity that searches and benchmarks use: s(a,b) / √(s(a,a) s(b,b))."""
@@ -79,6 +80,8 @@ class Side:
 
 def root(square: Tensor) -> Tensor:
     """√max(square, 0), with a gradient of 0 rather than infinity at 0."""
+    if not square.requires_grad:
+        return square.clamp_min(0).sqrt_()
     vanishes = square <= 0
     return square.masked_fill(vanishes, 1).sqrt().masked_fill(vanishes, 0)
 

@@ -1,1 +1,1 @@
-"""The run folder. Its format is public; this code is not."""
+"""The run folder, and other tools' files of word vectors."""

@@ -19,6 +19,7 @@ from torch import Tensor
 
 from riemb.geometry import MatrixManifold
 from riemb.storage import run as files
+from riemb.storage.files import read_file
 from riemb.storage.run import FILES, FORMAT_VERSION, LOG, MANIFEST, METRICS, Run
 
 _RESUME = "resume.safetensors"
@@ -38,7 +39,7 @@ def open_run(path: Path, manifold: type[MatrixManifold] | None = None) -> Run:
     """Read the finished run in a folder."""
     if not path.is_dir():
         raise FileNotFoundError(
-            f"{path} is not a run folder" if path.exists() else f"{path} does not exist"
+            f"{path} is a file, not a run folder" if path.exists() else f"{path} does not exist"
         )
     if (path / _STAGING / MANIFEST).exists():
         with claim(path):
@@ -89,7 +90,7 @@ class RunFolder:
         identity = None
         if (self.path / MANIFEST).exists():
             manifest = files.read_manifest(self.path)
-            identity, own = files.read_file(
+            identity, own = read_file(
                 self.path / MANIFEST, lambda _: (manifest["identity"], manifest["files"])
             )
         for name in FILES:
@@ -110,12 +111,12 @@ class RunFolder:
                 facts = json.loads(file.metadata()["riemb"])
             return facts["format_version"], Unfinished(*(facts[key] for key in Unfinished._fields))
 
-        version, unfinished = files.read_file(path, parse)
+        version, unfinished = read_file(path, parse)
         files.check_version(version, path)
         return unfinished
 
     def checkpoint_tensors(self) -> dict[str, Tensor]:
-        return files.read_file(self.path / _RESUME, load_file)
+        return read_file(self.path / _RESUME, load_file)
 
     def checkpoint(self, state: Unfinished, tensors: dict[str, Tensor]) -> None:
         """Replace the resume file. The log is refreshed too, unless it is a finished run's."""

@@ -8,12 +8,13 @@ from typing import Any, Literal
 from riemb.settings import Settings, identity
 from riemb.storage.folder import RunFolder
 
-_DATA = "data.content"
+_DATA, _WARM_START = "data.content", "warm_start.content"
+_CONTENTS = {_DATA: "the data differs", _WARM_START: "the model of warm_start differs"}
 
 
-def run_identity(settings: Settings, fingerprint: str) -> dict[str, Any]:
-    """The corpus's content, and the resolved settings that shape the result."""
-    return {_DATA: fingerprint, **identity(settings)}
+def run_identity(settings: Settings, fingerprint: str, warm_start: str | None) -> dict[str, Any]:
+    """The content of the corpus and of any starting model, and the settings that shape a run."""
+    return {_DATA: fingerprint, _WARM_START: warm_start, **identity(settings)}
 
 
 def folder_name(settings: Settings, wanted: dict[str, Any]) -> str:
@@ -45,7 +46,7 @@ def _differences(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
     # A setting that is newer than the stored run had its default there.
     stored = identity(Settings()) | stored
     return [
-        "the data differs" if key == _DATA else f"{key} is {stored.get(key)} there and {value} here"
+        _CONTENTS.get(key) or f"{key} is {stored.get(key)} there and {value} here"
         for key, value in wanted.items()
         if stored.get(key) != value
     ]

@@ -2,10 +2,9 @@
 
 import json
 import math
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -15,6 +14,7 @@ from torch import Tensor
 from riemb import __version__
 from riemb.geometry import Geometry, MatrixManifold
 from riemb.geometry.catalog import MANIFOLDS, find_manifold
+from riemb.storage.files import read_file
 from riemb.text import Tokenizer, Vocabulary
 from riemb.text.annotations import Annotations
 
@@ -27,8 +27,6 @@ _DOCUMENTS = "documents.json"
 METRICS = "metrics.json"
 FILES = (_TENSORS, _VOCABULARY, _DOCUMENTS, METRICS, LOG, MANIFEST)
 
-Content = TypeVar("Content")
-
 
 @dataclass
 class Run:
@@ -37,7 +35,7 @@ class Run:
     geometry: Geometry
     tokenizer: Tokenizer
     vocabulary: Vocabulary
-    tables: dict[str, Tensor]  # (rows, d, r): words, contexts and, where trained, documents
+    tables: dict[str, Tensor]  # (rows, d, r): words and, where trained, contexts and documents
     document_lengths: Tensor
     annotations: Annotations
     settings: dict[str, Any]
@@ -70,7 +68,7 @@ def write_manifest(run: Run, path: Path) -> None:
         "format_version": FORMAT_VERSION,
         "riemb_version": __version__,
         "geometry": run.geometry.describe(),
-        "tokenizer": asdict(run.tokenizer),
+        "tokenizer": run.tokenizer.describe(),
         "settings": run.settings,
         "identity": run.identity,
         "files": [name for name in FILES if name != _DOCUMENTS or run.annotations.columns()],
@@ -132,7 +130,7 @@ def read_run(folder: Path, manifold: type[MatrixManifold] | None = None) -> Run:
 
     def described(_: Path) -> tuple[Geometry, Tokenizer, dict[str, Any], dict[str, Any]]:
         geometry = Geometry.named(**manifest["geometry"] | {"manifold": manifold or name})
-        tokenizer = Tokenizer(**manifest["tokenizer"])
+        tokenizer = Tokenizer(manifest["tokenizer"]["kind"], manifest["tokenizer"]["lowercase"])
         return geometry, tokenizer, manifest["settings"], manifest["identity"]
 
     geometry, tokenizer, settings, identity = read_file(folder / MANIFEST, described)
@@ -152,18 +150,6 @@ def read_run(folder: Path, manifold: type[MatrixManifold] | None = None) -> Run:
     return run
 
 
-def read_file(path: Path, parse: Callable[[Path], Content]) -> Content:
-    """Parse a file of a run folder; any failure names the file."""
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} is missing")
-    try:
-        return parse(path)
-    except KeyError as error:
-        raise ValueError(f"{path} is damaged or not riemb's: it lacks {error}") from None
-    except (ValueError, TypeError, SafetensorError) as error:
-        raise ValueError(f"{path} is damaged or not riemb's: {error}") from None
-
-
 def _parse_manifest(path: Path) -> dict[str, Any]:
     manifest = _json(path)
     if not isinstance(manifest["format_version"], int):
@@ -176,7 +162,7 @@ def _parse_tensors(path: Path, geometry: Geometry) -> dict[str, Tensor]:
     words, documents = len(tensors["word_counts"]), len(tensors["document_lengths"])
     for name, (manifold, rows) in geometry.tables(words, documents).items():
         expected = (rows, manifold.dim, manifold.rank)
-        if tensors[name].shape != expected:
+        if (name in tensors or name != "contexts") and tensors[name].shape != expected:
             raise ValueError(f"{name!r} has shape {tuple(tensors[name].shape)}, not {expected}")
     return tensors
 

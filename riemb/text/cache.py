@@ -1,11 +1,14 @@
 """The token cache: corpora on disk, keyed by content and settings, shared between jobs."""
 
+import errno
 import hashlib
 import logging
 import os
 import shutil
 import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -24,24 +27,40 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "riemb"
 
 
-def load_corpus(source: Source, tokenizer: Tokenizer, min_count: int) -> Corpus:
+def load_corpus(
+    source: Source, tokenizer: Tokenizer, min_count: int, known: Sequence[str] = ()
+) -> Corpus:
     """The source's corpus, tokenized now unless the cache has it."""
+
+    def write(folder: Path) -> None:
+        try:
+            write_corpus(source, tokenizer, min_count, folder, known)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise OSError(
+                f"cannot write the token cache in {folder.parent}: {error.strerror}; set "
+                "RIEMB_CACHE to a folder with more room"
+            ) from None
+
     root = cache_folder() / "tokens"
     with suppress(OSError):
         root.mkdir(parents=True, exist_ok=True)
-    if source.key is not None:
+    # Nothing tells when a user's own tokenizer has changed, so its results are not kept.
+    if source.key is not None and tokenizer.split is None:
         # This package's own code is in the key, so a corrected reader never meets old results.
-        code = content_key(sorted(Path(__file__).parent.glob("*.py")), tokenizer, min_count)
+        code = content_key(sorted(Path(__file__).parent.glob("*.py")), tokenizer, min_count, known)
         folder = root / hashlib.sha256((source.key() + code).encode()).hexdigest()[:32]
         if (corpus := _reuse(folder)) is not None:
             return corpus
         if os.access(root, os.W_OK) and root.is_dir():
-            return _fill(folder, source, tokenizer, min_count)
+            return _fill(folder, source.origin, write)
         logger.warning("Cannot write the token cache in %s; set RIEMB_CACHE to keep one", root)
     with tempfile.TemporaryDirectory(prefix="riemb-") as temporary:
-        write_corpus(source, tokenizer, min_count, Path(temporary))
+        write(Path(temporary))
         # A POSIX mapping outlives its file.
-        return open_corpus(Path(temporary), mapped=os.name == "posix")
+        corpus = open_corpus(Path(temporary), mapped=os.name == "posix")
+    return replace(corpus, tokenizer=tokenizer) if corpus.tokenizer == tokenizer else corpus
 
 
 def _reuse(folder: Path) -> Corpus | None:
@@ -53,18 +72,18 @@ def _reuse(folder: Path) -> Corpus | None:
     return corpus
 
 
-def _fill(folder: Path, source: Source, tokenizer: Tokenizer, min_count: int) -> Corpus:
+def _fill(folder: Path, origin: str, write: Callable[[Path], None]) -> Corpus:
     """One job tokenizes, aside; the others wait for its rename."""
     with FileLock(folder.with_suffix(".lock")):
         if (corpus := _reuse(folder)) is not None:
             return corpus
-        logger.info("Tokenizing %s", source.origin)
+        logger.info("Tokenizing %s", origin)
         draft = folder.with_suffix(".partial")
         for leftover in folder, draft:
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
         try:
-            write_corpus(source, tokenizer, min_count, draft)
+            write(draft)
             draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)

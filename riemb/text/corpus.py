@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+import logging
+import os
+import re
 import sys
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
@@ -14,11 +17,22 @@ from typing import BinaryIO
 import numpy as np
 
 from riemb.text.annotations import Annotations
+from riemb.text.bags import Bags
 from riemb.text.source import Document, Source
 from riemb.text.tokenizer import Tokenizer
 from riemb.text.vocabulary import Vocabulary
 
+logger = logging.getLogger(__name__)
+
 _BLOCK_TOKENS = 1 << 21
+_LONGEST_WORD = 100_000
+_MOST_ROWS = 2**31 - 1
+# Thai, Lao, Myanmar, Khmer, kana and Chinese characters, in a run too long to be one word.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{16}|[\u3040-\u30ff\u3400-\u9fff]{7}"
+)
+_UNSPACED_SHARE = 0.1
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -32,7 +46,11 @@ class Corpus:
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.offsets)
+        return self.bags.lengths
+
+    @property
+    def bags(self) -> Bags:
+        return Bags(self.tokens, self.offsets)
 
 
 def open_corpus(folder: Path, *, mapped: bool = True) -> Corpus:
@@ -53,33 +71,27 @@ def open_corpus(folder: Path, *, mapped: bool = True) -> Corpus:
     )
 
 
-def write_corpus(source: Source, tokenizer: Tokenizer, min_count: int, folder: Path) -> None:
-    """Tokenize the source in one pass, then number its words by frequency in a second."""
+def write_corpus(
+    source: Source, tokenizer: Tokenizer, min_count: int, folder: Path, known: Sequence[str] = ()
+) -> None:
+    """Tokenize the source in one pass, then number its words by frequency in a second.
+
+    The `known` words take the first rows, however seldom they occur.
+    """
     draft = folder / "draft.bin"
     with draft.open("wb") as file:
-        reader = _FirstPass(tokenizer, file)
+        reader = _FirstPass(tokenizer, file, known)
         for document in source.read():
             reader.add(document)
         reader.flush()
     words, offsets = list(reader.numbers), np.array(reader.offsets, np.int64)
-    if not words:
+    if offsets[-1] == 0:
         raise ValueError(f"{source.origin} {'holds no words' if len(offsets) > 1 else 'is empty'}")
     counts = np.zeros(len(words), np.int64)
     for block in _blocks(draft):
         counts += np.bincount(block, minlength=len(words))
 
-    # Ties go by spelling, so that the vocabulary does not depend on the documents' order.
-    kept = sorted(
-        np.flatnonzero(counts >= min_count).tolist(), key=lambda i: (-counts[i], words[i])
-    )
-    if not kept:
-        raise ValueError(
-            f"no word in {source.origin} reaches the minimum count of {min_count}: the commonest, "
-            f"{words[counts.argmax()]!r:.60}, occurs {counts.max()} time(s). Lower data.min_count"
-        )
-    for number in kept:
-        if words[number].splitlines() != [words[number]]:
-            raise ValueError(f"a token cannot be empty or hold a line break: {words[number]!r:.60}")
+    kept = _choose_words(words, counts, min_count, len(known), source.origin)
     rows = np.full(len(words), -1, np.int32)
     rows[kept] = np.arange(len(kept))
 
@@ -87,7 +99,7 @@ def write_corpus(source: Source, tokenizer: Tokenizer, min_count: int, folder: P
         "documents": len(offsets) - 1,
         "words": [words[number] for number in kept],
         "counts": counts[kept].tolist(),
-        "tokenizer": asdict(reader.tokenizer),
+        "tokenizer": reader.tokenizer.describe(),
         "annotations": reader.annotations().columns(),
     }
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
@@ -100,14 +112,52 @@ def write_corpus(source: Source, tokenizer: Tokenizer, min_count: int, folder: P
     (folder / "offsets.bin").write_bytes(offsets.data)
     facts["fingerprint"] = digest.hexdigest()
     (folder / "corpus.json").write_text(json.dumps(facts), "utf-8")
+    # So that the folder is whole once it is renamed, even if the power fails.
+    for path in folder.iterdir():
+        with path.open("rb+") as written:
+            os.fsync(written.fileno())
+
+
+def _choose_words(
+    words: list[str], counts: np.ndarray, min_count: int, known: int, origin: str
+) -> list[int]:
+    """The numbers of the vocabulary's words, in row order."""
+    sample = np.flatnonzero(counts)[:: max(1, len(words) // 10_000)].tolist()
+    unspaced = sum(counts[i] * len(words[i]) for i in sample if _UNSPACED.search(words[i]))
+    if unspaced > _UNSPACED_SHARE * sum(counts[i] * len(words[i]) for i in sample):
+        logger.warning(
+            "%s has text with no spaces between its words, so whole phrases count as one word. It "
+            "needs a tokenizer: split it beforehand, or set data.tokenizer=MODULE.FUNCTION",
+            origin,
+        )
+    frequent = (known + np.flatnonzero(counts[known:] >= min_count)).tolist()
+    # Ties go by spelling, so that the vocabulary does not depend on the documents' order.
+    kept = [*range(known), *sorted(frequent, key=lambda i: (-counts[i], words[i]))]
+    if not counts[kept].any():
+        raise ValueError(
+            f"no word in {origin} reaches the minimum count of {min_count}: the commonest, "
+            f"{words[counts.argmax()]!r:.60}, occurs {counts.max()} time(s). Lower data.min_count"
+        )
+    for word in map(words.__getitem__, frequent):
+        if word.splitlines() != [word] or _SURROGATE.search(word):
+            raise ValueError(
+                f"a token cannot be empty, or hold a line break or a surrogate: {word!r:.60}"
+            )
+        if len(word) > _LONGEST_WORD:
+            raise ValueError(
+                f"{origin} has a word of {len(word):,} characters, {word!r:.40}…, and the limit is "
+                f"{_LONGEST_WORD:,}; raise data.min_count, or use another tokenizer"
+            )
+    return kept
 
 
 class _FirstPass:
     """Writes tokens as numbers given in order of first appearance."""
 
-    def __init__(self, tokenizer: Tokenizer, file: BinaryIO) -> None:
+    def __init__(self, tokenizer: Tokenizer, file: BinaryIO, known: Sequence[str]) -> None:
         self.tokenizer = tokenizer
-        self.numbers: dict[str, int] = defaultdict(count().__next__)
+        self.numbers: dict[str, int] = defaultdict(count(len(known)).__next__)
+        self.numbers.update(zip(known, count()))
         self.offsets = array("q", [0])
         self._file = file
         self._pending = array("i")
@@ -116,24 +166,28 @@ class _FirstPass:
 
     def add(self, document: Document) -> None:
         row, text = len(self.offsets) - 1, document.text
-        if self._tokenized is None:
+        if text and self._tokenized is None:
             self._tokenized = not isinstance(text, str)
             if self._tokenized:
                 self.tokenizer = Tokenizer("whitespace", lowercase=False)
-        if self._tokenized == isinstance(text, str):
+        if text and self._tokenized == isinstance(text, str):
             raise ValueError(f"text {row} is unlike the first: give all strings or all token lists")
-        tokens = self.tokenizer(text) if isinstance(text, str) else text
-        self._pending.extend(map(self.numbers.__getitem__, tokens))
-        self.offsets.append(self.offsets[-1] + len(tokens))
-        if len(self._pending) >= _BLOCK_TOKENS:
-            self.flush()
+        end = self.offsets[-1]
+        for tokens in self.tokenizer.in_pieces(text) if isinstance(text, str) else [text]:
+            if max(row, len(self.numbers) + len(tokens)) >= _MOST_ROWS:
+                raise ValueError(f"riemb takes at most {_MOST_ROWS:,} documents, and as many words")
+            self._pending.extend(map(self.numbers.__getitem__, tokens))
+            end += len(tokens)
+            if len(self._pending) >= _BLOCK_TOKENS:
+                self.flush()
+        self.offsets.append(end)
         for name, value in zip(("labels", "splits", "ids"), document[1:], strict=True):
             if value is not None:
                 column = self._columns.setdefault(name, [])
                 column += [None] * (row - len(column)) + [sys.intern(value)]
 
     def flush(self) -> None:
-        self._pending.tofile(self._file)
+        self._file.write(self._pending)
         del self._pending[:]
 
     def annotations(self) -> Annotations:

@@ -1,19 +1,23 @@
-"""Reads documents from a user's file: one to a line, or one to a row of a table."""
+"""Reads documents from a user's file: one to a line, to a row of a table, or to a record."""
 
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from riemb.text.folders import folder_source
 from riemb.text.lines import check_file, plain_name, read_lines
-from riemb.text.source import Document, Source, content_key
+from riemb.text.records import Record, read_json, read_parquet
+from riemb.text.source import Document, Source, as_cell, content_key
 from riemb.text.tables import read_rows, split_header
 
 _TABLE_SUFFIXES = {".tsv": "\t,;|", ".tab": "\t,;|", ".csv": ",;\t|"}  # delimiters to try
-_UNREAD_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_RECORD_SUFFIXES = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": "parquet"}
+_JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:.*\}', re.DOTALL)
 # A title or notes may stand above the header.
 _HEADER_SEARCH_LINES = 20
 
@@ -24,6 +28,13 @@ class FileOptions:
     encoding: str | None = None
     text_column: str | None = None
     label_column: str | None = None
+    id_column: str | None = None
+    split_column: str | None = None
+
+    @property
+    def columns(self) -> dict[str, str | None]:
+        """The usual name of each field of a Document, and the name that the user gave."""
+        return {name: getattr(self, f"{name}_column") for name in Document._fields}
 
 
 class _Header(NamedTuple):
@@ -33,6 +44,8 @@ class _Header(NamedTuple):
 
 
 def file_source(path: Path, options: FileOptions) -> Source:
+    if path.is_dir():
+        return folder_source(path, options.encoding)
     check_file(path)
     name = plain_name(path)
     return Source(
@@ -44,34 +57,85 @@ def file_source(path: Path, options: FileOptions) -> Source:
 
 
 def read_documents(path: Path, options: FileOptions) -> Iterator[Document]:
-    read = partial(read_lines, path, options.encoding)
-    header = None if options.format == "lines" else _find_header(path, options)
+    kind = _sniff(path, options) if options.format == "auto" else options.format
+    if kind == "json":
+        return _read_records(path, read_json(path, options.encoding), options)
+    if kind == "parquet":
+        wanted = {_fold(given or usual) for usual, given in options.columns.items()}
+        return _read_records(path, read_parquet(path, wanted), options)
+    header = None if kind == "lines" else _find_header(path, options)
     if header is None:
-        yield from map(Document, read())
-        return
+        return map(Document, read_lines(path, options.encoding))
+    return _read_table(path, header, options)
 
-    wanted = options.text_column or "text", options.label_column or "label", "split", "id"
-    text, *others = (_column(path, header, name) for name in wanted)
-    assert text is not None
-    if options.label_column is not None and others[0] is None:
+
+def _sniff(path: Path, options: FileOptions) -> str:
+    check_file(path)
+    with path.open("rb") as file:
+        if file.read(5) == b"PAR1\x15":
+            return "parquet"
+    if kind := _RECORD_SUFFIXES.get(plain_name(path).suffix.lower()):
+        return kind
+    first = next((line for line in read_lines(path, options.encoding) if line.strip()), "")
+    return "json" if _JSON_OBJECT.fullmatch(first.strip()) else "auto"
+
+
+def _read_records(
+    path: Path, records: Iterable[Record], options: FileOptions
+) -> Iterator[Document]:
+    unseen = {given for given in options.columns.values() if given is not None}
+    places: dict[tuple[str, ...], list[int | None]] = {}
+    for place, record in records:
+        names, values = tuple(record), list(record.values())
+        if names not in places:
+            places[names] = [
+                _column(path, names, given or usual) for usual, given in options.columns.items()
+            ]
+            unseen = {name for name in unseen if _column(path, names, name) is None}
+        if places[names][0] is None:
+            raise ValueError(
+                f"{place}: there is no field {options.text_column or 'text'!r}, only "
+                f"{_listed(names)}. Name the text's with data.text_column"
+            )
+        text, *notes = (None if at is None else values[at] for at in places[names])
+        if isinstance(text, list) and all(isinstance(token, str) for token in text):
+            yield Document(text, *map(_note, notes))
+        elif isinstance(text, str | None):
+            yield Document(text or "", *map(_note, notes))
+        else:
+            raise ValueError(
+                f"{place}: the text must be a string or a list of tokens, not {text!r:.60}"
+            )
+    if unseen and places:
         raise ValueError(
-            f"{path} has no column {options.label_column!r}; it has {_listed(header.names)}"
+            f"{path} has no field {min(unseen)!r}; it has {_listed(next(iter(places)))}"
         )
+
+
+def _read_table(path: Path, header: _Header, options: FileOptions) -> Iterator[Document]:
+    text, *others = (
+        _column(path, header.names, given or usual) for usual, given in options.columns.items()
+    )
+    assert text is not None
+    for given in options.columns.values():
+        if given is not None and _column(path, header.names, given) is None:
+            raise ValueError(f"{path} has no column {given!r}; it has {_listed(header.names)}")
+    read = partial(read_lines, path, options.encoding)
     for _, cells in read_rows(read, header.line, header.delimiter, len(header.names), str(path)):
-        notes = (None if at is None else _compose(cells[at].strip()) or None for at in others)
-        yield Document(cells[text], *notes)
+        yield Document(cells[text], *(None if at is None else _note(cells[at]) for at in others))
+
+
+def _note(value: object) -> str | None:
+    # JSON can spell half of a surrogate pair, which no file can hold.
+    text = (as_cell(value) or "").encode(errors="backslashreplace").decode()
+    return _compose(text.strip()) or None
 
 
 def _find_header(path: Path, options: FileOptions) -> _Header | None:
     """The table's header, or None for a file of lines."""
     suffix = plain_name(path).suffix.lower()
-    if suffix in _UNREAD_SUFFIXES:
-        raise ValueError(f"{path} is JSON, which riemb does not read; save it as TSV or CSV")
-    is_table = bool(
-        suffix in _TABLE_SUFFIXES
-        or options.format == "table"
-        or options.text_column
-        or options.label_column
+    is_table = (
+        suffix in _TABLE_SUFFIXES or options.format == "table" or any(options.columns.values())
     )
     # Spreadsheets save tab-separated text as .txt; prose has commas, but seldom tabs.
     delimiters = _TABLE_SUFFIXES.get(suffix, "\t,;|" if is_table else "\t")
@@ -103,12 +167,12 @@ def _find_header(path: Path, options: FileOptions) -> _Header | None:
     return None
 
 
-def _column(path: Path, header: _Header, name: str) -> int | None:
-    places = [at for at, cell in enumerate(header.names) if _fold(cell) == _fold(name)]
+def _column(path: Path, names: Sequence[str], name: str) -> int | None:
+    places = [at for at, cell in enumerate(names) if _fold(cell) == _fold(name)]
     if len(places) > 1:
-        places = [at for at in places if header.names[at] == name]
+        places = [at for at in places if names[at] == name]
         if len(places) != 1:
-            raise ValueError(f"{path} has more than one column {name!r}: {_listed(header.names)}")
+            raise ValueError(f"{path} has more than one column {name!r}: {_listed(names)}")
     return places[0] if places else None
 
 
@@ -120,5 +184,5 @@ def _fold(name: str) -> str:
     return _compose(name.strip().casefold())
 
 
-def _listed(names: list[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     return ", ".join(f"{name[:40]!r}" for name in names[:30])

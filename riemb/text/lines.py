@@ -8,8 +8,9 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -31,7 +32,7 @@ _OTHER_FORMATS = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
 }
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
-_UNDECODED = re.compile("[\udc80-\udcff]")
+UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def check_file(path: Path) -> None:
@@ -47,20 +48,33 @@ def plain_name(path: Path) -> Path:
     return Path(path.stem if path.suffix.lower() in _COMPRESSED_SUFFIXES else path.name)
 
 
-def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
-    """Each line, ending in "\\n" except perhaps the last. Only LF, CRLF and CR end a line."""
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """The file's content, decompressed if it is gzip, bzip2 or xz, whatever its name."""
     check_file(path)
     with path.open("rb") as file:
         magic = file.read(10)
     opener = next((way for mark, way in _DECOMPRESSORS.items() if re.match(mark, magic)), open)
     try:
         with opener(path, "rb") as stream:
+            yield stream
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        raise ValueError(f"{path} is damaged or cut short: {error}") from None
+
+
+def read_lines(path: Path, encoding: str | None = None, *, strict: bool = True) -> Iterator[str]:
+    """Each line, ending in "\\n" except perhaps the last. Only LF, CRLF and CR end a line.
+
+    Unless `strict`, a byte that cannot be decoded is passed on as a surrogate.
+    """
+    try:
+        with open_bytes(path) as stream:
             encoding = _choose_encoding(path, stream.read(4096), encoding)
             stream.seek(0)
             # Escaping bad bytes, rather than stopping at them, tells which line they are on.
             with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
                 for number, line in enumerate(text, 1):
-                    if not line.isascii() and (bad := _UNDECODED.search(line)):
+                    if strict and not line.isascii() and (bad := UNDECODED.search(line)):
                         raise ValueError(
                             f"{path}, line {number}: the byte {ord(bad[0]) - 0xDC00:#x} is not "
                             f"valid {encoding}; name the file's encoding, for example "
@@ -69,8 +83,6 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
                     yield line
     except UnicodeError as error:
         raise ValueError(f"{path} is not valid {encoding} ({error}); set data.encoding") from None
-    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
-        raise ValueError(f"{path} is damaged or cut short: {error}") from None
 
 
 def _choose_encoding(path: Path, start: bytes, asked: str | None) -> str:

@@ -41,7 +41,7 @@ def memory_source(
     """Strings or token lists, read once, with a label, split and id for each if given."""
     given = {"labels": labels, "splits": splits, "ids": ids}
     columns = {
-        name: [_cell(value) for value in values]
+        name: [as_cell(value) for value in values]
         for name, values in given.items()
         if values is not None
     }
@@ -50,7 +50,9 @@ def memory_source(
         count = 0
         for count, text in enumerate(texts, 1):
             cells = (columns.get(name, ())[count - 1 : count] for name in given)
-            yield Document(_text(text, count - 1), *(cell[0] if cell else None for cell in cells))
+            yield Document(
+                check_text(text, count - 1), *(cell[0] if cell else None for cell in cells)
+            )
         for name, values in columns.items():
             if len(values) != count:
                 raise ValueError(f"got {len(values)} {name} for {count} texts")
@@ -58,14 +60,15 @@ def memory_source(
     return Source("texts", "the list of texts", read)
 
 
-def _cell(value: Any) -> str | None:
+def as_cell(value: Any) -> str | None:
     if hasattr(value, "item"):
         value = value.item()
     # NaN is how pandas marks a missing value.
     return None if value is None or value != value else str(value)
 
 
-def _text(text: Any, index: int) -> str | list[str]:
+def check_text(text: Any, index: int) -> str | list[str]:
+    """The string, or the tokens as a list."""
     if isinstance(text, str):
         return text
     if isinstance(text, Iterable) and not isinstance(text, bytes | dict):

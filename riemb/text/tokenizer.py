@@ -1,11 +1,25 @@
 """Splits text into words."""
 
+import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 # Soft hyphen, zero-width joiners, word joiner, stray BOM and variation selectors: they sit
 # inside words without being part of their spelling.
 _INVISIBLE = {0xAD, 0x200C, 0x200D, 0x2060, 0xFEFF, *range(0xFE00, 0xFE10)}
+_BLANK = re.compile(r"[ \t\n]")
+_PIECE_CHARACTERS = 1 << 20
+
+BUILT_IN = ("words", "whitespace")
+Splitter = Callable[[str], Iterable[str]]
+
+
+def own_name(split: Splitter) -> str:
+    """The name under which a user's own tokenizer is recorded."""
+    named = split if hasattr(split, "__qualname__") else type(split)
+    return f"{getattr(named, '__module__', None) or 'builtins'}.{named.__qualname__}"
 
 
 class _WordCharacters(dict[int, int | None]):
@@ -27,22 +41,50 @@ _WORD_CHARACTERS = _WordCharacters()
 class Tokenizer:
     """`words` takes runs of letters, digits and marks; `whitespace` splits tokenized text.
 
-    Both compose accents (NFC) first.
+    Any other `kind` names a user's own function, which is never stored, and is given as `split`.
+    All compose accents (NFC) first.
     """
 
     kind: str = "words"
     lowercase: bool = True
+    split: Splitter | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
-        if self.kind not in ("words", "whitespace"):
-            raise ValueError(f"the tokenizer must be words or whitespace, got {self.kind!r}")
+        if self.kind not in BUILT_IN and "." not in self.kind:
+            raise ValueError(
+                "the tokenizer must be words, whitespace or a function's import path, "
+                f"got {self.kind!r}"
+            )
 
     def __call__(self, text: str) -> list[str]:
         text = self.normalize(text)
         if self.kind == "words":
-            text = text.translate(_WORD_CHARACTERS)
-        return text.split()
+            return text.translate(_WORD_CHARACTERS).split()
+        if self.kind == "whitespace":
+            return text.split()
+        if self.split is None:
+            raise ValueError(
+                f"this model's text was split by {self.kind}; give that function again, as "
+                "riemb.load(path, tokenizer=...) or tokenizer=MODULE.FUNCTION"
+            )
+        found = self.split(text)
+        tokens = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else [0]
+        if not all(isinstance(token, str) for token in tokens):
+            raise ValueError(f"the tokenizer {self.kind} must give strings, not {found!r:.80}")
+        return [str(token).strip() for token in tokens if str(token).strip()]
+
+    def in_pieces(self, text: str) -> Iterator[list[str]]:
+        """The same tokens a part at a time, so that a huge line's are never all in memory."""
+        start = 0
+        while self.kind in BUILT_IN and (blank := _BLANK.search(text, start + _PIECE_CHARACTERS)):
+            yield self(text[start : blank.start()])
+            start = blank.start()
+        yield self(text[start:])
 
     def normalize(self, text: str) -> str:
         """The text with the case and accents that its tokens would have."""
         return unicodedata.normalize("NFC", text.lower() if self.lowercase else text)
+
+    def describe(self) -> dict[str, Any]:
+        """What is stored with a model."""
+        return {"kind": self.kind, "lowercase": self.lowercase}

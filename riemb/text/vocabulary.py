@@ -1,7 +1,7 @@
 """Words and their rows."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,6 +33,14 @@ class Vocabulary(Mapping[str, int]):
 
     def get(self, word: str, default: int | None = None) -> int | None:  # type: ignore[override]
         return self._rows.get(word, default)
+
+    def find(self, word: str, normalize: Callable[[str], str]) -> int | None:
+        """The row of a word as it is, as normalized, or failing those in lower case."""
+        row = self._rows.get(word)
+        if row is None:
+            word = normalize(word)
+            row = self._rows.get(word, self._rows.get(word.lower()))
+        return row
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.words)

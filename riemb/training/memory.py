@@ -1,16 +1,14 @@
 """Estimates a run's memory, so that one that cannot fit is refused before it starts."""
 
-import os
 from typing import NamedTuple
 
 import torch
 
+from riemb.devices import room
 from riemb.geometry import Geometry
 from riemb.settings import Settings
 from riemb.training.engines.engine import batch_sizes
 
-# The caching allocator rounds sizes up, and kernels need some room of their own.
-_USABLE_SHARE = 0.9
 # Copies of the gathered points that autograd and the optimizer hold at once.
 _AUTOGRAD_COPIES = 6
 _MERGED_BYTES = 3 << 26
@@ -46,21 +44,12 @@ def estimate(settings: Settings, geometry: Geometry, sizes: Sizes, ranks: int) -
 def check_memory(settings: Settings, geometry: Geometry, sizes: Sizes, ranks: int = 1) -> bool:
     """Raise a MemoryError if the run cannot fit; else say whether the corpus fits beside it."""
     needs = estimate(settings, geometry, sizes, ranks)
-    total, room = sum(needs.values()), _room(torch.device(settings.device))
-    if total > room:
+    total, free = sum(needs.values()), room(torch.device(settings.device))
+    if total > free:
         parts = ", ".join(f"{purpose} {size / 1e9:.1f}" for purpose, size in needs.items())
         raise MemoryError(
             f"this run needs about {total / 1e9:.1f} GB on {settings.device} ({parts}), and "
-            f"{room / 1e9:.1f} GB can be used. Lower model.dim, the ranks or train.batch_size, or "
+            f"{free / 1e9:.1f} GB can be used. Lower model.dim, the ranks or train.batch_size, or "
             "raise data.min_count"
         )
-    return total + 4 * sizes.tokens <= room
-
-
-def _room(device: torch.device) -> float:
-    if device.type == "cuda":
-        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return _USABLE_SHARE * (torch.cuda.mem_get_info(device)[0] + cached)
-    if not hasattr(os, "sysconf"):
-        return torch.inf
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return total + 4 * sizes.tokens <= free

@@ -15,6 +15,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from riemb.settings import ModelSettings
+
 # (scores (n, candidates, partners), negatives that count (n, negatives, 1), margin)
 #   -> the loss and the number of active terms, each (n, partners)
 PairLoss = Callable[[Tensor, Tensor, float], tuple[Tensor, Tensor]]
@@ -50,6 +52,10 @@ class Objective:
     @classmethod
     def named(cls, name: str, margin: float, document_margin: float) -> "Objective":
         return cls(*_OBJECTIVES[name], margin, document_margin)
+
+    @classmethod
+    def of(cls, model: ModelSettings) -> "Objective":
+        return cls.named(model.objective, model.margin or 0, model.document_margin or 0)
 
     def __call__(
         self, window: Tensor, document: Tensor | None, present: Tensor, counted: Tensor

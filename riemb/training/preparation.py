@@ -47,4 +47,11 @@ def prepare(
     )
     if not resident:
         logger.info("The corpus does not fit beside the tables, so it is read chunk by chunk")
-    return engine, Sampler(corpus, settings.train, settings.seed, device, resident=resident)
+    return engine, Sampler(
+        corpus.bags,
+        corpus.vocabulary.counts,
+        settings.train,
+        settings.seed,
+        device,
+        resident=resident,
+    )

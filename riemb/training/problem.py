@@ -27,9 +27,7 @@ class Problem:
             name: ManifoldEmbedding.random(manifold, rows, generator).to(settings.device)
             for name, (manifold, rows) in geometry.tables(words, documents).items()
         }
-        model = settings.model
-        objective = Objective.named(model.objective, model.margin or 0, model.document_margin or 0)
-        return cls(tables, geometry.similarity, objective, settings)
+        return cls(tables, geometry.similarity, Objective.of(settings.model), settings)
 
     @property
     def roles(self) -> tuple[str, str]:

@@ -32,9 +32,9 @@ class Ranks:
         except (ValueError, OSError, MemoryError) as error:
             self.gather(error)
             raise
-        for error in self.gather(None):
-            if error is not None:
-                raise error
+        for refusal in self.gather(None):
+            if refusal is not None:
+                raise refusal
         return result
 
     def gather(self, value: Any) -> list[Any]:

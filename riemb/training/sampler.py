@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from riemb.settings import TrainSettings
-from riemb.text.corpus import Corpus
+from riemb.text.bags import Bags
 
 # Longer documents are split evenly, so that they spread over threads. Every token is trained;
 # only the few pairs that straddle a split are not.
@@ -54,7 +54,8 @@ class Sampler:
 
     def __init__(
         self,
-        corpus: Corpus,
+        texts: Bags,
+        counts: np.ndarray,
         settings: TrainSettings,
         seed: int,
         device: torch.device,
@@ -62,16 +63,16 @@ class Sampler:
         resident: bool = True,
         keys: Tensor | None = None,
     ) -> None:
-        self.tokens = len(corpus.tokens)
+        self.tokens = len(texts.tokens)
         self._settings = settings
         self._seed = seed
         self._device = device
-        self._tokens = torch.from_numpy(corpus.tokens).to(device if resident else "cpu")
+        self._tokens = torch.from_numpy(texts.tokens).to(device if resident else "cpu")
         self._keys = None if keys is None else keys.to(device)
-        self._segments = _split_documents(corpus.offsets)
-        survival = survival_probability(corpus.vocabulary.counts, settings.subsample)
+        self._segments = _split_documents(texts.offsets)
+        survival = survival_probability(counts, settings.subsample)
         self._survival = torch.from_numpy((survival * _UNIT).astype(np.int64)).to(device)
-        self._noise = _alias_table(corpus.vocabulary.counts**_NOISE_POWER).to(device)
+        self._noise = _alias_table(counts**_NOISE_POWER).to(device)
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         """The epoch's segments in up to `pieces` even chunks, without its first `skip` tokens."""
@@ -84,6 +85,13 @@ class Sampler:
         marks = (torch.arange(pieces + 1) * self.tokens // pieces).clamp_min(skip)
         for first, last in pairwise(torch.searchsorted(starts, marks).unique().tolist()):
             yield Chunk(epoch, order[first:last], int(lengths[first:last].sum()))
+
+    def whole_documents(self, epoch: int, first: int, last: int) -> Chunk:
+        """The documents from `first` up to `last`, in order."""
+        segments = torch.arange(
+            *np.searchsorted(self._segments[:, 0].numpy(), [first, last]).tolist()
+        )
+        return Chunk(epoch, segments, int(self._segments[segments, 3].sum()))
 
     def draw(self, chunk: Chunk) -> Batch:
         documents, origins, positions, lengths = self._segments[chunk.segments].to(self._device).T
@@ -130,8 +138,14 @@ def survival_probability(counts: np.ndarray, subsample: float) -> np.ndarray:
     """min(1, √(t/f) + t/f) for a word of frequency f; 1 for every word when t is 0."""
     if subsample == 0:
         return np.ones(len(counts))
-    ratio = subsample * counts.sum() / counts
+    ratio = subsample * counts.sum() / np.maximum(counts, 1)
     return np.minimum(1, np.sqrt(ratio) + ratio)
+
+
+def keyed_noise(keys: Tensor, size: int) -> Tensor:
+    """`(n, size)` standard normal numbers in float64, each row a function of its key alone."""
+    bits = _mix(_mix(keys.clone())[:, None] + torch.arange(size) * _GOLDEN)
+    return torch.special.ndtri(((bits & (_UNIT - 1)).double() + 0.5) / _UNIT)
 
 
 def expected_centres(counts: np.ndarray, subsample: float) -> int:

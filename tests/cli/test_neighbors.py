@@ -26,7 +26,7 @@ def test_it_lists_the_nearest_documents_with_their_labels(cli, checkpoint):
         (["word=aple"], "near spellings: apple"),
         (["word=null"], "'null' is not in the vocabulary"),
         (["document=7"], "no document has the id '7'"),
-        ([], "either word=WORD or document=ID"),
+        ([], "either word=WORD, document=ID or text="),
         (["word=cat", "k=0"], "k must be at least 1"),
         (["wrod=cat"], "did you mean word"),
         (["word=cat", "checkpoint=."], "has no model.json"),

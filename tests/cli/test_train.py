@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-SMALL = ["model.dim=16", "train.epochs=8", "train.subsample=0"]
+SMALL = ["model.dim=16", "train.epochs=8", "train.subsample=0", "train.threads=1"]
 
 
 def settings_in(folder):

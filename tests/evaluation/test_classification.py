@@ -3,7 +3,9 @@ import pytest
 from sklearn.metrics import f1_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from riemb.evaluation.classification import Split, choose_split, classify
+from riemb.evaluation.classification import classify
+from riemb.evaluation.spaces import PointSpace
+from riemb.evaluation.splits import Split, choose_split
 from riemb.geometry import Grassmann, ManifoldEmbedding, PrincipalAngles
 from riemb.text.annotations import Annotations
 
@@ -14,7 +16,9 @@ def test_scores_equal_scikit_learns_on_projection_matrices():
     labels = np.array(list("abcd"))[features[:, [0, 5, 10, 15]].argmax(1)]
     predicted = KNeighborsClassifier(3).fit(features[:200], labels[:200]).predict(features[200:])
     split = Split(list(range(200)), list(range(200, 300)))
-    assert classify(PrincipalAngles(), points, labels.tolist(), split) == pytest.approx(
+    assert classify(
+        PointSpace(Grassmann(4, 2), PrincipalAngles(), points), labels.tolist(), split
+    ) == pytest.approx(
         {f"{way}_f1": f1_score(labels[200:], predicted, average=way) for way in ("macro", "micro")}
     )
 
@@ -36,5 +40,7 @@ def test_otherwise_a_seeded_fifth_is_held_out():
 
 def test_data_that_cannot_be_scored_still_trains(train, topics, caplog):
     texts, labels = topics
-    assert train(texts, labels=labels, splits=["train"] * 90, epochs=1).metrics == {}
+    assert list(train(texts, labels=labels, splits=["train"] * 90, epochs=1).metrics) == [
+        "clustering"
+    ]
     assert "the split column holds ['train']" in caplog.text

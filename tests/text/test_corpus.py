@@ -112,7 +112,7 @@ def test_the_built_in_corpus_is_real_labelled_text():
 
 def test_a_missing_data_set_says_what_to_put_where(monkeypatch, tmp_path):
     monkeypatch.setenv("RIEMB_DATA", str(tmp_path))
-    with pytest.raises(FileNotFoundError, match=r"20news\.tsv\.xz is not in RIEMB_DATA"):
+    with pytest.raises(FileNotFoundError, match=r"or put 20news\.tsv in "):
         named_source("20news")
 
 

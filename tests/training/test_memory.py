@@ -35,7 +35,7 @@ def test_a_gpu_holds_the_corpus_or_only_the_tables_or_refuses(monkeypatch, free,
 
 def test_tables_larger_than_the_machine_are_refused_before_they_are_made(train):
     with pytest.raises(MemoryError, match="GB on cpu"):
-        train(model="long_matrix", dim=65536, r1=60000, r2=60000)
+        train(model="long_matrix", dim=65536, r1=4096, r2=4096, texts=["a b"] * 100_000)
 
 
 def test_the_batch_shrinks_on_a_small_corpus_unless_it_is_given():

@@ -162,7 +162,9 @@ def test_the_kernels_polar_factor_is_scipys_down_to_one_percent_and_bounded_belo
         return score, factor
 
     for smallest, scale in product([1, 0.3, 0.01, 1e-4, 0], [1, 1e-6, 0]):
-        left, _, right = np.linalg.svd(torch.randn(rows, columns).double(), full_matrices=False)
+        left, _, right = np.linalg.svd(
+            torch.randn(rows, columns).double().numpy(), full_matrices=False
+        )
         values = scale * np.array([1] + [smallest] * (rows - 1))
         matrix = left * values @ right
         score, factor = run(matrix)

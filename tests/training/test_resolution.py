@@ -12,7 +12,14 @@ def resolved(**keywords):
     ("model", "margins"), [("long_matrix", (0.1 / 4, 0.3 / 6)), ("grassmann", (0.1 * 2, 0.3 * 2))]
 )
 def test_default_margins_follow_the_ranks(model, margins):
-    settings = resolved(model=model, r1=4, r2=9, relative_margin=0.1, relative_document_margin=0.3)
+    settings = resolved(
+        model=model,
+        objective="hinge",
+        r1=4,
+        r2=9,
+        relative_margin=0.1,
+        relative_document_margin=0.3,
+    )
     assert (settings.model.margin, settings.model.document_margin) == pytest.approx(margins)
 
 

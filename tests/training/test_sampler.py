@@ -19,7 +19,9 @@ def corpus():
 
 
 def epoch(corpus, number=0, size=5000, seed=0, **settings):
-    sampler = Sampler(corpus, TrainSettings(**settings), seed, torch.device("cpu"))
+    sampler = Sampler(
+        corpus.bags, corpus.vocabulary.counts, TrainSettings(**settings), seed, torch.device("cpu")
+    )
     batches = [sampler.draw(chunk) for chunk in sampler.chunks(number, -(-sampler.tokens // size))]
     return Batch(*map(torch.cat, zip(*batches, strict=True)))
 

@@ -1,0 +1,15 @@
+# @package _global_
+# The thesis's Grassmann recipe: the joint hinge with JoSE's settings, for 10 epochs.
+defaults:
+  - override /model: grassmann
+
+model:
+  objective: joint_hinge
+  margin: 0.15
+optimizer:
+  lr: 0.04
+train:
+  epochs: 10
+  window: 5
+  negatives: 2
+  subsample: 1.0e-3

@@ -1,0 +1,35 @@
+"""Write a model's words, senses or documents for other tools.
+
+  riemb export checkpoint=runs/mine output=vectors.txt
+  riemb export checkpoint=runs/mine output=documents.tsv table=documents
+
+The suffix chooses the format: .bin for word2vec binary, .npy for NumPy, .tsv for TensorBoard's
+projector, and any other for word2vec text. A further .gz, .bz2 or .xz compresses the file.
+"""
+
+from dataclasses import dataclass
+
+import riemb
+from riemb.cli.arguments import parse
+from riemb.cli.query import Query
+from riemb.settings import one_of, setting
+
+
+@dataclass
+class Export(Query):
+    output: str | None = setting(None, "the file to write")
+    table: str = setting("words", "what to write", one_of("words", "senses", "documents"))
+    format: str | None = setting(
+        None, "null: by the suffix", one_of("text", "binary", "npy", "projector")
+    )
+    overwrite: bool = setting(False, "replace files that are already there")
+
+
+def run(arguments: list[str]) -> None:
+    query = parse(Export, arguments, __doc__)
+    if not query.output:
+        raise ValueError("name the file to write with output=FILE")
+    paths, count, form = riemb.export(
+        query.load(), query.output, query.table, format=query.format, overwrite=query.overwrite
+    )
+    print(f"{count:,} vectors of {query.table}: {' and '.join(map(str, paths))}\n{form}")

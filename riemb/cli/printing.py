@@ -1,0 +1,36 @@
+"""Prints tables and scores."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from riemb.reporting.alignment import aligned
+
+
+def print_table(rows: Iterable[Sequence[str]]) -> None:
+    print(aligned(rows), end="")
+
+
+def print_scores(heading: str, results: dict[str, dict[str, float]]) -> None:
+    """One line for each result, with a column for each metric."""
+    rows = [{heading: name, **_cells(scores)} for name, scores in results.items()]
+    print_table([list(rows[0]), *(list(row.values()) for row in rows)])
+
+
+def _cells(scores: dict[str, float]) -> dict[str, str]:
+    cells = figures(
+        {key: value for key, value in scores.items() if key not in ("covered", "total")}
+    )
+    if "covered" in scores:
+        covered, total = scores["covered"], scores["total"]
+        cells["coverage"] = f"{covered}/{total} ({covered / max(total, 1):.0%})"
+    return cells
+
+
+def figures(scores: dict[str, float]) -> dict[str, str]:
+    """Each metric as text, with its deviation if it has one."""
+    return {
+        name: ("-" if math.isnan(value) else f"{value:.4f}")
+        + (f" ± {scores[f'{name}_sd']:.4f}" if f"{name}_sd" in scores else "")
+        for name, value in scores.items()
+        if not name.endswith("_sd")
+    }

@@ -1,0 +1,72 @@
+"""Turn a sweep into a table, with the mean ± sd over seeds, and into figures.
+
+  riemb report runs=runs/grid
+  riemb report runs=runs/grid metric=nmi rows=model.r1 columns=model.r2 format=latex
+
+It prints the table, and writes it as Markdown, CSV and LaTeX beside a heat map, the loss curves
+and runs.jsonl. That file holds the runs' settings and scores, and can stand in for their folder.
+"""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from riemb.cli.arguments import parse
+from riemb.settings import between, one_of, setting
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Report:
+    runs: str | None = setting(None, "folders of runs, or runs.jsonl files, separated by commas")
+    metric: str | None = setting(None, "TASK, METRIC or TASK.METRIC, or several; null: the first")
+    rows: str | None = setting(None, "the keys down the side; null: those that vary")
+    columns: str | None = setting(None, "the keys across; also metric, or source")
+    format: str = setting("table", "what to print", one_of("table", "markdown", "csv", "latex"))
+    digits: int = setting(3, "decimal places", between(0, 12))
+    output: str | None = setting(None, "where to write; null: report, in a folder of runs")
+
+
+def run(arguments: list[str]) -> None:
+    query = parse(Report, arguments, __doc__)
+    if not query.runs:
+        raise ValueError("name the sweep's folder with runs=FOLDER")
+    from riemb.reporting.formats import FORMATS
+    from riemb.reporting.records import collect
+    from riemb.reporting.tables import arrange, offered_metrics
+
+    whole = Path(query.runs).expanduser()
+    paths = [whole] if whole.exists() else [Path(part).expanduser() for part in _listed(query.runs)]
+    records = collect(paths)
+    table = arrange(records, *map(_listed, (query.metric, query.rows, query.columns)))
+    print(FORMATS[query.format][1](table, query.digits), end="")
+    if query.metric is None:
+        logger.info("metric= chooses among %s", ", ".join(offered_metrics(records)))
+    trained = [record for record in records if record.log]
+    if query.output is None and not trained:
+        return
+
+    from riemb.reporting.figures import draw_heat_map, draw_losses
+    from riemb.reporting.tables import varying_keys
+    from riemb.storage.files import written_aside
+
+    home = next((path for path in paths if path.is_dir()), Path())
+    output = Path(query.output).expanduser() if query.output else home / "report"
+    texts = {
+        f"table.{suffix}": write(table, query.digits)
+        for suffix, write in FORMATS.values()
+        if suffix != "txt"
+    }
+    texts["runs.jsonl"] = "".join(record.to_json() + "\n" for record in records)
+    for name, text in texts.items():
+        with written_aside(output / name) as draft:
+            draft.write_text(text, "utf-8", newline="\n")
+    draw_heat_map(table, query.digits, output / "heatmap.png")
+    if trained:
+        draw_losses(trained, varying_keys(records), output / "loss.png")
+    logger.info("The tables and figures are in %s", output)
+
+
+def _listed(text: str | None) -> list[str]:
+    return [part.strip() for part in (text or "").strip("[]").split(",") if part.strip()]

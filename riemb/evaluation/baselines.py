@@ -1,0 +1,57 @@
+"""Other representations of the same documents: TF-IDF, and averages of the model's words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from riemb.analysis import sentences
+from riemb.evaluation.spaces import PointSpace, Space, SparseSpace
+from riemb.geometry import Cosine, Sphere
+from riemb.inputs import find_source
+from riemb.model import Model
+from riemb.settings import from_stored
+from riemb.text.bags import Bags
+
+# The one that does not depend on the model.
+TF_IDF = "tfidf"
+
+
+def baseline_spaces(model: Model, bags: Bags) -> Iterator[tuple[str, Space]]:
+    """Averages need signed word vectors, so other models get TF-IDF alone."""
+    yield TF_IDF, _tf_idf(bags, len(model.vocabulary))
+    if model.geometry.words.has_vectors:
+        yield "average", _directions(sentences.averages(model.vectors, bags))
+        weighted = sentences.averages(
+            model.vectors, bags, sentences.sif_weights(model.vocabulary.counts)
+        )
+        yield "sif", _directions(sentences.without(weighted, sentences.common_direction(weighted)))
+
+
+def training_texts(model: Model) -> Bags:
+    """The model's documents, read again from where it was trained."""
+    data = from_stored(model.settings).data
+    if data.path is None and data.name == "texts":
+        raise ValueError(
+            "baselines need the texts, which are not stored; train with baselines=True"
+        )
+    source = find_source(data)
+    bags = model.bags(document.text for document in source.read())
+    if not np.array_equal(bags.lengths, model.document_lengths.cpu()):
+        raise ValueError(f"baselines need the training texts, and {source.origin} has changed")
+    return bags
+
+
+def _tf_idf(bags: Bags, words: int) -> Space:
+    from scipy.sparse import csr_matrix
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    ones = np.ones(len(bags.tokens), np.float32)
+    counts = csr_matrix((ones, *bags), (len(bags.lengths), words), copy=True)
+    counts.sum_duplicates()
+    return SparseSpace(TfidfTransformer(sublinear_tf=True).fit_transform(counts))
+
+
+def _directions(vectors: torch.Tensor) -> Space:
+    points = torch.nn.functional.normalize(vectors, dim=1)[..., None]
+    return PointSpace(Sphere(vectors.shape[1]), Cosine(), points)

@@ -1,0 +1,39 @@
+"""Accuracy of an SVM on the kernel tr(XXᵀYYᵀ), or on the model's own similarity.
+
+The kernel is scaled to a mean of 1 on its diagonal, so that the SVM's C means the same at every
+rank. The training documents' kernel is held once, in the float64 that libsvm takes.
+"""
+
+import torch
+
+from riemb.devices import check_room
+from riemb.evaluation.spaces import Documents, blocks
+from riemb.evaluation.splits import Scores, Split, over_splits
+from riemb.settings import TaskSettings
+
+
+def score(documents: Documents, options: TaskSettings) -> Scores:
+    return over_splits(documents, options.repeats, lambda split: _score(documents, options, split))
+
+
+def _score(documents: Documents, options: TaskSettings, split: Split) -> Scores:
+    from sklearn.svm import SVC
+
+    space, labels = documents.space, documents.annotations.labels or []
+    train, test = map(torch.tensor, split)
+    check_room(8 * len(train) ** 2, f"an SVM on {len(train):,} documents")
+    kernel = torch.empty(len(train), len(train), dtype=torch.float64)
+    for target, part in zip(blocks(kernel), blocks(train), strict=True):
+        target.copy_(space.kernel(part, train, options.kernel))
+    scale = float(kernel.diagonal().mean().abs()) or 1.0
+    machine = SVC(C=options.penalty, kernel="precomputed")
+    machine.fit(kernel.div_(scale).numpy(), [labels[row] for row in split.train])
+    del kernel, target
+
+    right = 0
+    for part in blocks(test):
+        found = machine.predict(
+            space.kernel(part, train, options.kernel).cpu().double().numpy() / scale
+        )
+        right += sum(guess == labels[row] for guess, row in zip(found, part.tolist(), strict=True))
+    return {"accuracy": right / len(test)}

@@ -1,0 +1,107 @@
+"""What the document tasks need from a representation, whether points or sparse vectors."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemb.analysis.means import k_means
+from riemb.geometry import Grassmann, MatrixManifold, Similarity
+from riemb.geometry.similarity import frobenius_norm
+from riemb.text.annotations import Annotations
+
+_BLOCK_ROWS = 512
+
+
+class Space(ABC):
+    """Documents that are named by `(n,)` tensors of rows. Pairwise results are `(n, m)`."""
+
+    @abstractmethod
+    def distances(self, a: Tensor, b: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def kernel(self, a: Tensor, b: Tensor, kind: str) -> Tensor: ...
+
+    @abstractmethod
+    def paired(self, a: Tensor, b: Tensor) -> Tensor:
+        """The similarity of a[i] and b[i], for each i."""
+
+    @abstractmethod
+    def clusters(self, rows: Tensor, k: int, seed: int) -> list[int]:
+        """By k-means."""
+
+
+class Documents(NamedTuple):
+    """A space, with what is known of its documents."""
+
+    space: Space
+    annotations: Annotations
+    lengths: np.ndarray
+    seed: int
+
+
+def blocks(rows: Tensor) -> tuple[Tensor, ...]:
+    return rows.split(_BLOCK_ROWS)
+
+
+@dataclass
+class PointSpace(Space):
+    manifold: MatrixManifold
+    similarity: Similarity
+    points: Tensor  # (rows, d, r)
+
+    def distances(self, a: Tensor, b: Tensor) -> Tensor:
+        return self._pairwise(self.similarity.pairwise_distance, a, b)
+
+    def kernel(self, a: Tensor, b: Tensor, kind: str) -> Tensor:
+        if kind == "own" or (kind == "auto" and not isinstance(self.manifold, Grassmann)):
+            return self._pairwise(self.similarity.pairwise_query, a, b)
+        return self._pairwise(_Projection().pairwise, a, b)
+
+    def paired(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.similarity.query(self.points[a], self.points[b])
+
+    def clusters(self, rows: Tensor, k: int, seed: int) -> list[int]:
+        return k_means(self.manifold, self.similarity, self.points[rows], k, seed).tolist()
+
+    def _pairwise(self, function: Any, a: Tensor, b: Tensor) -> Tensor:
+        # Parts whose Gram matrices stay in the cache.
+        first, size = self.points[a], max(1, 2048 // self.points.shape[-1] ** 2)
+        size *= 1 if self.points.device.type == "cpu" else 64
+        return torch.cat([function(first, self.points[part]) for part in b.split(size)], 1)
+
+
+class _Projection(Similarity):
+    """tr(XXᵀYYᵀ) = ‖XᵀY‖²_F."""
+
+    name = "projection"
+
+    def of_gram(self, gram: Tensor) -> Tensor:
+        return frobenius_norm(gram).square()
+
+
+@dataclass
+class SparseSpace(Space):
+    """Rows of unit length in a SciPy CSR matrix, compared by their cosine."""
+
+    matrix: Any
+
+    def distances(self, a: Tensor, b: Tensor) -> Tensor:
+        return (2 - 2 * self.kernel(a, b, "own")).clamp_min(0).sqrt()
+
+    def kernel(self, a: Tensor, b: Tensor, kind: str) -> Tensor:
+        return torch.from_numpy((self.matrix[b.numpy()] @ self.matrix[a.numpy()].T).toarray().T)
+
+    def paired(self, a: Tensor, b: Tensor) -> Tensor:
+        products = self.matrix[a.numpy()].multiply(self.matrix[b.numpy()])
+        return torch.from_numpy(np.asarray(products.sum(1)).ravel())
+
+    def clusters(self, rows: Tensor, k: int, seed: int) -> list[int]:
+        from sklearn.cluster import KMeans
+
+        return (
+            KMeans(k, n_init=1, random_state=seed).fit_predict(self.matrix[rows.numpy()]).tolist()
+        )

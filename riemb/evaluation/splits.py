@@ -1,0 +1,79 @@
+"""Which documents a task learns from, and which it is scored on."""
+
+import logging
+import statistics
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from riemb.evaluation.spaces import Documents
+from riemb.text.annotations import Annotations
+
+logger = logging.getLogger(__name__)
+
+_TEST_SHARE = 0.2
+_LEAST_TRAIN = 3
+
+Scores = dict[str, float]
+
+
+class Split(NamedTuple):
+    """Document rows."""
+
+    train: list[int]
+    test: list[int]
+
+
+def labelled_rows(annotations: Annotations, lengths: np.ndarray) -> list[int]:
+    """The documents that have a label and a known word."""
+    labels = annotations.labels or []
+    rows = [row for row, label in enumerate(labels) if label is not None and lengths[row] > 0]
+    if len({labels[row] for row in rows}) < 2:
+        raise ValueError("the documents have fewer than two labels")
+    return rows
+
+
+def choose_split(annotations: Annotations, lengths: np.ndarray, seed: int) -> Split:
+    """The labelled rows of the given split, or of a seeded 80/20 one; else a ValueError."""
+    rows, splits = labelled_rows(annotations, lengths), annotations.splits
+    if splits is None:
+        order = np.random.RandomState(seed % 2**32).permutation(rows).tolist()
+        cut = round(len(rows) * _TEST_SHARE)
+        split = Split(sorted(order[cut:]), sorted(order[:cut]))
+    else:
+        names = [(splits[row] or "").casefold() for row in rows]
+        sides = (
+            [r for r, n in zip(rows, names, strict=True) if n == side] for side in Split._fields
+        )
+        split = Split(*sides)
+        if others := Counter(name for name in names if name not in Split._fields):
+            logger.info("Left out of the score, being neither train nor test: %s", dict(others))
+    if len(split.train) < _LEAST_TRAIN or not split.test:
+        given = "" if splits is None else f"; the split column holds {sorted(set(names))[:10]}"
+        raise ValueError(
+            f"it needs {_LEAST_TRAIN} labelled train documents and one test document, but there "
+            f"are {len(split.train)} and {len(split.test)}{given}"
+        )
+    return split
+
+
+def over_splits(
+    documents: Documents, repeats: int | None, score: Callable[[Split], Scores]
+) -> Scores:
+    """The score on the given split, or its mean over `repeats` random ones."""
+    count = 1 if documents.annotations.splits is not None else repeats or 1
+    seeds = range(documents.seed, documents.seed + count)
+    return summarize([score(choose_split(*documents[1:3], seed)) for seed in seeds])
+
+
+def summarize(repeats: list[Scores]) -> Scores:
+    """Each metric's mean and, given several repeats, its sample deviation as `METRIC_sd`."""
+    summary = {}
+    for name in repeats[0]:
+        values = [scores[name] for scores in repeats]
+        summary[name] = statistics.fmean(values)
+        if len(values) > 1:
+            summary[f"{name}_sd"] = statistics.stdev(values)
+    return summary

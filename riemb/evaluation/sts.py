@@ -1,0 +1,87 @@
+"""Semantic textual similarity: Pearson's correlation with people's scores for sentence pairs.
+
+Every pair counts. A sentence with no known word has similarity 0 to everything.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from riemb.evaluation.spaces import Documents, PointSpace, Space
+from riemb.evaluation.splits import Scores
+from riemb.model import Model
+from riemb.sentences import SentenceEncoder
+from riemb.settings import TaskSettings
+from riemb.text.datasets import STS_FILES
+from riemb.text.downloads import find_data_file
+from riemb.text.lines import plain_name
+from riemb.text.publishers import STS_YEARS, sts_files
+from riemb.text.sentence_pairs import SentencePair, read_benchmark, read_own, read_semeval
+
+BENCHMARK = "sts_benchmark"
+_YEARS = {f"sts{year % 100}": year for year in STS_YEARS}
+DATA_SETS = [BENCHMARK, *_YEARS]
+
+
+def was_trained_on_benchmark(model: Model) -> bool:
+    data = model.settings.get("data", {})
+    return model.documents is not None and data.get("name") == BENCHMARK and not data.get("path")
+
+
+def score_documents(documents: Documents, options: TaskSettings) -> Scores:
+    """For documents that are the STS Benchmark's sentences, in which pair i is 2i and 2i + 1."""
+    scores = {}
+    for split in "dev", "test":
+        pairs = list(read_benchmark(find_data_file(STS_FILES[split])))
+        rows = [row for row, own in enumerate(documents.annotations.splits or []) if own == split]
+        if len(rows) != 2 * len(pairs):
+            raise ValueError(f"the model's documents are not the sentences of {STS_FILES[split]}")
+        scores[split] = _correlate(documents.space, torch.tensor(rows), documents.lengths, pairs)[0]
+    return scores
+
+
+def read_sets(name: str) -> Iterator[tuple[str, list[SentencePair]]]:
+    if name == BENCHMARK:
+        for split in "dev", "test":
+            yield f"{name}/{split}", list(read_benchmark(find_data_file(STS_FILES[split])))
+    else:
+        for part, files in sts_files(_YEARS[name]).items():
+            yield f"{name}/{part}", list(read_semeval(*map(find_data_file, files)))
+
+
+def read_file(path: Path) -> Iterator[tuple[str, list[SentencePair]]]:
+    yield plain_name(path).stem, read_own(path)
+
+
+def score_encoder(model: Model, pairs: Sequence[SentencePair], options: TaskSettings) -> Scores:
+    """`covered` counts the pairs with a known word on both sides."""
+    texts = [sentence for pair in pairs for sentence in pair[1:]]
+    method, geometry = options.encoder, model.geometry
+    if method == "auto":
+        method = "subspace" if geometry.words.has_vectors or model.documents is None else "embed"
+    if method == "documents":
+        raise ValueError(f"encoder=documents scores {BENCHMARK} for a model trained on it")
+    if method == "embed":
+        space = PointSpace(
+            geometry.documents or geometry.words, geometry.similarity, model.embed(texts)
+        )
+    else:
+        encoder = SentenceEncoder(model, method, options.rank).fit(texts)
+        space = PointSpace(encoder.manifold, encoder.manifold.similarities[0](), encoder(texts))
+    value, covered = _correlate(space, torch.arange(len(texts)), model.bags(texts).lengths, pairs)
+    return {"pearson": value, "covered": covered, "total": len(pairs)}
+
+
+def _correlate(
+    space: Space, rows: torch.Tensor, lengths: np.ndarray, pairs: Sequence[SentencePair]
+) -> tuple[float, int]:
+    first, second = rows[::2], rows[1::2]
+    known = (lengths[first.numpy()] > 0) & (lengths[second.numpy()] > 0)
+    found = np.where(known, space.paired(first, second).cpu().numpy(), 0)
+    wanted = [pair.score for pair in pairs]
+    if min(len(set(found)), len(set(wanted))) < 2:
+        return math.nan, int(known.sum())
+    return float(np.corrcoef(found, wanted)[0, 1]), int(known.sum())

@@ -1,0 +1,44 @@
+"""`riemb.isotropy` and `riemb.all_but_the_top`, for a model or a plain `(words, d)` array."""
+
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemb.analysis.isotropy import count_components, measure, principal_components, remove_top
+from riemb.model import Model
+
+Vectors = TypeVar("Vectors", Model, Tensor, np.ndarray)
+
+
+def isotropy(vectors: Model | Tensor | np.ndarray) -> dict[str, float]:
+    """`isotropy`, from 0 to 1, `mean_norm`, `norm_of_mean`, and `variance_1` to `variance_3`."""
+    return measure(_matrix(vectors))
+
+
+def all_but_the_top(vectors: Vectors, components: int | None = None) -> Vectors:
+    """Remove the mean and the strongest components: by default about d / 100, and at least one.
+
+    A model gives a new one of Euclidean word vectors alone.
+    """
+    matrix = _matrix(vectors)
+    count = count_components(components, *matrix.shape)
+    mean, _, directions = principal_components(matrix)
+    result = remove_top(matrix, mean, directions[:count])
+    if isinstance(vectors, Model):
+        return cast(Vectors, Model.from_vectors(vectors.vocabulary, result, vectors.tokenizer))
+    return result if isinstance(vectors, Tensor) else result.numpy()
+
+
+def _matrix(vectors: Any) -> Tensor:
+    if isinstance(vectors, Model):
+        return vectors.vectors
+    matrix = (
+        vectors.detach() if isinstance(vectors, Tensor) else torch.from_numpy(np.array(vectors))
+    )
+    if matrix.ndim != 2 or matrix.numel() == 0 or not matrix.isfinite().all():
+        raise ValueError(
+            f"expected a (words, d) array of finite numbers, got shape {tuple(matrix.shape)}"
+        )
+    return matrix if matrix.is_floating_point() else matrix.double()

@@ -1,0 +1,104 @@
+"""Draws a table's heat map, the loss curves of runs, and the spectrum of word vectors."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from riemb.analysis.isotropy import principal_components
+from riemb.reporting.formats import figure, label, row_label
+from riemb.reporting.records import Record
+from riemb.reporting.tables import METRIC, Table
+from riemb.storage.files import written_aside
+
+_MOST_POINTS = 50_000
+_LEGEND_ROWS = 20
+
+
+@contextmanager
+def _drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
+    # A name with dollar signs is not a formula.
+    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
+        canvas = Figure((width, height), dpi=120, layout="constrained")
+        yield canvas
+        with written_aside(path) as draft:
+            canvas.savefig(draft, format=path.suffix[1:] or "png", bbox_inches="tight")
+
+
+def draw_heat_map(table: Table, digits: int, path: Path) -> None:
+    means = np.array(
+        [[np.nan if e.mean is None else e.mean for e in row] for row in table.rows.values()]
+    )
+    names = [row_label(table, row) for row in table.rows]
+    heads = [label(table.column_keys, column) for column in table.columns]
+    # Unlike metrics share no scale, so each column then has its own.
+    apart = METRIC in table.column_keys and len(heads) > 1
+    values = np.ma.masked_invalid(means)
+    low, high = values.min(0 if apart else None), values.max(0 if apart else None)
+    shades = ((values - low) / (high - low)).filled(0.5) + 0 * means
+    width = 1.5 + 0.09 * max(map(len, names)) + max(1.4, 0.09 * max(map(len, heads))) * len(heads)
+    with _drawing(path, width, 1.2 + 0.55 * len(names)) as canvas:
+        axes = canvas.subplots()
+        colours = matplotlib.colormaps["viridis"].with_extremes(bad="0.93")
+        axes.imshow(shades, colours, vmin=0, vmax=1, aspect="auto")
+        for i, entries in enumerate(table.rows.values()):
+            for j, entry in enumerate(entries):
+                ink = "white" if shades[i, j] < 0.55 else "black"
+                axes.text(j, i, figure(entry, digits), ha="center", va="center", color=ink)
+        axes.set_xticks(range(len(heads)), heads)
+        axes.set_yticks(range(len(names)), names)
+        axes.set_title(table.title)
+
+
+def draw_losses(records: Sequence[Record], keys: list[str], path: Path) -> None:
+    """One colour for each cell, with a line for each of its seeds."""
+    names = [
+        label(keys, [record.settings.get(key, "") for key in keys]) or "run" for record in records
+    ]
+    cells = list(dict.fromkeys(names))
+    legend_columns = math.ceil(len(cells) / _LEGEND_ROWS)
+    with _drawing(path, 9 + legend_columns * (0.7 + 0.08 * max(map(len, cells))), 4.5) as canvas:
+        lines = {}
+        panels = {"loss": "loss per centre word", "active": "share of active terms"}
+        for axes, (field, title) in zip(canvas.subplots(1, 2), panels.items(), strict=True):
+            for name, record in zip(names, records, strict=True):
+                at = cells.index(name)
+                curve = ([step[key] for step in record.log] for key in ("epoch", field))
+                style = ["-", "--", ":", "-."][at // 10 % 4]
+                (lines[name],) = axes.plot(
+                    *curve, color=f"C{at % 10}", linestyle=style, linewidth=1.2
+                )
+            axes.set(xlabel="epoch", title=title, ylim=(0, None))
+        canvas.legend(
+            lines.values(),
+            lines.keys(),
+            loc="outside right upper",
+            ncols=legend_columns,
+            fontsize="small",
+        )
+
+
+def draw_isotropy(vectors: Tensor, counts: np.ndarray, path: Path) -> None:
+    """The spectrum, and the top two components. Without counts, rows are in frequency order."""
+    mean, variances, directions = principal_components(vectors)
+    ranks = np.argsort(np.argsort(-counts, kind="stable")) + 1
+    # The commonest words are drawn last, and so on top.
+    rows = np.argsort(-ranks)[:: math.ceil(len(ranks) / _MOST_POINTS)].copy()
+    places = (
+        (vectors[rows].double() - mean) @ directions[[0, min(1, len(directions) - 1)]].T
+    ).cpu()
+    with _drawing(path, 11, 4.5) as canvas:
+        left, right = canvas.subplots(1, 2)
+        left.plot(range(1, len(variances) + 1), (variances / variances.sum()).cpu(), marker=".")
+        left.set(xlabel="component", ylabel="share of variance", title="Spectrum", ylim=(0, None))
+        dots = right.scatter(
+            *places.T, c=ranks[rows], norm=LogNorm(), cmap="viridis", s=3, linewidths=0
+        )
+        right.set(xlabel="first component", ylabel="second component", title="Words by frequency")
+        canvas.colorbar(dots, label="frequency rank", format="{x:,.0f}").ax.invert_yaxis()

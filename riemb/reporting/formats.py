@@ -1,0 +1,117 @@
+"""Writes a table as plain text, Markdown, CSV and LaTeX. A name is always text, never markup."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from riemb.reporting.alignment import aligned
+from riemb.reporting.tables import METRIC, SOURCE, Entry, Row, Table
+from riemb.storage import cells
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "–": "--",
+    **{character: "\\" + character for character in "&%$#_{}"},
+}
+
+
+def shown(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return f"{value:.10g}" if isinstance(value, float) else re.sub(r"\s", " ", str(value))
+
+
+def label(keys: Sequence[str], values: Sequence[Any]) -> str:
+    """Such as "grassmann, r1=2": a name speaks for itself, and a number needs its key."""
+    return ", ".join(
+        shown(value)
+        if isinstance(value, str) or key in (METRIC, SOURCE)
+        else f"{key.split('.')[-1]}={shown(value)}"
+        for key, value in zip(keys, values, strict=True)
+        if value != ""
+    )
+
+
+def row_label(table: Table, row: Row) -> str:
+    own = label(table.row_keys, row.values)
+    return f"{row.baseline} ({own})" if row.baseline and own else row.baseline or own
+
+
+def figure(entry: Entry, digits: int) -> str:
+    if entry.mean is None:
+        return "–" if entry.status == cells.SKIPPED else entry.status
+    return f"{entry.mean:.{digits}f}" + ("" if entry.sd is None else f" ± {entry.sd:.{digits}f}")
+
+
+def _grid(table: Table, digits: int) -> list[list[str]]:
+    most = max(entry.runs for entries in table.rows.values() for entry in entries)
+
+    def cell(entry: Entry) -> str:
+        return figure(entry, digits) + (f" (n={entry.runs})" if 0 < entry.runs < most else "")
+
+    corner = table.title + (f" (n={most})" if most > 1 else "")
+    head = [corner, *(label(table.column_keys, column) for column in table.columns)]
+    return [
+        head,
+        *([row_label(table, row), *map(cell, entries)] for row, entries in table.rows.items()),
+    ]
+
+
+def as_text(table: Table, digits: int) -> str:
+    return aligned(_grid(table, digits))
+
+
+def as_markdown(table: Table, digits: int) -> str:
+    # An underscore inside a word is no emphasis, and needs no escape.
+    special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"
+    head, *body = (
+        [re.sub(special, r"\\\g<0>", cell) for cell in row] for row in _grid(table, digits)
+    )
+    return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *body))
+
+
+def as_latex(table: Table, digits: int) -> str:
+    escapes = str.maketrans(_LATEX)
+    head, *body = (
+        " & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in _grid(table, digits)
+    )
+    start = r"\begin{tabular}{l" + "c" * len(table.columns) + "}"
+    return "\n".join([start, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+
+
+def as_csv(table: Table, digits: int) -> str:
+    """One line for each cell, with all its digits."""
+
+    def text(value: Any) -> str:
+        # A spreadsheet would run a name that starts like a formula.
+        risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        return "'" * risky + shown(value)
+
+    keys = [*table.row_keys, *table.column_keys]
+    named = [] if METRIC in keys else [table.title]
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerow(map(text, [*keys, *[METRIC] * len(named), "baseline", *Entry._fields]))
+    for row, entries in table.rows.items():
+        for column, entry in zip(table.columns, entries, strict=True):
+            writer.writerow([*map(text, [*row.values, *column, *named, row.baseline]), *entry])
+    return buffer.getvalue()
+
+
+# name: (the file's suffix, the writer)
+FORMATS: dict[str, tuple[str, Callable[[Table, int], str]]] = {
+    "table": ("txt", as_text),
+    "markdown": ("md", as_markdown),
+    "csv": ("csv", as_csv),
+    "latex": ("tex", as_latex),
+}

@@ -1,0 +1,129 @@
+"""Collects the settings and scores of runs, from their folders or from an earlier report's file."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from riemb.storage import cells
+from riemb.storage.files import read_file
+from riemb.storage.run import LOG, MANIFEST, METRICS, read_manifest
+from riemb.text.lines import read_lines
+
+_GROUPS = ("data", "model", "manifold", "optimizer")
+_STORED = ("swept", "settings", "metrics", "status")
+
+
+@dataclass
+class Record:
+    """One run, or one cell of a sweep that has none."""
+
+    swept: list[str]
+    settings: dict[str, Any]  # by dotted key
+    metrics: dict[str, dict[str, float]] = field(default_factory=dict)
+    status: str = cells.DONE
+    log: list[dict[str, float]] = field(default_factory=list)
+
+    def to_json(self) -> str:
+        return json.dumps({name: getattr(self, name) for name in _STORED}, ensure_ascii=False)
+
+
+def collect(paths: list[Path]) -> list[Record]:
+    """With several folders or files, each record has the name of its own as `source`."""
+    sources = [source for path in paths for source in _sources(path)]
+    names = [source.resolve().name.removesuffix(".jsonl") for source in sources]
+    records = []
+    for source, name in zip(sources, names, strict=True):
+        for record in _read_file(source) if source.is_file() else _read_folder(source):
+            if len(sources) > 1:
+                record.settings["source"] = name if names.count(name) == 1 else str(source)
+            records.append(record)
+    if not any(record.status == cells.DONE for record in records):
+        raise ValueError(f"there is no finished run in {', '.join(map(str, paths))}")
+    return records
+
+
+def _sources(path: Path) -> list[Path]:
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist")
+    if path.is_file() or any(path.rglob(MANIFEST)):
+        return [path]
+    return sorted(set(path.glob("*.jsonl")) - {path / LOG})
+
+
+def _read_file(path: Path) -> Iterator[Record]:
+    for number, line in enumerate(read_lines(path), 1):
+        try:
+            if line.strip():
+                record = Record(**json.loads(line))
+                metrics = {
+                    t: {m: float(v) for m, v in s.items()} for t, s in record.metrics.items()
+                }
+                yield Record(list(record.swept), dict(record.settings), metrics, record.status)
+        except (ValueError, TypeError, AttributeError):
+            raise ValueError(
+                f"{path}, line {number}: this is not a line of a report's runs.jsonl"
+            ) from None
+
+
+def _read_folder(path: Path) -> Iterator[Record]:
+    known = {
+        folder.parent / cell.name: cell
+        for folder in sorted(path.rglob(cells.FOLDER))
+        for cell in cells.read_cells(folder.parent)
+    }
+    for manifest in sorted(path.rglob(MANIFEST)):
+        folder = manifest.parent
+        if not folder.name.startswith(".riemb"):
+            cell = known.pop(folder, None)
+            values = (
+                cell.values if cell else dict(re.findall(r"([a-z][\w.]*)=([^,]*)", folder.name))
+            )
+            if (record := _read_run(folder, values)) is not None:
+                yield record
+    for cell in known.values():
+        if cell.status not in (cells.DONE, cells.KEPT):
+            yield Record(
+                list(cell.values),
+                {k: _typed(v) for k, v in cell.values.items()},
+                status=cell.status,
+            )
+
+
+def _read_run(folder: Path, swept: dict[str, str]) -> Record | None:
+    manifest = read_manifest(folder)
+    if not manifest.get("settings"):  # word vectors that were not trained here
+        return None
+
+    def settings_of(_: Path) -> dict[str, Any]:
+        stored = manifest["settings"]
+        shaping = {
+            key: value for key, value in manifest["identity"].items() if not key.endswith(".name")
+        }
+        found = {group: stored[group]["name"] for group in _GROUPS} | shaping
+        for key, value in swept.items():
+            found.setdefault(key, _typed(value))
+        # A path or an unset key, as the sweep gave it.
+        return found | {key: None for key, value in swept.items() if value == "None"}
+
+    record = Record(list(swept), read_file(folder / MANIFEST, settings_of))
+    if (folder / METRICS).exists():
+        record.metrics = read_file(
+            folder / METRICS, lambda path: dict(json.loads(path.read_bytes()))
+        )
+    if (folder / LOG).exists():
+        record.log = read_file(
+            folder / LOG, lambda path: list(map(json.loads, path.read_bytes().splitlines()))
+        )
+    return record
+
+
+def _typed(value: str) -> Any:
+    for kind in int, float:
+        try:
+            return kind(value)
+        except ValueError:
+            pass
+    return {"True": True, "False": False, "None": None}.get(value, value)

@@ -1,0 +1,108 @@
+"""Runs the manual's examples, page by page, on toy data that is laid out like the real data.
+
+Training is cut to one epoch of the torch engine, which has nothing to compile. Launchers and
+torchrun are left out of the commands, because `cli/test_sweep.py` and `training/test_ranks.py`
+run them. Set-up scripts and benchmarks are not run.
+"""
+
+import random
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import torch
+
+import riemb
+from riemb import pipeline
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+WORDS = "the of a on is man king woman apple bank river gold mine space launch shuttle card fishing"
+WORDS += " dc soul mouse matrix graphics"
+
+
+@pytest.fixture
+def toy_files(tmp_path, monkeypatch):
+    draw, words = random.Random(0), WORDS.split()
+    texts = [" ".join(draw.choices(words, k=12)) for _ in range(40)]
+    labelled = "".join(f"{'ab'[at % 2]}\t{text}\n" for at, text in enumerate(texts))
+    pairs = "".join(
+        f"{a}\t{b}\t{draw.random():.3f}\n" for a, b in zip(words, words[1:], strict=False)
+    )
+    scored = "".join(f"g\tf\ty\t1\t{at % 5}\t{texts[at]}\t{texts[at + 1]}\n" for at in range(20))
+    files = {
+        **dict.fromkeys(["corpus.txt", "data/wikipedia.txt"], "\n".join(texts)),
+        **dict.fromkeys(
+            [f"data/{name}.tsv" for name in ("20news", "movie-reviews", "imdb")],
+            "label\ttext\n" + labelled,
+        ),
+        **dict.fromkeys(
+            [f"data/sts-benchmark/sts-{split}.csv" for split in ("train", "dev", "test")], scored
+        ),
+        **dict.fromkeys(
+            ["pairs.csv", "data/word-similarity/MEN/MEN_dataset_natural_form_full"], pairs
+        ),
+        "data/word-similarity/SCWS/ratings.txt": "1\tbank\tn\triver\tn\ta <b> bank </b>\ta <b> river </b>\t5\n",
+        "reviews.csv": "stars,review\n" + labelled.replace("\t", ","),
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content, "utf-8")
+    riemb.export(
+        riemb.Model.from_vectors(words, torch.randn(len(words), 8)), tmp_path / "glove.txt"
+    )
+    monkeypatch.setenv("RIEMB_DATA", str(tmp_path / "data"))
+    monkeypatch.setattr(
+        "riemb.text.datasets.docstring_source", lambda: riemb.text.datasets.named_source("20news")
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def shortened(settings, *others, real=pipeline.resolve):
+        settings.train.epochs, settings.engine, settings.train.threads = 1, "torch", 1
+        settings.train.subsample = 0.0
+        return real(settings, *others)
+
+    monkeypatch.setattr(pipeline, "resolve", shortened)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_every_example_runs(page, cli, toy_files):
+    blocks = re.findall(
+        r"^```(bash|python)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+    )
+    assert blocks
+    names = {"__name__": "example"}
+    for language, code in blocks:
+        if language == "python":
+            if module := re.match(r"# (\w+\.py)\n", code):
+                Path(module[1]).write_text(code, "utf-8")
+            exec(code, names)
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
+            words = shlex.split(line, comments=True)
+            if "riemb" in words[:4] and words[0] in ("riemb", "python", "torchrun"):
+                own = [
+                    w
+                    for w in words[words.index("riemb") + 1 :]
+                    if not re.match(r"hydra[./]launcher", w)
+                ]
+                status, _, err = cli(
+                    *(w.replace("benchmarks/", f"{ROOT}/benchmarks/") for w in own)
+                )
+                assert status == 0, f"{line}\n{err}"
+
+
+def test_links_lead_to_pages_and_headings():
+    for page in PAGES:
+        for target, anchor in re.findall(
+            r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
+        ):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+                ], (page.name, anchor)
