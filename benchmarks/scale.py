@@ -23,16 +23,15 @@ print(len(corpus.tokens), time.perf_counter() - start)
 """
 TRAIN = """
 import sys, riemb
-log = riemb.train(sys.argv[1], min_count=int(sys.argv[2]), model="jose_words", epochs=1, device="cpu").log
+settings = {"min_count": int(sys.argv[2]), "model": "jose_words", "epochs": 1, "device": "cpu"}
+log = riemb.train(sys.argv[1], **settings).log
 print(log[-1]["seconds"])
 """
 
 
 def main() -> None:
     print(describe_machine("numba"), end="\n\n")
-    print(
-        "| Corpus | M tokens | Tokenizing: M tokens/s | GB | Training: seconds | GB, less the mapped cache |"
-    )
+    print("| Corpus | M tokens | Read: M tokens/s | GB | Trained: seconds | GB beside the cache |")
     print(f"{'|---' * 6}|")
     wikipedia = find_data_file("wikipedia.txt")
     with tempfile.TemporaryDirectory() as folder:

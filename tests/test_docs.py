@@ -8,6 +8,7 @@ run them. Set-up scripts and benchmarks are not run.
 import random
 import re
 import shlex
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -27,9 +28,7 @@ def toy_files(tmp_path, monkeypatch):
     draw, words = random.Random(0), WORDS.split()
     texts = [" ".join(draw.choices(words, k=12)) for _ in range(40)]
     labelled = "".join(f"{'ab'[at % 2]}\t{text}\n" for at, text in enumerate(texts))
-    pairs = "".join(
-        f"{a}\t{b}\t{draw.random():.3f}\n" for a, b in zip(words, words[1:], strict=False)
-    )
+    pairs = "".join(f"{a}\t{b}\t{draw.random():.3f}\n" for a, b in pairwise(words))
     scored = "".join(f"g\tf\ty\t1\t{at % 5}\t{texts[at]}\t{texts[at + 1]}\n" for at in range(20))
     files = {
         **dict.fromkeys(["corpus.txt", "data/wikipedia.txt"], "\n".join(texts)),
@@ -43,7 +42,6 @@ def toy_files(tmp_path, monkeypatch):
         **dict.fromkeys(
             ["pairs.csv", "data/word-similarity/MEN/MEN_dataset_natural_form_full"], pairs
         ),
-        "data/word-similarity/SCWS/ratings.txt": "1\tbank\tn\triver\tn\ta <b> bank </b>\ta <b> river </b>\t5\n",
         "reviews.csv": "stars,review\n" + labelled.replace("\t", ","),
     }
     for name, content in files.items():

@@ -29,7 +29,7 @@ class ScoredPair(NamedTuple):
 
 
 def read_pairs(path: Path) -> list[ScoredPair]:
-    """Two adjacent columns of words, and a score: the column so named, or the next number."""
+    """Two adjacent columns of words, and a score: the column so named, or the nearest number."""
     rows = _read_rows(path, 3)
     layouts = [_pair_layout(row.cells) for row in rows]
     # A word such as "2" or a missing score upsets one row's layout, but not most rows'.
@@ -37,9 +37,12 @@ def read_pairs(path: Path) -> list[ScoredPair]:
     if not votes:
         raise ValueError(f"{path} has no row of two words and a score, such as: cat,dog,7.5")
     word, score = votes.most_common(1)[0][0]
-    if rows[0].cells[score] and not any(map(is_number, rows[0].cells[word:])):
+    if rows[0].cells[score] and not any(map(is_number, rows[0].cells[min(word, score) :])):
         names = [name.casefold() for name in rows.pop(0).cells]
         score = next((names.index(name) for name in _SCORE_NAMES if name in names), score)
+    for row in rows:
+        if not all(row.cells[word : word + 2]):
+            raise ValueError(f"{path}, line {row.line}: a pair needs two words")
     return [
         ScoredPair(row.cells[word], row.cells[word + 1], _score(path, row, score)) for row in rows
     ]
@@ -137,8 +140,9 @@ def _split(line: str, delimiter: str) -> list[str]:
 def _pair_layout(cells: list[str]) -> tuple[int, int] | None:
     """The columns of the first word and of the score."""
     kinds = "".join("n" if is_number(cell) else "w" if cell else " " for cell in cells)
-    found = re.search(r"ww[w ]*n", kinds)
-    return (found.start(), found.end() - 1) if found else None
+    if found := re.search(r"ww[w ]*n", kinds):
+        return found.start(), found.end() - 1
+    return (found.start() + 1, found.start()) if (found := re.search("nww", kinds)) else None
 
 
 def _score(path: Path, row: Row, column: int) -> float:

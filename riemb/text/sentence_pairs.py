@@ -69,7 +69,10 @@ def read_own(path: Path) -> list[SentencePair]:
 def _read_table(
     path: Path, skip: int, delimiter: str, width: int, score: int, sentences: list[int]
 ) -> list[SentencePair]:
-    return [
-        SentencePair(read_score(cells[score], path, line, score), *(cells[at] for at in sentences))
-        for line, cells in read_rows(lambda: read_lines(path), skip, delimiter, width, str(path))
-    ]
+    pairs = []
+    for line, cells in read_rows(lambda: read_lines(path), skip, delimiter, width, str(path)):
+        first, second = (cells[at].strip() for at in sentences)
+        if not (first and second):
+            raise ValueError(f"{path}, line {line}: a pair needs two sentences")
+        pairs.append(SentencePair(read_score(cells[score], path, line, score), first, second))
+    return pairs

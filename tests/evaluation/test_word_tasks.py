@@ -124,3 +124,15 @@ def test_the_public_benchmarks_give_the_reference_values_on_glove(model_of):
     )
     assert riemb.evaluate(glove, "contextual_similarity")["scws"]["total"] == 2003
     assert riemb.evaluate(glove, "categorization", "ap")["ap"]["purity"] > 0.5
+
+
+def test_the_score_may_come_first_and_a_total_row_is_no_pair(tmp_path):
+    from riemb.evaluation.word_files import read_pairs
+    from riemb.text.sentence_pairs import read_own
+
+    (path := tmp_path / "pairs.csv").write_text("score,a,b\n7.5,cat,dog\n1,sun,tea\n")
+    assert [pair[:3] for pair in read_pairs(path)] == [("cat", "dog", 7.5), ("sun", "tea", 1)]
+    path.write_text("a,b,score\ncat,dog,7.5\nsun,tea,1\nTotal,,8.5\n")
+    for read in read_pairs, read_own:
+        with pytest.raises(ValueError, match="line 4: a pair needs two"):
+            read(path)
