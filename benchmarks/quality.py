@@ -39,20 +39,22 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=["jose", "long_matrix", "grassmann"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--keep", type=Path, help="a folder to keep the runs in, for riemb report")
     options = parser.parse_args()
 
     print(describe_machine("numba"), end="\n\n")
     print(f"| Data | Model | Seed | Score | Seconds | GB |\n{'|---' * 6}|")
     with tempfile.TemporaryDirectory() as folder:
-        output = ["overwrite=true", f"output={folder}/run", *options.set]
         for name in options.data:
             data = choose_data(name, Path(folder))
             for model in options.models:
                 for seed in options.seeds:
+                    run = Path(options.keep or folder, name, f"model={model},seed={seed}")
+                    keys = [data, f"model={model}", f"seed={seed}", f"output={run}", *options.set]
                     seconds, memory, _ = run_python(
-                        ["-m", "riemb", "train", data, f"model={model}", f"seed={seed}", *output]
+                        ["-m", "riemb", "train", "overwrite=true", *keys]
                     )
-                    result = score(name, riemb.load(f"{folder}/run"))
+                    result = score(name, riemb.load(run))
                     row = f"| {name} | {model} | {seed} | {result} | {seconds:.0f} | {memory:.2f} |"
                     print(row, flush=True)
 
