@@ -14,11 +14,11 @@ from riemb.text.downloads import find_data_file
 from riemb.text.lines import read_lines
 
 TOKENIZE = """
-import sys, time, pathlib
+import os, sys, time, pathlib
 from riemb.text import Tokenizer, cache, files
 start = time.perf_counter()
 source = files.file_source(pathlib.Path(sys.argv[1]), files.FileOptions())
-corpus = cache.load_corpus(source, Tokenizer(), int(sys.argv[2]))
+corpus = cache.load_corpus(source, Tokenizer(), int(sys.argv[2]), processes=os.cpu_count())
 print(len(corpus.tokens), time.perf_counter() - start)
 """
 TRAIN = """

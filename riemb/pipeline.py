@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from riemb.evaluation.final_scores import missing_scores, named_tasks
+from riemb.evaluation.final_scores import check_tasks, missing_scores
 from riemb.geometry import Geometry, MatrixManifold
 from riemb.inputs import find_source, find_tokenizer
 from riemb.model import Model, load
-from riemb.settings import DataSettings, Settings
+from riemb.settings import Settings
 from riemb.storage.folder import RunFolder, Unfinished, claim
 from riemb.storage.identity import decide, folder_name, run_identity
 from riemb.storage.run import Run
@@ -110,7 +110,6 @@ def _plan(
 ) -> _Plan:
     """All that can refuse a run. The leader claims the folder for as long as `stack` is open."""
     settings, geometry = resolve(given, own.manifold, ranks)
-    named_tasks(settings.task)
     tokenizer = find_tokenizer(settings.data, own.tokenizer)
     warm = WarmStart(settings, geometry) if settings.warm_start else None
     source = source or find_source(settings.data)
@@ -118,7 +117,8 @@ def _plan(
     folder = None
     if settings.output is not None and ranks.leads:
         folder = stack.enter_context(claim(Path(settings.output).expanduser()))
-    corpus = _load_corpus(source, tokenizer, settings.data, warm.words if warm else ())
+    corpus = _load_corpus(source, tokenizer, settings, warm.words if warm else ())
+    check_tasks(settings, corpus.annotations)
     settings.train.epochs = settings.train.epochs or default_epochs(len(corpus.tokens))
     identity = run_identity(settings, corpus.fingerprint, warm.fingerprint() if warm else None)
     if folder is None and default_parent is not None and ranks.leads:
@@ -129,9 +129,10 @@ def _plan(
 
 
 def _load_corpus(
-    source: Source, tokenizer: Tokenizer, data: DataSettings, known: Sequence[str]
+    source: Source, tokenizer: Tokenizer, settings: Settings, known: Sequence[str]
 ) -> Corpus:
-    corpus = load_corpus(source, tokenizer, data.min_count, known)
+    data = settings.data
+    corpus = load_corpus(source, tokenizer, data.min_count, known, settings.train.threads or 1)
     data.tokenizer, data.lowercase = corpus.tokenizer.kind, corpus.tokenizer.lowercase
     if (corpus.vocabulary.counts > 0).sum() < 2:
         raise ValueError(

@@ -7,6 +7,7 @@ run them. Set-up scripts and benchmarks are not run.
 
 import random
 import re
+import runpy
 import shlex
 from itertools import pairwise
 from pathlib import Path
@@ -104,3 +105,11 @@ def test_links_lead_to_pages_and_headings():
                 assert anchor in [
                     re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
                 ], (page.name, anchor)
+
+
+def test_the_results_tables_are_those_of_the_committed_metrics(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    refreshed = runpy.run_path("scripts/refresh_results.py")["refreshed"]
+    page = Path("docs/results.md").read_text("utf-8")
+    assert refreshed(page) == page
+    assert refreshed(page.replace("| 0.7", "| 0.9")) != page.replace("| 0.7", "| 0.9")

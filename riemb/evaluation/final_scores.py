@@ -14,7 +14,8 @@ from riemb.evaluation.tasks import (
     uses_documents,
 )
 from riemb.model import Model
-from riemb.settings import TaskSettings
+from riemb.settings import Settings, TaskSettings
+from riemb.text.annotations import Annotations
 from riemb.text.bags import Bags
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,17 @@ def named_tasks(options: TaskSettings) -> list[str]:
     for task in tasks:
         check_task(task)
     return tasks
+
+
+def check_tasks(settings: Settings, annotations: Annotations) -> None:
+    """Refuse, before any training, a task that was named and that the run cannot have."""
+    for task in named_tasks(settings.task) if settings.evaluate else []:
+        if (
+            task in DOCUMENT_TASKS
+            and task != "sts"
+            and not (settings.model.with_documents and annotations.labels)
+        ):
+            raise ValueError(f"task={task} needs labelled data and model.with_documents=true")
 
 
 def missing_scores(

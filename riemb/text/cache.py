@@ -28,13 +28,17 @@ def cache_folder() -> Path:
 
 
 def load_corpus(
-    source: Source, tokenizer: Tokenizer, min_count: int, known: Sequence[str] = ()
+    source: Source,
+    tokenizer: Tokenizer,
+    min_count: int,
+    known: Sequence[str] = (),
+    processes: int = 1,
 ) -> Corpus:
     """The source's corpus, tokenized now unless the cache has it."""
 
     def write(folder: Path) -> None:
         try:
-            write_corpus(source, tokenizer, min_count, folder, known)
+            write_corpus(source, tokenizer, min_count, folder, known, processes)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

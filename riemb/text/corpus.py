@@ -5,20 +5,16 @@ import json
 import logging
 import os
 import re
-import sys
-from array import array
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from riemb.text.annotations import Annotations
 from riemb.text.bags import Bags
-from riemb.text.source import Document, Source
+from riemb.text.numbering import FirstPass
+from riemb.text.source import Source
 from riemb.text.tokenizer import Tokenizer
 from riemb.text.vocabulary import Vocabulary
 
@@ -26,7 +22,6 @@ logger = logging.getLogger(__name__)
 
 _BLOCK_TOKENS = 1 << 21
 _LONGEST_WORD = 100_000
-_MOST_ROWS = 2**31 - 1
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters, in a run too long to be one word.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{16}|[\u3040-\u30ff\u3400-\u9fff]{7}"
@@ -72,7 +67,12 @@ def open_corpus(folder: Path, *, mapped: bool = True) -> Corpus:
 
 
 def write_corpus(
-    source: Source, tokenizer: Tokenizer, min_count: int, folder: Path, known: Sequence[str] = ()
+    source: Source,
+    tokenizer: Tokenizer,
+    min_count: int,
+    folder: Path,
+    known: Sequence[str] = (),
+    processes: int = 1,
 ) -> None:
     """Tokenize the source in one pass, then number its words by frequency in a second.
 
@@ -80,10 +80,8 @@ def write_corpus(
     """
     draft = folder / "draft.bin"
     with draft.open("wb") as file:
-        reader = _FirstPass(tokenizer, file, known)
-        for document in source.read():
-            reader.add(document)
-        reader.flush()
+        reader = FirstPass(tokenizer, known, processes)
+        reader.write(source.read(), file)
     words, offsets = list(reader.numbers), np.array(reader.offsets, np.int64)
     if offsets[-1] == 0:
         raise ValueError(f"{source.origin} {'holds no words' if len(offsets) > 1 else 'is empty'}")
@@ -149,51 +147,6 @@ def _choose_words(
                 f"{_LONGEST_WORD:,}; raise data.min_count, or use another tokenizer"
             )
     return kept
-
-
-class _FirstPass:
-    """Writes tokens as numbers given in order of first appearance."""
-
-    def __init__(self, tokenizer: Tokenizer, file: BinaryIO, known: Sequence[str]) -> None:
-        self.tokenizer = tokenizer
-        self.numbers: dict[str, int] = defaultdict(count(len(known)).__next__)
-        self.numbers.update(zip(known, count()))
-        self.offsets = array("q", [0])
-        self._file = file
-        self._pending = array("i")
-        self._columns: dict[str, list[str | None]] = {}
-        self._tokenized: bool | None = None
-
-    def add(self, document: Document) -> None:
-        row, text = len(self.offsets) - 1, document.text
-        if text and self._tokenized is None:
-            self._tokenized = not isinstance(text, str)
-            if self._tokenized:
-                self.tokenizer = Tokenizer("whitespace", lowercase=False)
-        if text and self._tokenized == isinstance(text, str):
-            raise ValueError(f"text {row} is unlike the first: give all strings or all token lists")
-        end = self.offsets[-1]
-        for tokens in self.tokenizer.in_pieces(text) if isinstance(text, str) else [text]:
-            if max(row, len(self.numbers) + len(tokens)) >= _MOST_ROWS:
-                raise ValueError(f"riemb takes at most {_MOST_ROWS:,} documents, and as many words")
-            self._pending.extend(map(self.numbers.__getitem__, tokens))
-            end += len(tokens)
-            if len(self._pending) >= _BLOCK_TOKENS:
-                self.flush()
-        self.offsets.append(end)
-        for name, value in zip(("labels", "splits", "ids"), document[1:], strict=True):
-            if value is not None:
-                column = self._columns.setdefault(name, [])
-                column += [None] * (row - len(column)) + [sys.intern(value)]
-
-    def flush(self) -> None:
-        self._file.write(self._pending)
-        del self._pending[:]
-
-    def annotations(self) -> Annotations:
-        for column in self._columns.values():
-            column += [None] * (len(self.offsets) - 1 - len(column))
-        return Annotations(**self._columns)
 
 
 def _blocks(path: Path) -> Iterator[np.ndarray]:

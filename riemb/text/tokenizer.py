@@ -35,6 +35,19 @@ class _WordCharacters(dict[int, int | None]):
 
 
 _WORD_CHARACTERS = _WordCharacters()
+_ASCII_WORD_BYTES = bytes(
+    code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256)
+)
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^!-~]*")
+
+
+def _blank_non_words(text: str) -> str:
+    # Translating bytes is many times faster than translating characters.
+    encoded = text.encode(errors="surrogatepass").translate(_ASCII_WORD_BYTES)
+    text = encoded.decode(errors="surrogatepass")
+    if text.isascii():
+        return text
+    return _BEYOND_ASCII.sub(lambda run: run[0].translate(_WORD_CHARACTERS), text)
 
 
 @dataclass(frozen=True)
@@ -59,7 +72,7 @@ class Tokenizer:
     def __call__(self, text: str) -> list[str]:
         text = self.normalize(text)
         if self.kind == "words":
-            return text.translate(_WORD_CHARACTERS).split()
+            return _blank_non_words(text).split()
         if self.kind == "whitespace":
             return text.split()
         if self.split is None:
@@ -73,13 +86,13 @@ class Tokenizer:
             raise ValueError(f"the tokenizer {self.kind} must give strings, not {found!r:.80}")
         return [str(token).strip() for token in tokens if str(token).strip()]
 
-    def in_pieces(self, text: str) -> Iterator[list[str]]:
-        """The same tokens a part at a time, so that a huge line's are never all in memory."""
+    def pieces(self, text: str) -> Iterator[str]:
+        """Parts that give the same tokens, so that a huge line's are never all in memory."""
         start = 0
         while self.kind in BUILT_IN and (blank := _BLANK.search(text, start + _PIECE_CHARACTERS)):
-            yield self(text[start : blank.start()])
+            yield text[start : blank.start()]
             start = blank.start()
-        yield self(text[start:])
+        yield text[start:]
 
     def normalize(self, text: str) -> str:
         """The text with the case and accents that its tokens would have."""

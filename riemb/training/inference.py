@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.geometry import Geometry, ManifoldEmbedding, MatrixManifold
+from riemb.geometry import Geometry, ManifoldEmbedding, MatrixManifold, Sphere
 from riemb.settings import Settings, check, from_stored
 from riemb.text import Vocabulary
 from riemb.text.bags import Bags
@@ -23,6 +23,10 @@ from riemb.training.problem import Problem
 from riemb.training.resolution import allowed_cpus
 from riemb.training.sampler import Sampler, expected_centres, keyed_noise
 from riemb.training.workers import Workers
+
+# Against words that stand still, a lower rate than training's leaves less noise in a unit vector.
+# A subspace needs the whole rate to get away from its random start.
+_SPHERE_RATE_SHARE = 0.25
 
 
 def inference_settings(
@@ -71,6 +75,7 @@ def fit_documents(
     )
     sampler = Sampler(bags, vocabulary.counts, train, settings.seed, device, keys=keys)
     epochs = train.epochs or 1
+    first_rate = settings.optimizer.lr * (_SPHERE_RATE_SHARE if isinstance(manifold, Sphere) else 1)
 
     def fit(first: int, last: int) -> None:
         for epoch in range(epochs):
@@ -78,7 +83,7 @@ def fit_documents(
             if not objective.joint:  # the window then has no bearing on the document
                 batch.before.zero_()
                 batch.after.zero_()
-            rate = falling_rate(settings.optimizer.lr, (epoch + 0.5) / epochs)
+            rate = falling_rate(first_rate, (epoch + 0.5) / epochs)
             engine.train(batch, rate, rate)
 
     # A batched engine's steps depend on the batch, so on the CPU it takes one text at a time.

@@ -20,6 +20,7 @@ from riemb.text.bags import Bags
 # only the few pairs that straddle a split are not.
 SEGMENT_TOKENS = 2048
 
+_BLOCK_SEGMENTS = 1 << 16
 _NOISE_POWER = 0.75
 _UNIT = 1 << 31
 # SplitMix64's constants, as signed integers.
@@ -69,38 +70,46 @@ class Sampler:
         self._device = device
         self._tokens = torch.from_numpy(texts.tokens).to(device if resident else "cpu")
         self._keys = None if keys is None else keys.to(device)
-        self._segments = _split_documents(texts.offsets)
+        self._offsets = torch.from_numpy(texts.offsets)
+        self._bounds = _split_documents(texts.offsets)
         survival = survival_probability(counts, settings.subsample)
         self._survival = torch.from_numpy((survival * _UNIT).astype(np.int64)).to(device)
         self._noise = _alias_table(counts**_NOISE_POWER).to(device)
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         """The epoch's segments in up to `pieces` even chunks, without its first `skip` tokens."""
-        order = torch.arange(len(self._segments))
+        order = torch.arange(len(self._bounds) - 1)
         if self._settings.shuffle:
-            order = _mix(order * _GOLDEN + ~self._epoch_key(epoch)).argsort(stable=True)
-        lengths = self._segments[order, 3]
-        starts = lengths.cumsum(0) - lengths
+            # Each number sorts under a random key in its own high bits, which needs no more room.
+            low = (1 << len(order).bit_length()) - 1
+            for part in order.split(_BLOCK_SEGMENTS):
+                part.bitwise_or_(_mix(part * _GOLDEN + ~self._epoch_key(epoch)) & ~low)
+            order.numpy().sort()
+            order.bitwise_and_(low)
+        starts = torch.zeros(len(order) + 1, dtype=torch.int64)
+        for part, lengths in zip(
+            order.split(_BLOCK_SEGMENTS), starts[1:].split(_BLOCK_SEGMENTS), strict=True
+        ):
+            torch.sub(self._bounds[part + 1], self._bounds[part], out=lengths)
+        starts.numpy().cumsum(out=starts.numpy())
         pieces = min(pieces, self.tokens)
         marks = (torch.arange(pieces + 1) * self.tokens // pieces).clamp_min(skip)
         for first, last in pairwise(torch.searchsorted(starts, marks).unique().tolist()):
-            yield Chunk(epoch, order[first:last], int(lengths[first:last].sum()))
+            yield Chunk(epoch, order[first:last], int(starts[last] - starts[first]))
 
     def whole_documents(self, epoch: int, first: int, last: int) -> Chunk:
         """The documents from `first` up to `last`, in order."""
-        segments = torch.arange(
-            *np.searchsorted(self._segments[:, 0].numpy(), [first, last]).tolist()
-        )
-        return Chunk(epoch, segments, int(self._segments[segments, 3].sum()))
+        start, end = torch.searchsorted(self._bounds, self._offsets[[first, last]]).tolist()
+        return Chunk(epoch, torch.arange(start, end), int(self._bounds[end] - self._bounds[start]))
 
     def draw(self, chunk: Chunk) -> Batch:
-        documents, origins, positions, lengths = self._segments[chunk.segments].to(self._device).T
+        documents, firsts, positions, lengths = self._describe(chunk.segments).to(self._device)
         ends = lengths.cumsum(0)
         starts = ends - lengths
         keys = documents if self._keys is None else self._keys[documents]
         keys = _mix(keys * _GOLDEN + self._epoch_key(chunk.epoch))
 
-        places = _ramps(origins + positions, 1, starts, chunk.tokens)
+        places = _ramps(firsts, 1, starts, chunk.tokens)
         tokens = self._tokens.index_select(0, places.to(self._tokens.device)).to(self._device)
         bits = _mix(_ramps(keys + positions * _GOLDEN, _GOLDEN, starts, chunk.tokens))
         kept = ((bits & (_UNIT - 1)) < self._survival.index_select(0, tokens)).nonzero()[:, 0]
@@ -117,6 +126,19 @@ class Sampler:
             before=torch.minimum(before, reach, out=before),
             after=torch.minimum(after, reach, out=after),
             negatives=self._negatives(bits),
+        )
+
+    def _describe(self, segments: Tensor) -> Tensor:
+        """`(4, n)`: each one's document, its start in the corpus and in that, and its length."""
+        firsts = self._bounds[segments]
+        documents = torch.searchsorted(self._offsets, firsts, right=True) - 1
+        return torch.stack(
+            [
+                documents,
+                firsts,
+                firsts - self._offsets[documents],
+                self._bounds[segments + 1] - firsts,
+            ]
         )
 
     def _negatives(self, bits: Tensor) -> Tensor:
@@ -154,13 +176,15 @@ def expected_centres(counts: np.ndarray, subsample: float) -> int:
 
 
 def _split_documents(offsets: np.ndarray) -> Tensor:
-    """`(segments, 4)`: the document, its offset, the position in it, and the length."""
+    """Segment i is the tokens from bounds[i] up to bounds[i + 1]. None is empty."""
     lengths = np.diff(offsets)
-    pieces = -(-lengths // SEGMENT_TOKENS)
-    document = np.repeat(np.arange(len(lengths)), pieces)
-    piece = np.arange(len(document)) - (np.cumsum(pieces) - pieces)[document]
-    start, end = (at * lengths[document] // pieces[document] for at in (piece, piece + 1))
-    return torch.from_numpy(np.stack([document, offsets[document], start, end - start], 1))
+    cuts = [offsets[:-1][lengths > 0], offsets[-1:]]
+    for row in np.flatnonzero(lengths > SEGMENT_TOKENS).tolist():
+        pieces = -(-lengths[row] // SEGMENT_TOKENS)
+        cuts.append(offsets[row] + np.arange(1, pieces) * lengths[row] // pieces)
+    bounds = np.concatenate(cuts)
+    bounds.sort()
+    return torch.from_numpy(bounds)
 
 
 def _alias_table(weights: np.ndarray) -> Tensor:

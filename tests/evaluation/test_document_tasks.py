@@ -121,6 +121,8 @@ def test_training_scores_what_the_data_allows_and_a_rerun_adds_only_what_is_miss
     assert (tmp_path / "model.safetensors").stat().st_mtime_ns == written
     with pytest.raises(ValueError, match="task must be one of"):
         train(task="clusterin")
+    with pytest.raises(ValueError, match="task=sentiment needs labelled data"):
+        train(texts, task="sentiment")
 
 
 @pytest.fixture

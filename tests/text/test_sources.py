@@ -102,12 +102,18 @@ def test_in_a_folder_each_file_is_a_document_and_its_subfolder_the_label(tmp_pat
         corpus_of(tmp_path)
 
 
-def test_a_huge_line_is_tokenized_in_pieces_with_the_same_result(monkeypatch):
+@pytest.mark.parametrize("processes", [1, 2])
+def test_pieces_blocks_and_processes_do_not_change_the_corpus(monkeypatch, processes):
+    texts = ["", "Some longer words, e\u0301 and ΟΔΟΣ of a line " * 9, "", "", "of a", "x"] * 2
+    whole = load_corpus(memory_source(texts), Tokenizer(), 1)
     monkeypatch.setattr("riemb.text.tokenizer._PIECE_CHARACTERS", 7)
-    text = "Some longer words, e\u0301 and ΟΔΟΣ of a line " * 5
-    pieces = list(Tokenizer().in_pieces(text))
-    assert len(pieces) > 10
-    assert [token for piece in pieces for token in piece] == Tokenizer()(text)
+    monkeypatch.setattr("riemb.text.numbering._BLOCK_CHARACTERS", 40)
+    assert len(list(Tokenizer().pieces(texts[1]))) > 10
+    assert (
+        load_corpus(memory_source(texts), Tokenizer(), 1, (), processes).fingerprint
+        == whole.fingerprint
+    )
+    assert whole.lengths.tolist() == [0, 81, 0, 0, 2, 1] * 2
 
 
 @pytest.mark.parametrize(

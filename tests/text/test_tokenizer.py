@@ -1,3 +1,6 @@
+import random
+import unicodedata
+
 import pytest
 
 from riemb.text import Tokenizer, Vocabulary
@@ -26,3 +29,16 @@ def test_an_unknown_word_gets_near_spellings():
     assert (vocabulary["zebra"], vocabulary.get("aple"), "aple" in vocabulary) == (1, None, False)
     with pytest.raises(KeyError, match="near spellings: apple"):
         vocabulary["aple"]
+
+
+def test_the_fast_path_for_ascii_agrees_with_unicodes_categories():
+    draw = random.Random(0)
+    for _ in range(300):
+        text = "".join(
+            chr(draw.choice([draw.randrange(128), draw.randrange(0xAE, 0x1000)])) for _ in range(30)
+        )
+        kept = (
+            c if unicodedata.category(c)[0] in "LMN" else " "
+            for c in unicodedata.normalize("NFC", text.lower())
+        )
+        assert Tokenizer()(text) == "".join(kept).split()

@@ -24,6 +24,7 @@ from riemb.training.sampler import Batch
 # A warp holds this many floats of a point; a larger point gets more warps, so as not to spill.
 _WARP_FLOATS = 512
 _MOST_WARPS = 16
+_THREAD_REGISTERS, _PROGRAM_REGISTERS = 255, 1 << 16
 # Enough programs to fill any GPU; beyond this, each takes more rows.
 _MOST_STEP_PROGRAMS = 1 << 16
 # The interpreter's time goes by the number of programs, not by their size.
@@ -73,6 +74,7 @@ class TritonEngine(BatchedEngine):
         manifolds = [table.manifold for table in problem.tables.values()]
         negatives, count = batch[-1].shape
         alone, against = LOSSES[objective.loss]
+        warps = max(map(_warps, manifolds))
         add_gradients[(triton.cdiv(len(range(first, count, stride)), self._side),)](
             *(centres, contexts, self._tables.get("documents", centres), batch, totals),
             *(count, first, stride, negatives),
@@ -85,7 +87,9 @@ class TritonEngine(BatchedEngine):
             alone=alone,
             against=against,
             words_learn="words" in problem.learning,
-            num_warps=max(map(_warps, manifolds)),
+            num_warps=warps,
+            maxnreg=_registers(manifolds, warps),
+            enable_fp_fusion=True,
         )
 
     def _take_steps(self, name: str, rate: float) -> None:
@@ -101,6 +105,7 @@ class TritonEngine(BatchedEngine):
             retract=retract,
             optimizer=OPTIMIZERS[optimizer.name],
             num_warps=_warps(table.manifold),
+            enable_fp_fusion=True,
         )
 
     def _on_device(self) -> AbstractContextManager[Any]:
@@ -118,3 +123,10 @@ def _shape(manifold: MatrixManifold) -> tuple[int, int, int]:
 def _warps(manifold: MatrixManifold) -> int:
     _, rank, padded = _shape(manifold)
     return min(_MOST_WARPS, triton.next_power_of_2(triton.cdiv(padded * rank, _WARP_FLOATS)))
+
+
+def _registers(manifolds: list[MatrixManifold], warps: int) -> int | None:
+    """Matrices get all there are: left to itself, ptxas spills a few to fit in more programs."""
+    if all(manifold.rank == 1 for manifold in manifolds):
+        return None
+    return min(_THREAD_REGISTERS, _PROGRAM_REGISTERS // (32 * warps))

@@ -1,0 +1,125 @@
+"""The first pass over a corpus: it tokenizes, and numbers the words as they first appear.
+
+Blocks of text are numbered apart, on several processes if there are many, and then renumbered in
+order, so the result does not depend on the number of processes.
+"""
+
+import sys
+from array import array
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count, islice
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from riemb.text.annotations import Annotations
+from riemb.text.source import Document
+from riemb.text.tokenizer import BUILT_IN, Tokenizer
+
+_MOST_ROWS = 2**31 - 1
+_BLOCK_CHARACTERS = 1 << 22
+# A corpus this small is done before other processes would have started.
+_BLOCKS_ALONE = 5
+# One process reads for all of them, and cannot feed more.
+_MOST_PROCESSES = 6
+_IDLE_SECONDS = 10
+
+Piece = str | Sequence[str]
+
+
+class _Block(NamedTuple):
+    pieces: list[Piece]
+    ends: list[int]  # for each document that ends here, the number of pieces up to its end
+
+
+class _Numbered(NamedTuple):
+    words: list[str]
+    tokens: np.ndarray  # places in `words`
+    ends: np.ndarray  # for each document that ends here, the number of tokens up to its end
+
+
+class FirstPass:
+    """The `known` words take the first numbers."""
+
+    def __init__(self, tokenizer: Tokenizer, known: Sequence[str], processes: int) -> None:
+        self.tokenizer = tokenizer
+        self.numbers: dict[str, int] = defaultdict(count(len(known)).__next__)
+        self.numbers.update(zip(known, count()))
+        self.offsets = array("q", [0])
+        self._processes = min(processes, _MOST_PROCESSES)
+        self._columns: dict[str, list[str | None]] = {}
+        self._tokenized: bool | None = None
+
+    def write(self, documents: Iterable[Document], file: BinaryIO) -> None:
+        """Write every token's number as an int32."""
+        written = 0
+        for words, tokens, ends in self._numbered(self._blocks(documents)):
+            if max(len(self.offsets) + len(ends), len(self.numbers) + len(words)) > _MOST_ROWS:
+                raise ValueError(f"riemb takes at most {_MOST_ROWS:,} documents, and as many words")
+            numbers = np.fromiter(map(self.numbers.__getitem__, words), np.int32, len(words))
+            file.write(numbers[tokens].data)
+            self.offsets.frombytes((written + ends).tobytes())
+            written += len(tokens)
+
+    def annotations(self) -> Annotations:
+        for column in self._columns.values():
+            column += [None] * (len(self.offsets) - 1 - len(column))
+        return Annotations(**self._columns)
+
+    def _blocks(self, documents: Iterable[Document]) -> Iterator[_Block]:
+        block, size = _Block([], []), 0
+        for row, document in enumerate(documents):
+            self._note(row, document)
+            text = document.text
+            for piece in self.tokenizer.pieces(text) if isinstance(text, str) else [text]:
+                if size >= _BLOCK_CHARACTERS:
+                    yield block
+                    block, size = _Block([], []), 0
+                block.pieces.append(piece)
+                size += 8 + len(piece) * (1 if isinstance(piece, str) else 8)
+            block.ends.append(len(block.pieces))
+        yield block
+
+    def _note(self, row: int, document: Document) -> None:
+        text, *notes = document
+        if text and self._tokenized is None:
+            self._tokenized = not isinstance(text, str)
+            if self._tokenized:
+                self.tokenizer = Tokenizer("whitespace", lowercase=False)
+        if text and self._tokenized == isinstance(text, str):
+            raise ValueError(f"text {row} is unlike the first: give all strings or all token lists")
+        if notes != [None, None, None]:
+            for name, value in zip(("labels", "splits", "ids"), notes, strict=True):
+                if value is not None:
+                    column = self._columns.setdefault(name, [])
+                    column += [None] * (row - len(column)) + [sys.intern(str(value))]
+
+    def _numbered(self, blocks: Iterator[_Block]) -> Iterator[_Numbered]:
+        ahead = list(islice(blocks, _BLOCKS_ALONE))
+        alone = len(ahead) < _BLOCKS_ALONE or self._processes == 1
+        blocks = chain(ahead, blocks)
+        if alone or self._tokenized or self.tokenizer.kind not in BUILT_IN:
+            yield from (_number(self.tokenizer, block) for block in blocks)
+            return
+        # Unlike multiprocessing's, loky's processes do not run the user's script again.
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        # With a time limit, they end by themselves if this process is killed.
+        with ProcessPoolExecutor(self._processes, timeout=_IDLE_SECONDS) as pool:
+            running: deque = deque()
+            for block in blocks:
+                running.append(pool.submit(_number, self.tokenizer, block))
+                if len(running) > 2 * self._processes:
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
+
+
+def _number(tokenizer: Tokenizer, block: _Block) -> _Numbered:
+    places: dict[str, int] = defaultdict(count().__next__)
+    tokens, ends = array("i"), [0]
+    for piece in block.pieces:
+        words = tokenizer(piece) if isinstance(piece, str) else piece
+        tokens.fromlist(list(map(places.__getitem__, words)))
+        ends.append(len(tokens))
+    return _Numbered(list(places), np.array(tokens, np.int32), np.array(ends, np.int64)[block.ends])
