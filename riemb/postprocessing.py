@@ -1,6 +1,6 @@
 """`riemb.isotropy` and `riemb.all_but_the_top`, for a model or a plain `(words, d)` array."""
 
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -27,7 +27,7 @@ def all_but_the_top(vectors: Vectors, components: int | None = None) -> Vectors:
     mean, _, directions = principal_components(matrix)
     result = remove_top(matrix, mean, directions[:count])
     if isinstance(vectors, Model):
-        return cast(Vectors, Model.from_vectors(vectors.vocabulary, result, vectors.tokenizer))
+        return Model.from_vectors(vectors.vocabulary, result, vectors.tokenizer)
     return result if isinstance(vectors, Tensor) else result.numpy()
 
 

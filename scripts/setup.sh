@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 extras="${1:-}"
 python="${PYTHON:-python3}"
 stamp=".venv/installed-${extras:-base}"
-if cmp -s pyproject.toml "$stamp"; then
+if cmp -s pyproject.toml "$stamp" || { [ -z "$extras" ] && cmp -s pyproject.toml .venv/installed-dev; }; then
     exit 0
 fi
 
@@ -20,9 +20,14 @@ if [ ! -x .venv/bin/pip ]; then
     }
     "$python" -m venv .venv
 fi
+# Python compiles the few modules that it imports far sooner than pip compiles them all.
+compile=--no-compile
+if [ -n "${PYTHONDONTWRITEBYTECODE:-}" ]; then
+    compile=--compile
+fi
 echo "Installing riemb into .venv; this takes a few minutes the first time." >&2
 if ! .venv/bin/pip show --quiet torch 2>/dev/null; then
-    .venv/bin/pip install --quiet "${RIEMB_TORCH:-torch==2.13.0}"
+    .venv/bin/pip install --quiet "$compile" "${RIEMB_TORCH:-torch==2.13.0}"
 fi
-.venv/bin/pip install --quiet --editable ".${extras:+[$extras]}"
+.venv/bin/pip install --quiet "$compile" --editable ".${extras:+[$extras]}"
 cp pyproject.toml "$stamp"

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.geometry import Geometry, ManifoldEmbedding, MatrixManifold, Sphere
+from riemb.geometry import Geometry, LongMatrix, ManifoldEmbedding, MatrixManifold, Sphere
 from riemb.settings import Settings, check, from_stored
 from riemb.text import Vocabulary
 from riemb.text.bags import Bags
@@ -75,7 +75,8 @@ def fit_documents(
     )
     sampler = Sampler(bags, vocabulary.counts, train, settings.seed, device, keys=keys)
     epochs = train.epochs or 1
-    first_rate = settings.optimizer.lr * (_SPHERE_RATE_SHARE if isinstance(manifold, Sphere) else 1)
+    share = _SPHERE_RATE_SHARE if isinstance(manifold, Sphere | LongMatrix) else 1
+    first_rate = settings.optimizer.lr * share
 
     def fit(first: int, last: int) -> None:
         for epoch in range(epochs):

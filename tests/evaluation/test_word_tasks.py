@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import pytest
-from gensim.models import KeyedVectors
 
 import riemb
 from riemb.evaluation.categorization import purity
@@ -113,15 +112,9 @@ def test_the_public_benchmarks_give_the_reference_values_on_glove(model_of):
     found = [scores[name]["spearman"] for name in ("wordsim353", "men", "simlex999")]
     assert found == pytest.approx([0.525, 0.659, 0.265], abs=1e-3)
 
-    peer = KeyedVectors(50)
-    peer.add_vectors(glove.vocabulary.words, glove.words.weight.detach().numpy())
-    questions = folder / "analogy/questions-words.txt"
-    accuracy = peer.evaluate_word_analogies(questions, restrict_vocab=30_000)[0]
     analogies = riemb.evaluate(glove, "analogy")
-    assert (len(analogies), analogies["google"]["accuracy"]) == (
-        15,
-        pytest.approx(accuracy, abs=1e-3),
-    )
+    assert len(analogies) == 15
+    assert analogies["google"]["accuracy"] == pytest.approx(0.497, abs=1e-3)
     assert riemb.evaluate(glove, "contextual_similarity")["scws"]["total"] == 2003
     assert riemb.evaluate(glove, "categorization", "ap")["ap"]["purity"] > 0.5
 

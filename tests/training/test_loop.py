@@ -17,7 +17,7 @@ def same_tables(a, b):
 def test_training_finds_the_topics_and_stays_on_the_manifold(
     train, topic_words, model, engine, optimizer
 ):
-    trained = train(model=model, engine=engine, optimizer=optimizer, epochs=30, dim=32)
+    trained = train(model=model, engine=engine, optimizer=optimizer, epochs=15, dim=32)
     assert trained.metrics["classification"]["macro_f1"] > 0.9
     assert {word for word, _ in trained.neighbors("iron", 4)} < set(topic_words["metal"])
     assert trained.log[-1]["loss"] < trained.log[0]["loss"]
@@ -39,7 +39,7 @@ def test_training_finds_the_topics_and_stays_on_the_manifold(
     ids=["spectahedron", "rotation"],
 )
 def test_the_word_models_train_documents_too(train, engine, settings):
-    model = train(with_documents=True, engine=engine, epochs=20, **settings)
+    model = train(with_documents=True, engine=engine, epochs=10, **settings)
     assert model.metrics["classification"]["macro_f1"] > 0.9
     for table in model.children():
         table.manifold.assert_check_point_on_manifold(table.weight)

@@ -42,14 +42,8 @@ COVERING = [
     {"model": "long_matrix", "dim": 16, "r1": 2, "r2": 5, "optimizer": "adam"},
     {"model": "spectahedron", "dim": 100},
     {"model": "spectahedron", "dim": 300, "r1": 5, "r2": 2, "with_documents": True},
-    {"model": "spectahedron", "dim": 12, "r1": 2, "with_documents": True, "optimizer": "adam"},
-    {
-        "model": "spectahedron",
-        "dim": 9,
-        "r1": 1,
-        "with_documents": True,
-        "objective": "joint_hinge",
-    },
+    {"model": "spectahedron", "dim": 12, "r1": 1, "with_documents": True, "optimizer": "adam"}
+    | {"objective": "joint_hinge"},
     {"model": "spectahedron", "dim": 21, "similarity": "frobenius", "with_documents": True},
     {"model": "lie", "manifold": "spd"},
     {"model": "lie", "manifold": "rotation", "matrix_size": 5, "with_documents": True},

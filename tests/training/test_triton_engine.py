@@ -117,11 +117,16 @@ def test_a_faulty_kernel_stops_engine_triton_and_makes_auto_fall_back(
     assert "slower torch engine" in caplog.text
 
 
-def test_every_plug_in_compiles_for_ampere_and_hopper_and_small_points_do_not_spill():
+@pytest.mark.parametrize("capability", ["80", "90"])
+@pytest.mark.parametrize("group", ["LEAN", pytest.param("OTHERS", marks=pytest.mark.full_matrix)])
+def test_every_plug_in_compiles_for_ampere_and_hopper_and_small_points_do_not_spill(
+    group, capability
+):
     compiling = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    report = json.loads(subprocess.check_output([sys.executable, CASES_FILE], env=compiling))
-    assert len(report) == 2 * len(cases["LEAN"] + cases["OTHERS"])
+    command = [sys.executable, CASES_FILE, group, capability]
+    report = json.loads(subprocess.check_output(command, env=compiling))
+    assert len(report) == len(cases[group])
     for name, kernels in report.items():
         assert {kernel["kernel"] for kernel in kernels} == {"add_gradients", "take_steps"}
-        if name.split()[0] in map(cases["label"], cases["LEAN"]):
+        if group == "LEAN":
             assert [kernel["spilled"] for kernel in kernels] == [0] * len(kernels), name

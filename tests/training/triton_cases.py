@@ -1,7 +1,7 @@
 """A set of runs that covers every Triton plug-in, and a program that compiles their kernels.
 
-`python triton_cases.py` needs no GPU. It compiles with the arguments that the engine really
-passes, for sm_80 and sm_90, and prints each kernel's registers and spilled bytes as JSON.
+`python triton_cases.py LEAN 90` needs no GPU. It compiles that group for sm_90, with the arguments
+that the engine really passes, and prints each kernel's registers and spilled bytes as JSON.
 """
 
 import json
@@ -19,7 +19,7 @@ from riemb.training.resolution import resolve
 from riemb.training.sampler import Batch
 
 DOCUMENTS = {"with_documents": True}
-# With d = 100 and ranks up to 4, these must not spill.
+# These hold every plug-in. With d = 100 and ranks up to 4, they must not spill.
 LEAN = [
     {"model": "jose", "dim": 100},
     {"model": "grassmann", "dim": 100, "r1": 4, "r2": 4, "objective": "joint_hinge"}
@@ -93,9 +93,9 @@ def measure(kernel):
 
 
 if __name__ == "__main__":
+    group, capability = sys.argv[1:]
     report = {
-        f"{label(case)} sm_{capability}": list(map(measure, compile_kernels(case, capability)))
-        for case in LEAN + OTHERS
-        for capability in (80, 90)
+        label(case): list(map(measure, compile_kernels(case, int(capability))))
+        for case in {"LEAN": LEAN, "OTHERS": OTHERS}[group]
     }
     json.dump(report, sys.stdout)
