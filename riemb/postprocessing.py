@@ -26,9 +26,13 @@ def all_but_the_top(vectors: Vectors, components: int | None = None) -> Vectors:
     count = count_components(components, *matrix.shape)
     mean, _, directions = principal_components(matrix)
     result = remove_top(matrix, mean, directions[:count])
+    return _like(vectors, result)
+
+
+def _like(vectors: Any, matrix: Tensor) -> Any:
     if isinstance(vectors, Model):
-        return Model.from_vectors(vectors.vocabulary, result, vectors.tokenizer)
-    return result if isinstance(vectors, Tensor) else result.numpy()
+        return Model.from_vectors(vectors.vocabulary, matrix, vectors.tokenizer)
+    return matrix if isinstance(vectors, Tensor) else matrix.numpy()
 
 
 def _matrix(vectors: Any) -> Tensor:

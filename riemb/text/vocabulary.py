@@ -22,10 +22,15 @@ class Vocabulary(Mapping[str, int]):
 
     def __getitem__(self, word: str) -> int:
         if word not in self._rows:
-            near = difflib.get_close_matches(str(word).lower(), self.words, n=5, cutoff=0.7)
+            near = self._near_spellings(str(word).lower())
             hint = f"; near spellings: {', '.join(near)}" if near else ""
             raise KeyError(f"{word!r} is not in the vocabulary{hint}")
         return self._rows[word]
+
+    def _near_spellings(self, word: str) -> list[str]:
+        """The five likeliest: difflib alone ranks a word with two letters swapped too low."""
+        near = difflib.get_close_matches(word, self.words, n=100, cutoff=0.7)
+        return sorted(near, key=lambda other: sorted(other) != sorted(word))[:5]
 
     # Mapping's own versions of these two would search for near spellings.
     def __contains__(self, word: object) -> bool:

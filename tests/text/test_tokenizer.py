@@ -29,6 +29,8 @@ def test_an_unknown_word_gets_near_spellings():
     assert (vocabulary["zebra"], vocabulary.get("aple"), "aple" in vocabulary) == (1, None, False)
     with pytest.raises(KeyError, match="near spellings: apple"):
         vocabulary["aple"]
+    with pytest.raises(KeyError, match="near spellings: film, flimsy"):
+        Vocabulary(["flimsy", "slim", "limp", "limo", "limb", "film"], [1] * 6)["flim"]
 
 
 def test_the_fast_path_for_ascii_agrees_with_unicodes_categories():
