@@ -26,6 +26,11 @@ TOPICS = {
 }
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: "ampere" not in item.name)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_data") and not os.environ.get("RIEMB_DATA"):
         pytest.skip("RIEMB_DATA is not set")
