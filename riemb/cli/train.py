@@ -75,8 +75,10 @@ def _threads_each(jobs: int) -> int:
     """joblib's cells share this machine."""
     import joblib
 
-    cpus = joblib.cpu_count()
-    return max(1, cpus // (jobs if jobs > 0 else max(1, cpus + 1 + jobs)))
+    from riemb.training.resolution import allowed_cpus
+
+    at_once = jobs if jobs > 0 else max(1, joblib.cpu_count() + 1 + jobs)
+    return max(1, allowed_cpus() // at_once)
 
 
 def _train(settings: Settings) -> tuple[bool, str]:

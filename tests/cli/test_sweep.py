@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from riemb.cli.train import _threads_each
 from riemb.configuration import group_options, settings_from_keywords
 from riemb.training.resolution import resolve
 
@@ -64,6 +65,12 @@ def test_a_launcher_runs_a_grid_that_is_then_reported(cli, topics_file, tmp_path
         "loss.png",
         "runs.jsonl",
     }
+
+
+def test_joblibs_cells_share_only_the_cpus_that_slurm_allows(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "8")
+    assert [_threads_each(jobs) for jobs in (1, 2, -1)] == [8, 4, 1]
 
 
 def test_the_slurm_launcher_asks_for_one_gpu_and_requeues(cli):
