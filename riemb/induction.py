@@ -16,7 +16,7 @@ from riemb.analysis.search import top_scores
 from riemb.analysis.sentences import subspaces
 from riemb.model import Model
 from riemb.text.bags import Bags, Texts
-from riemb.text.source import check_text
+from riemb.text.source import checked_texts
 
 logger = logging.getLogger(__name__)
 
@@ -138,12 +138,10 @@ def _content(
 
 
 def _find_uses(model: Model, word: str, texts: Texts, stop: Collection[str]) -> Iterator[_Use]:
-    if isinstance(texts, str):
-        raise ValueError("expected a list of texts, got one string; put it in a list")
+    checked = checked_texts(texts)
     target = _phrase(model, word)
     stop = {*stop, *map(str.lower, target)}
-    for index, given in enumerate(texts):
-        text = check_text(given, index)
+    for index, text in enumerate(checked):
         marked = _MARKED.fullmatch(text) if isinstance(text, str) and "<b>" in text else None
         # Other bold text, as HTML has it, marks nothing.
         if marked and target[0].lower() in marked[2].lower():

@@ -1,7 +1,7 @@
 """Clusters documents into as many clusters as they have labels, and compares the two."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import torch
@@ -18,9 +18,9 @@ _SEEDS = 3
 def score_k_means(documents: Documents, options: TaskSettings) -> Scores:
     """See `analysis/means.py`."""
     rows, labels = _labelled(documents)
-    return _over_seeds(
-        documents, options, lambda seed: documents.space.clusters(rows, len(set(labels)), seed)
-    )
+    k = len(set(labels))
+    seeds = _seeds(documents, options)
+    return summarize([agreement(labels, documents.space.clusters(rows, k, seed)) for seed in seeds])
 
 
 def score_spectral(documents: Documents, options: TaskSettings) -> Scores:
@@ -30,11 +30,8 @@ def score_spectral(documents: Documents, options: TaskSettings) -> Scores:
     rows, labels = _labelled(documents)
     k = len(set(labels))
     places = spectral_embedding(documents.space, rows, k, options.gamma)
-    return _over_seeds(
-        documents,
-        options,
-        lambda seed: KMeans(k, n_init=10, random_state=seed).fit_predict(places).tolist(),
-    )
+    tries = (KMeans(k, n_init=10, random_state=seed) for seed in _seeds(documents, options))
+    return summarize([agreement(labels, means.fit_predict(places).tolist()) for means in tries])
 
 
 def spectral_embedding(space: Space, rows: Tensor, k: int, gamma: float) -> np.ndarray:
@@ -87,9 +84,5 @@ def _labelled(documents: Documents) -> tuple[Tensor, list[str | None]]:
     return torch.tensor(rows), [labels[row] for row in rows]
 
 
-def _over_seeds(
-    documents: Documents, options: TaskSettings, cluster: Callable[[int], list[int]]
-) -> Scores:
-    labels = _labelled(documents)[1]
-    seeds = ((documents.seed + repeat) % 2**32 for repeat in range(options.repeats or _SEEDS))
-    return summarize([agreement(labels, cluster(seed)) for seed in seeds])
+def _seeds(documents: Documents, options: TaskSettings) -> list[int]:
+    return [(documents.seed + repeat) % 2**32 for repeat in range(options.repeats or _SEEDS)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from riemb.evaluation import sts
+from riemb.evaluation.baselines import TF_IDF
 from riemb.evaluation.splits import Scores
 from riemb.evaluation.tasks import (
     DOCUMENT_TASKS,
@@ -52,7 +53,7 @@ def missing_scores(
     for task in named or _allowed_tasks(model):
         of_documents = task in DOCUMENT_TASKS and (task != "sts" or uses_documents(model, options))
         if task in model.metrics and not (
-            of_documents and options.baselines and f"{task}/tfidf" not in model.metrics
+            of_documents and options.baselines and f"{task}/{TF_IDF}" not in model.metrics
         ):
             continue
         try:

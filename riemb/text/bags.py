@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riemb.text.source import check_text
+from riemb.text.source import checked_texts
 from riemb.text.tokenizer import Tokenizer
 
 Texts = Iterable[str] | Iterable[Sequence[str]]
@@ -35,8 +35,5 @@ class Bags(NamedTuple):
         cls, texts: Texts, tokenizer: Tokenizer, find: Callable[[str], int | None]
     ) -> "Bags":
         """Strings are tokenized; token lists are taken as they are."""
-        if isinstance(texts, str):
-            raise ValueError("expected a list of texts, got one string; put it in a list")
-        checked = (check_text(text, index) for index, text in enumerate(texts))
-        split = (tokenizer(text) if isinstance(text, str) else text for text in checked)
+        split = (tokenizer(t) if isinstance(t, str) else t for t in checked_texts(texts))
         return cls.of_rows([row for row in map(find, words) if row is not None] for words in split)

@@ -50,9 +50,7 @@ def memory_source(
         count = 0
         for count, text in enumerate(texts, 1):
             cells = (columns.get(name, ())[count - 1 : count] for name in given)
-            yield Document(
-                check_text(text, count - 1), *(cell[0] if cell else None for cell in cells)
-            )
+            yield Document(_text(text, count - 1), *(cell[0] if cell else None for cell in cells))
         for name, values in columns.items():
             if len(values) != count:
                 raise ValueError(f"got {len(values)} {name} for {count} texts")
@@ -67,7 +65,13 @@ def as_cell(value: Any) -> str | None:
     return None if value is None or value != value else str(value)
 
 
-def check_text(text: Any, index: int) -> str | list[str]:
+def checked_texts(texts: Iterable[Any]) -> Iterator[str | list[str]]:
+    if isinstance(texts, str):
+        raise ValueError("expected a list of texts, got one string; put it in a list")
+    return (_text(text, index) for index, text in enumerate(texts))
+
+
+def _text(text: Any, index: int) -> str | list[str]:
     """The string, or the tokens as a list."""
     if isinstance(text, str):
         return text

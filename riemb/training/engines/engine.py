@@ -11,7 +11,7 @@ from riemb.settings import Settings
 from riemb.training.problem import Problem
 from riemb.training.sampler import Batch
 
-_CPU_BATCH_SIZE, GPU_BATCH_SIZE = 2048, 65536
+_CPU_BATCH_SIZE, _GPU_BATCH_SIZE = 2048, 65536
 # Rows are capped once a step, so a small corpus needs small batches to get enough steps.
 _LEAST_STEPS_PER_EPOCH = 32
 _BATCHES_PER_CHUNK = 64
@@ -90,7 +90,7 @@ class BatchedEngine(Engine):
 
 def batch_sizes(settings: Settings, centres: int) -> tuple[int, int]:
     """The centre words to a step and the corpus tokens to a chunk, for a `BatchedEngine`."""
-    usual = _CPU_BATCH_SIZE if settings.device == "cpu" else GPU_BATCH_SIZE
+    usual = _CPU_BATCH_SIZE if settings.device == "cpu" else _GPU_BATCH_SIZE
     batch = settings.train.batch_size or min(usual, max(64, centres // _LEAST_STEPS_PER_EPOCH))
     chunk = min(
         _BATCHES_PER_CHUNK * max(batch, usual), _MOST_CHUNK_NEGATIVES // settings.train.negatives
