@@ -14,9 +14,9 @@ from scipy.linalg import polar
 from torch.testing import assert_close
 
 from riemb.configuration import settings_from_keywords
-from riemb.training.engines.numba_engine import NumbaEngine
+from riemb.training.engines.numba_engine import NumbaEngine, products
 from riemb.training.engines.numba_engine.lanes import total
-from riemb.training.engines.numba_engine.matrices import lane_of, local_lanes
+from riemb.training.engines.numba_engine.matrices import lane_of, local_floats, local_lanes, row_of
 from riemb.training.engines.numba_engine.similarities import bures
 from riemb.training.engines.probe import condition
 from riemb.training.engines.torch_engine import TorchEngine
@@ -166,6 +166,24 @@ def test_the_kernels_polar_factor_is_scipys_down_to_one_percent_and_bounded_belo
         assert np.linalg.norm(factor, 2) <= (1 + 1e-6 if scale else 0)
         if smallest >= 0.01 and scale:
             assert_close(factor, polar(matrix)[0], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("registers", [(8, 12), (16, 24)], ids=["avx2", "avx512"])
+def test_products_are_numpys_at_either_register_width_on_this_cpu(registers, monkeypatch):
+    monkeypatch.setattr(products._Registers, "of", lambda _: products._Registers(*registers))
+
+    @njit
+    def run(left, right):
+        a, b = row_of(left, 0, 109, 7, 109), row_of(right, 0, 109, 4, 109)
+        overlap = local_floats(7, 4)
+        products.gram(overlap, a, b)
+        products.add_product(b, a, overlap)
+        return products.squared_norm(b)
+
+    a, b = torch.randn(7, 109).numpy(), torch.randn(4, 109).numpy()
+    expected = b + b @ a.T @ a
+    assert run(a, b) == pytest.approx(np.square(expected).sum(), rel=1e-5)
+    assert_close(b, expected, atol=1e-4, rtol=1e-5)
 
 
 def test_a_second_start_loads_the_kernel_from_disk_on_a_generic_cpu(tmp_path):

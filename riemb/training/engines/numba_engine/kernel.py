@@ -28,6 +28,7 @@ from riemb.training.engines.numba_engine.lanes import (
 from riemb.training.engines.numba_engine.losses import LOSSES
 from riemb.training.engines.numba_engine.manifolds import manifold_kernels
 from riemb.training.engines.numba_engine.matrices import (
+    CACHE_LINE_FLOATS,
     Matrix,
     block,
     lane_of,
@@ -82,8 +83,8 @@ class Scratch(NamedTuple):
     @classmethod
     def allocate(cls, shape: Specialization, window: int) -> "Scratch":
         floats = 3 * _block_columns(shape) * padded(shape.height)
-        memory = np.zeros(floats + WIDTH, np.float32)
-        aligned = memory[-memory.ctypes.data // 4 % WIDTH :][:floats]
+        memory = np.zeros(floats + CACHE_LINE_FLOATS, np.float32)
+        aligned = memory[-memory.ctypes.data // 4 % CACHE_LINE_FLOATS :][:floats]
         places = 2 * window + WIDTH
         words = np.zeros(shape.negatives + 1 + places, np.int64)
         return cls(aligned.reshape(3, -1), words, np.zeros((1, places), np.float32))

@@ -60,8 +60,10 @@ def as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
 
 
 def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
-    signature = ir.FunctionType(VECTOR, [VECTOR] * len(vectors))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v8f32")
+    kind = vectors[0].type
+    signature = ir.FunctionType(kind, [kind] * len(vectors))
+    name = f"llvm.{name}.v{kind.count}f32"
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
     return builder.call(function, vectors)
 
 
@@ -73,13 +75,17 @@ def sum_lanes(builder: Any, vectors: list[Any]) -> list[Any]:
         odd = [pick + 1 for pick in even]
         return builder.fadd(*(shuffle(builder, first, second, picks) for picks in (even, odd)))
 
+    def halved(vector: Any) -> Any:
+        half = vector.type.count // 2
+        parts = (shuffle(builder, vector, vector, list(range(at, at + half))) for at in (0, half))
+        return builder.fadd(*parts)
+
+    vectors = [vector if vector.type == VECTOR else halved(vector) for vector in vectors]
     sums = []
     for start in range(0, len(vectors), 4):
         group = vectors[start : start + 4]
         a, b, c, d = (group * 4)[:4]
-        both = fold(fold(a, b), fold(c, d))
-        halves = (shuffle(builder, both, both, list(range(at, at + 4))) for at in (0, 4))
-        four = builder.fadd(*halves)
+        four = halved(fold(fold(a, b), fold(c, d)))
         sums += [builder.extract_element(four, INT32(at)) for at in range(len(group))]
     return sums
 

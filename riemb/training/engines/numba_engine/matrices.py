@@ -28,7 +28,7 @@ Matrix: TypeAlias = Any
 
 INT64 = ir.IntType(64)
 _POINTER = ir.FloatType().as_pointer()
-_CACHE_LINE_FLOATS = 16
+CACHE_LINE_FLOATS = 16
 # Beyond this the hardware's own prefetcher has taken over.
 _MOST_PREFETCHED_FLOATS = 512
 
@@ -63,8 +63,8 @@ class _MatrixModel(models.PrimitiveModel):
 
 
 def padded(length: int) -> int:
-    """The length rounded up to whole SIMD registers."""
-    return -(-length // WIDTH) * WIDTH
+    """The length rounded up to whole cache lines."""
+    return -(-length // CACHE_LINE_FLOATS) * CACHE_LINE_FLOATS
 
 
 def address(builder: Any, pointer: Any, layout: Layout, row: Any, column: Any) -> Any:
@@ -228,7 +228,7 @@ def prefetch(typing: Any, matrix: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [_POINTER, INT32, INT32, INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for offset in [*range(0, floats, _CACHE_LINE_FLOATS), floats - 1]:
+        for offset in [*range(0, floats, CACHE_LINE_FLOATS), floats - 1]:
             entry = builder.gep(values[0], [INT64(offset)])
             builder.call(function, [entry, INT32(0), INT32(3), INT32(1)])
         return context.get_dummy_value()

@@ -1,12 +1,12 @@
 """SIMD linear algebra on tall matrices with contiguous columns, emitted as LLVM IR.
 
-Each operation walks down its columns once, eight floats at a time, and keeps its sums and
+Each operation walks down its columns once, a register at a time, and keeps its sums and
 coefficients in registers.
 """
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
@@ -14,7 +14,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from riemb.training.engines.numba_engine.lanes import (
-    VECTOR,
     WIDTH,
     as_vector,
     call_llvm,
@@ -23,35 +22,50 @@ from riemb.training.engines.numba_engine.lanes import (
 )
 from riemb.training.engines.numba_engine.matrices import INT64, address, store_entry
 
-_ZERO = ir.Constant(VECTOR, None)
-# Twelve sums, with their operands, fill the sixteen vector registers of AVX2.
-_MOST_SUMS = 12
 # An FMA takes four cycles and two can start in each, so few sums would leave the units idle.
 _LEAST_SUMS = 6
 # A loop's body should outweigh its counter.
 _LEAST_OPERATIONS = 24
 
 
-class _Slice:
-    """Up to eight consecutive rows of some columns."""
+class _Registers(NamedTuple):
+    """The target CPU's vector registers."""
 
-    def __init__(self, builder: Any, start: Any, length: int) -> None:
+    width: int  # in floats
+    most_sums: int  # that fit in them beside their operands
+
+    @classmethod
+    def of(cls, context: Any) -> "_Registers":
+        """AVX-512 has 32 of sixteen floats; LLVM fits AVX2's 16 of eight to any other CPU."""
+        _, _, features = context.codegen().magic_tuple()
+        return cls(16, 24) if "+avx512vl" in features else cls(WIDTH, 12)
+
+    @property
+    def zero(self) -> Any:
+        return ir.Constant(ir.VectorType(ir.FloatType(), self.width), None)
+
+
+class _Slice:
+    """Up to a register's width of consecutive rows of some columns."""
+
+    def __init__(self, builder: Any, start: Any, length: int, width: int) -> None:
         self._builder = builder
         self._start = start
         self._length = length
+        self._width = width
         self._loaded: dict[int, Any] = {}
 
     def load(self, column: Any) -> Any:
         if id(column) not in self._loaded:
             vector = self._builder.load(self._pointer(column), align=4)
-            if self._length < WIDTH:
-                picks = [min(lane, self._length) for lane in range(WIDTH)]
+            if self._length < self._width:
+                picks = [min(lane, self._length) for lane in range(self._width)]
                 vector = shuffle(self._builder, vector, ir.Constant(vector.type, None), picks)
             self._loaded[id(column)] = vector
         return self._loaded[id(column)]
 
     def store(self, column: Any, vector: Any) -> None:
-        if self._length < WIDTH:
+        if self._length < self._width:
             vector = shuffle(self._builder, vector, vector, list(range(self._length)))
         self._builder.store(vector, self._pointer(column), align=4)
 
@@ -62,9 +76,11 @@ class _Slice:
         )
 
 
-def _walk(builder: Any, rows: int, visit: Callable[[_Slice, int], None], ways: int = 1) -> None:
+def _walk(
+    builder: Any, width: int, rows: int, visit: Callable[[_Slice, int], None], ways: int = 1
+) -> None:
     """Visit all slices of `rows` rows; consecutive slices take turns among `ways` ways."""
-    stride = ways * WIDTH
+    stride = ways * width
     if rows >= stride:
         before, body, after = (
             builder.block,
@@ -75,15 +91,15 @@ def _walk(builder: Any, rows: int, visit: Callable[[_Slice, int], None], ways: i
         builder.position_at_end(body)
         first = builder.phi(INT64)
         for way in range(ways):
-            visit(_Slice(builder, builder.add(first, INT64(way * WIDTH)), WIDTH), way)
+            visit(_Slice(builder, builder.add(first, INT64(way * width)), width, width), way)
         following = builder.add(first, INT64(stride))
         first.add_incoming(INT64(0), before)
         first.add_incoming(following, body)
         more = builder.icmp_signed("<", following, INT64(rows - rows % stride))
         _keep_rolled(builder, builder.cbranch(more, body, after))
         builder.position_at_end(after)
-    for way, start in enumerate(range(rows - rows % stride, rows, WIDTH)):
-        visit(_Slice(builder, INT64(start), min(WIDTH, rows - start)), way)
+    for way, start in enumerate(range(rows - rows % stride, rows, width)):
+        visit(_Slice(builder, INT64(start), min(width, rows - start), width), way)
 
 
 def _keep_rolled(builder: Any, branch: Any) -> None:
@@ -102,10 +118,15 @@ def _columns(builder: Any, pointer: Any, matrix: Any) -> list[Any]:
     return [address(builder, pointer, layout, 0, column) for column in range(layout.columns)]
 
 
-def _dot_products(builder: Any, rows: int, sums: list[list[tuple[Any, Any]]]) -> list[Any]:
+def _dot_products(
+    context: Any, builder: Any, rows: int, sums: list[list[tuple[Any, Any]]]
+) -> list[Any]:
     """For each list of column pairs, the sum of their dot products."""
+    registers = _Registers.of(context)
     ways = min(4, -(-_LEAST_SUMS // len(sums)))
-    slots = [[cgutils.alloca_once_value(builder, _ZERO) for _ in sums] for _ in range(ways)]
+    slots = [
+        [cgutils.alloca_once_value(builder, registers.zero) for _ in sums] for _ in range(ways)
+    ]
 
     def visit(piece: _Slice, way: int) -> None:
         for slot, pairs in zip(slots[way], sums, strict=True):
@@ -114,15 +135,25 @@ def _dot_products(builder: Any, rows: int, sums: list[list[tuple[Any, Any]]]) ->
                 value = call_llvm(builder, "fmuladd", piece.load(a), piece.load(b), value)
             builder.store(value, slot)
 
-    _walk(builder, rows, visit, ways)
+    _walk(builder, registers.width, rows, visit, ways)
     vectors = [builder.load(slot) for slot in slots[0]]
     for others in slots[1:]:
         vectors = [builder.fadd(a, builder.load(b)) for a, b in zip(vectors, others, strict=True)]
     return sum_lanes(builder, vectors)
 
 
-def _combine(builder: Any, rows: int, results: list[tuple[Any, list[tuple[Any, Any]]]]) -> None:
+def _combine(
+    context: Any, builder: Any, rows: int, results: list[tuple[Any, list[tuple[Any, Any]]]]
+) -> None:
     """Set each result column to Σ coefficient · column. A coefficient of None is 1."""
+    registers = _Registers.of(context)
+
+    def widened(coefficient: Any) -> Any:
+        if coefficient is None:
+            return None
+        return shuffle(builder, coefficient, coefficient, [0] * registers.width)
+
+    results = [(out, [(widened(c), column) for c, column in terms]) for out, terms in results]
 
     def visit(piece: _Slice, way: int) -> None:
         vectors = []
@@ -135,13 +166,13 @@ def _combine(builder: Any, rows: int, results: list[tuple[Any, list[tuple[Any, A
                     value = builder.fmul(coefficient, piece.load(column))
                 else:
                     value = call_llvm(builder, "fmuladd", coefficient, piece.load(column), value)
-            vectors.append(_ZERO if value is None else value)
+            vectors.append(registers.zero if value is None else value)
         # Stores come last, so a result may overwrite an operand.
         for (column, _), vector in zip(results, vectors, strict=True):
             piece.store(column, vector)
 
     operations = sum(max(1, len(terms)) for _, terms in results)
-    _walk(builder, rows, visit, min(6, -(-_LEAST_OPERATIONS // operations)))
+    _walk(builder, registers.width, rows, visit, min(6, -(-_LEAST_OPERATIONS // operations)))
 
 
 def _even_parts(count: int, most: int) -> list[range]:
@@ -156,10 +187,10 @@ def gram(typing: Any, out: Any, a: Any, b: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         left, right = _columns(builder, values[1], a), _columns(builder, values[2], b)
         for across in _even_parts(len(right), 4):
-            for down in _even_parts(len(left), _MOST_SUMS // len(across)):
+            for down in _even_parts(len(left), _Registers.of(context).most_sums // len(across)):
                 tile = list(product(down, across))
                 sums = _dot_products(
-                    builder, a.layout.rows, [[(left[i], right[j])] for i, j in tile]
+                    context, builder, a.layout.rows, [[(left[i], right[j])] for i, j in tile]
                 )
                 for (i, j), value in zip(tile, sums, strict=True):
                     entry = address(builder, values[0], out.layout, i, j)
@@ -177,7 +208,7 @@ def inner_products(typing: Any, a: Any, b: Any) -> Any:
         left, right = _columns(builder, values[0], a), _columns(builder, values[1], b)
         sides = (left, left), (left, right), (right, right)
         sums = _dot_products(
-            builder, a.layout.rows, [list(zip(*two, strict=True)) for two in sides]
+            context, builder, a.layout.rows, [list(zip(*two, strict=True)) for two in sides]
         )
         return context.make_tuple(builder, signature.return_type, sums)
 
@@ -190,7 +221,7 @@ def squared_norm(typing: Any, a: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = [(column, column) for column in _columns(builder, values[0], a)]
-        return _dot_products(builder, a.layout.rows, [pairs])[0]
+        return _dot_products(context, builder, a.layout.rows, [pairs])[0]
 
     return types.float32(a), lower
 
@@ -208,7 +239,7 @@ def _matrix_product(adds: bool) -> Any:
             for j, column in enumerate(_columns(builder, values[0], out)):
                 terms = [(weight(i, j), operand) for i, operand in enumerate(operands)]
                 results.append((column, [(None, column), *terms] if adds else terms))
-            _combine(builder, a.layout.rows, results)
+            _combine(context, builder, a.layout.rows, results)
             return context.get_dummy_value()
 
         return types.none(out, a, weights), lower
@@ -229,7 +260,7 @@ def blend(typing: Any, out: Any, alpha: Any, a: Any, beta: Any, b: Any) -> Any:
         first, second = (as_vector(context, builder, values[i], signature.args[i]) for i in (1, 3))
         columns = (_columns(builder, values[i], signature.args[i]) for i in (0, 2, 4))
         results = [(z, [(first, x), (second, y)]) for z, x, y in zip(*columns, strict=True)]
-        _combine(builder, out.layout.rows, results)
+        _combine(context, builder, out.layout.rows, results)
         return context.get_dummy_value()
 
     return types.none(out, alpha, a, beta, b), lower
@@ -241,7 +272,7 @@ def copy(typing: Any, out: Any, a: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(_columns(builder, values[0], out), _columns(builder, values[1], a), strict=True)
-        _combine(builder, out.layout.rows, [(z, [(None, x)]) for z, x in pairs])
+        _combine(context, builder, out.layout.rows, [(z, [(None, x)]) for z, x in pairs])
         return context.get_dummy_value()
 
     return types.none(out, a), lower
@@ -252,7 +283,9 @@ def clear(typing: Any, out: Any) -> Any:
     """out = 0."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _combine(builder, out.layout.rows, [(z, []) for z in _columns(builder, values[0], out)])
+        _combine(
+            context, builder, out.layout.rows, [(z, []) for z in _columns(builder, values[0], out)]
+        )
         return context.get_dummy_value()
 
     return types.none(out), lower
