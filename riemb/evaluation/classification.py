@@ -3,14 +3,13 @@
 from collections import Counter
 
 import torch
-from torch import Tensor
 
-from riemb.analysis.search import top_scores
 from riemb.evaluation.spaces import Documents, Space
 from riemb.evaluation.splits import Scores, Split, over_splits
 from riemb.settings import TaskSettings
 
 NEIGHBORS = 3
+_BLOCK_DISTANCES = 1 << 22
 
 
 def score(documents: Documents, options: TaskSettings) -> Scores:
@@ -27,14 +26,11 @@ def classify(space: Space, labels: list[str | None], split: Split) -> Scores:
     """
     from sklearn.metrics import f1_score
 
-    def nearness(a: Tensor, b: Tensor) -> Tensor:
-        return -space.distances(a.flatten().long(), b.flatten().long()).double().cpu()
-
-    train, test = (torch.tensor(rows, dtype=torch.float64)[:, None, None] for rows in split)
-    _, nearest = top_scores(nearness, test, train, NEIGHBORS)
-    votes = (
-        Counter(sorted(str(labels[split.train[at]]) for at in row)) for row in nearest.tolist()
-    )
+    train, test = map(torch.tensor, split)
+    parts = test.split(max(1, _BLOCK_DISTANCES // len(train)))
+    nearest = [space.distances(part, train).topk(NEIGHBORS, largest=False)[1] for part in parts]
+    rows = train[torch.cat(nearest).cpu()].tolist()
+    votes = (Counter(sorted(str(labels[row]) for row in some)) for some in rows)
     predicted = [vote.most_common(1)[0][0] for vote in votes]
     truth = [labels[row] for row in split.test]
     return {

@@ -9,7 +9,7 @@ from typing import Any
 
 from riemb.storage import cells
 from riemb.storage.files import read_file
-from riemb.storage.run import LOG, MANIFEST, METRICS, read_manifest
+from riemb.storage.run import LOG, MANIFEST, read_log, read_manifest, read_metrics
 from riemb.text.lines import read_lines
 
 _GROUPS = ("data", "model", "manifold", "optimizer")
@@ -108,16 +108,8 @@ def _read_run(folder: Path, swept: dict[str, str]) -> Record | None:
         # A path or an unset key, as the sweep gave it.
         return found | {key: None for key, value in swept.items() if value == "None"}
 
-    record = Record(list(swept), read_file(folder / MANIFEST, settings_of))
-    if (folder / METRICS).exists():
-        record.metrics = read_file(
-            folder / METRICS, lambda path: dict(json.loads(path.read_bytes()))
-        )
-    if (folder / LOG).exists():
-        record.log = read_file(
-            folder / LOG, lambda path: list(map(json.loads, path.read_bytes().splitlines()))
-        )
-    return record
+    settings = read_file(folder / MANIFEST, settings_of)
+    return Record(list(swept), settings, read_metrics(folder), log=read_log(folder))
 
 
 def _typed(value: str) -> Any:

@@ -143,11 +143,18 @@ def read_run(folder: Path, manifold: type[MatrixManifold] | None = None) -> Run:
         run.annotations = read_file(
             folder / _DOCUMENTS, lambda p: _parse_documents(p, len(lengths))
         )
-    if (folder / METRICS).exists():
-        run.metrics = read_file(folder / METRICS, _json)
-    if (folder / LOG).exists():
-        run.log = read_file(folder / LOG, lambda path: [json.loads(line) for line in _lines(path)])
+    run.metrics, run.log = read_metrics(folder), read_log(folder)
     return run
+
+
+def read_metrics(folder: Path) -> dict[str, dict[str, float]]:
+    path = folder / METRICS
+    return read_file(path, lambda _: dict(_json(path))) if path.exists() else {}
+
+
+def read_log(folder: Path) -> list[dict[str, Any]]:
+    path = folder / LOG
+    return read_file(path, lambda _: list(map(json.loads, _lines(path)))) if path.exists() else []
 
 
 def _parse_manifest(path: Path) -> dict[str, Any]:

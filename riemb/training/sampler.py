@@ -6,6 +6,7 @@ does not depend on the chunk it falls in, on the thread that draws it, or on wha
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -74,7 +75,7 @@ class Sampler:
         self._bounds = _split_documents(texts.offsets)
         survival = survival_probability(counts, settings.subsample)
         self._survival = torch.from_numpy((survival * _UNIT).astype(np.int64)).to(device)
-        self._noise = _alias_table(counts**_NOISE_POWER).to(device)
+        self._noise = _alias_table((counts**_NOISE_POWER).tobytes()).to(device)
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         """The epoch's segments in up to `pieces` even chunks, without its first `skip` tokens."""
@@ -187,8 +188,10 @@ def _split_documents(offsets: np.ndarray) -> Tensor:
     return torch.from_numpy(bounds)
 
 
-def _alias_table(weights: np.ndarray) -> Tensor:
+@lru_cache(maxsize=1)  # each call of `Model.embed` makes a sampler for the same words
+def _alias_table(doubles: bytes) -> Tensor:
     """Walker's alias table; an entry is the threshold for its own word · 2³¹ + the alias."""
+    weights = np.frombuffer(doubles)
     share = (weights * (len(weights) / weights.sum())).tolist()
     alias = list(range(len(share)))
     small = [word for word, value in enumerate(share) if value < 1]
