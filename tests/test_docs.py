@@ -2,7 +2,8 @@
 
 Training is cut to one epoch of the torch engine, which has nothing to compile. Launchers and
 torchrun are left out of the commands, because `cli/test_sweep.py` and `training/test_ranks.py`
-run them. Set-up scripts and benchmarks are not run.
+run them. Of each grid among the results, one cell is trained. Set-up scripts and benchmarks are
+not run.
 """
 
 import random
@@ -87,6 +88,8 @@ def test_every_example_runs(page, cli, toy_files):
                     for w in words[words.index("riemb") + 1 :]
                     if not re.match(r"hydra[./]launcher", w)
                 ]
+                if page.name == "results.md" and own[0] == "train":
+                    own = [re.sub("=.*,", "=", w) for w in own if w != "-m"]
                 status, _, err = cli(
                     *(w.replace("benchmarks/", f"{ROOT}/benchmarks/") for w in own)
                 )
