@@ -17,10 +17,11 @@ def describe_machine(*packages: str) -> str:
     return f"{processor}; Python {platform.python_version()}, {versions}"
 
 
-def run_python(arguments: list[str]) -> tuple[float, float, str]:
+def run_python(arguments: list[str], env: dict[str, str] | None = None) -> tuple[float, float, str]:
     """A process's seconds, its peak resident gigabytes, and its standard output."""
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as job:
+    command = [sys.executable, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as job:
         output = job.stdout.read()
         _, status, usage = os.wait4(job.pid, 0)
     if status:

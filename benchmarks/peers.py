@@ -9,20 +9,23 @@ from gensim.models import Doc2Vec, Word2Vec
 
 from riemb.text import Tokenizer
 from riemb.text.datasets import named_source
+from riemb.text.source import Document
 
 
-def write_shuffled(data: str, path: Path) -> None:
-    """Write a named data set's tokens, one document a line. Rare words are left in."""
-    lines = [" ".join(Tokenizer()(str(document.text))) for document in named_source(data).read()]
-    random.Random(0).shuffle(lines)
-    path.write_text("".join(f"{line}\n" for line in lines if line), "utf-8")
+def write_shuffled(data: str, path: Path) -> list[Document]:
+    """Write a named data set's tokens, one document a line, and return the lines' documents.
+
+    Rare words are left in.
+    """
+    pairs = [(" ".join(Tokenizer()(str(d.text))), d) for d in named_source(data).read()]
+    random.Random(0).shuffle(pairs)
+    path.write_text("".join(f"{line}\n" for line, _ in pairs if line), "utf-8")
+    return [document for line, document in pairs if line]
 
 
 def train_gensim(path: Path, with_documents: bool, **settings: Any) -> tuple[Any, float]:
-    """Doc2Vec (DBOW with word training) or skip-gram, and its seconds of training alone."""
-    model = (
-        Doc2Vec(dm=0, dbow_words=1, **settings) if with_documents else Word2Vec(sg=1, **settings)
-    )
+    """Doc2Vec's DBOW or skip-gram, and its seconds of training alone."""
+    model = Doc2Vec(dm=0, **settings) if with_documents else Word2Vec(sg=1, **settings)
     model.build_vocab(corpus_file=str(path))
     start = time.perf_counter()
     model.train(

@@ -2,7 +2,7 @@
 
 Both sides use d = 100, window 5, 2 negatives, subsampling 1e-3 and minimum count 5. Both are
 timed from the first step to the last, and credited with the same tokens: those of the
-vocabulary, before subsampling.
+vocabulary, before subsampling. `floor.py` gives the last three columns.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from floor import peak_rates, work_per_token
 from machine import describe_machine
 from peers import train_gensim, write_shuffled
 
@@ -46,29 +47,39 @@ def main() -> None:
         "workers": options.threads,
         "vector_size": 100,
     }
-    seconds = defaultdict(list)
+    seconds, work = defaultdict(list), {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "corpus.txt")
         write_shuffled(options.data, path)
         for _ in range(options.repeats):
             for peer in sorted({CASES[name][0] for name in options.cases}):
-                seconds[peer].append(train_gensim(path, peer == DOC2VEC, **theirs)[1])
+                words_too = {"dbow_words": 1} if peer == DOC2VEC else {}
+                seconds[peer].append(train_gensim(path, peer == DOC2VEC, **theirs, **words_too)[1])
             for name in options.cases:
-                last = riemb.train(
-                    path, progress=False, evaluate=False, **ours, **CASES[name][1]
-                ).log[-1]
-                seconds[name].append(last["seconds"])
+                model = riemb.train(path, progress=False, evaluate=False, **ours, **CASES[name][1])
+                seconds[name].append(model.log[-1]["seconds"])
+                work[name] = work_per_token(model)
 
-    machine = describe_machine("numba", "gensim")
-    print(f"{machine}; {options.threads} threads, {last['tokens']:,} tokens\n")
-    print("| System | Seconds: median (range) | M tokens/s | Times its peer |\n|---|---|---|---|")
+    tokens, rates = model.log[-1]["tokens"], peak_rates(options.threads)
+    print(f"{describe_machine('numba', 'gensim')}; {options.threads} threads, {tokens:,} tokens")
+    print(
+        f"Peaks: {rates.multiply_adds / 1e9:.0f}G multiply-adds/s, {rates.bytes / 1e9:.0f} GB/s\n"
+    )
+    print(
+        "| System | Seconds: median (range) | M tokens/s | Times its peer "
+        f"| Multiply-adds a token | Bytes a token | Floor, seconds |\n{'|---' * 7}|"
+    )
     for name, times in seconds.items():
         median = statistics.median(times)
-        ratio = (
-            f"{statistics.median(seconds[CASES[name][0]]) / median:.1f}" if name in CASES else ""
-        )
         spread = f"{median:.1f} ({min(times):.1f} to {max(times):.1f})"
-        print(f"| {name} | {spread} | {last['tokens'] / median / 1e6:.2f} | {ratio} |")
+        cells = [name, spread, f"{tokens / median / 1e6:.2f}", "", "", "", ""]
+        if name in CASES:
+            cells[3:] = [
+                f"{statistics.median(seconds[CASES[name][0]]) / median:.1f}",
+                *(f"{amount:,.0f}" for amount in work[name]),
+                f"{tokens * work[name].least_seconds(rates):.1f}",
+            ]
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
