@@ -30,6 +30,17 @@ class Work(NamedTuple):
         return max(self.multiply_adds / rates.multiply_adds, self.bytes / rates.bytes)
 
 
+def kept_share(model: riemb.Model) -> float:
+    """The share of tokens that subsampling keeps as centre words."""
+    counts = model.vocabulary.counts
+    return expected_centres(counts, model.settings["train"]["subsample"]) / counts.sum()
+
+
+def mean_partners(model: riemb.Model) -> int:
+    """The window shrinks at random, to (window + 1) / 2 words on each side on average."""
+    return model.settings["train"]["window"] + 1
+
+
 def work_per_token(model: riemb.Model) -> Work:
     manifold, train = model.geometry.words, model.settings["train"]
     dim, r1 = manifold.dim, manifold.rank
@@ -44,12 +55,10 @@ def work_per_token(model: riemb.Model) -> Work:
             return 3 * dim * rank * (rank + 1)  # a projection, and Cholesky QR
         return (2 if isinstance(manifold, LieGroup) else 4) * dim * rank
 
-    # The window shrinks at random, to (window + 1) / 2 on each side on average.
-    candidates, partners = 1 + train["negatives"], train["window"] + 1
+    candidates, partners = 1 + train["negatives"], mean_partners(model)
     scores = candidates * r1 * dim * (partners * r1 + r2)
     steps = (candidates + partners) * step(r1) + step(r2)
-    counts = model.vocabulary.counts
-    kept = expected_centres(counts, train["subsample"]) / counts.sum()
+    kept = kept_share(model)
     return Work(
         kept * (scores + active * (2 * scores + steps)),
         kept * (candidates + 1) * 4 * dim * r1 * (1 + active),

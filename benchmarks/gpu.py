@@ -15,10 +15,10 @@ import time
 from pathlib import Path
 
 import torch
+from floor import kept_share, mean_partners
 from machine import describe_machine
 
 import riemb
-from riemb.training.sampler import expected_centres
 
 CASES = {
     "jose": {"model": "jose"},
@@ -54,11 +54,10 @@ def copy_bandwidth(device: str, floats: int, repeats: int = 20) -> float:
 
 
 def bytes_per_token(model: riemb.Model) -> float:
-    train, counts = model.settings["train"], model.vocabulary.counts
-    # The window shrinks at random, to (window + 1) / 2 on each side on average.
-    floats = (1 + train["negatives"] + train["window"] + 1) * model.words.weight.shape[1]
+    rows = 1 + model.settings["train"]["negatives"] + mean_partners(model)
+    floats = rows * model.words.weight.shape[1]
     floats += 0 if model.documents is None else model.documents.weight.shape[1]
-    return 4 * floats * expected_centres(counts, train["subsample"]) / counts.sum()
+    return 4 * floats * kept_share(model)
 
 
 def speed(model: riemb.Model) -> float:

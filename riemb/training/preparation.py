@@ -39,10 +39,11 @@ def prepare(
     for name, points in (first_rows or {}).items():
         problem.tables[name].points[: len(points)] = points
     engine = kind(problem, centres)
-    where = f"cpu with {settings.train.threads} threads" if device.type == "cpu" else device
+    threads = _counted(settings.train.threads, "thread")
+    where = f"cpu with {threads}" if device.type == "cpu" else device
     logger.info(
-        "Training %s for %d epochs on %s%s and the %s engine (%s)",
-        *(settings.model.name, settings.train.epochs, where),
+        "Training %s for %s on %s%s and the %s engine (%s)",
+        *(settings.model.name, _counted(settings.train.epochs, "epoch"), where),
         *(f" in each of {ranks.size} ranks" if ranks.size > 1 else "", engine.name, reason),
     )
     if not resident:
@@ -55,3 +56,7 @@ def prepare(
         device,
         resident=resident,
     )
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' if number != 1 else ''}"
