@@ -58,5 +58,5 @@ def prepare(
     )
 
 
-def _counted(number: int, noun: str) -> str:
+def _counted(number: int | None, noun: str) -> str:
     return f"{number} {noun}{'s' if number != 1 else ''}"

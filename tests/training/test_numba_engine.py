@@ -31,7 +31,8 @@ WINDOW = 6
 COVERING = [
     {"model": "jose", "dim": 100},
     {"model": "jose", "dim": 5, "objective": "joint_hinge", "negatives": 9},
-    {"model": "jose", "dim": 19, "with_documents": False, "negatives_from": "contexts"},
+    {"model": "jose", "dim": 19, "with_documents": False, "negatives_from": "contexts"}
+    | {"negatives": 3, "max_gradient_norm": 0.5},
     {"model": "jose", "dim": 32, "optimizer": "adam", "max_gradient_norm": 0.5},
     {"model": "grassmann", "dim": 100, "r1": 1, "r2": 3, "max_gradient_norm": 0.5},
     {"model": "grassmann", "dim": 27, "r1": 3, "r2": 2, "objective": "joint_hinge"},
@@ -178,11 +179,15 @@ def test_products_are_numpys_at_either_register_width_on_this_cpu(registers, mon
         overlap = local_floats(7, 4)
         products.gram(overlap, a, b)
         products.add_product(b, a, overlap)
-        return products.squared_norm(b)
+        square = local_floats(7, 7)
+        products.upper_gram(square, a)
+        return products.squared_norm(b), [[square[i, j] for j in range(7)] for i in range(7)]
 
     a, b = torch.randn(7, 109).numpy(), torch.randn(4, 109).numpy()
     expected = b + b @ a.T @ a
-    assert run(a, b) == pytest.approx(np.square(expected).sum(), rel=1e-5)
+    norm, square = run(a, b)
+    assert norm == pytest.approx(np.square(expected).sum(), rel=1e-5)
+    assert np.allclose(square, np.triu(a @ a.T), atol=1e-4)
     assert_close(b, expected, atol=1e-4, rtol=1e-5)
 
 

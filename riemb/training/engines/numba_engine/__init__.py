@@ -9,8 +9,9 @@ from riemb.training.engines.engine import Engine, Totals
 from riemb.training.engines.fusion import fused_step
 from riemb.training.engines.numba_engine import long_matrices
 from riemb.training.engines.numba_engine.compilation import compiled_kernel
-from riemb.training.engines.numba_engine.kernel import Constants, Scratch, Specialization
+from riemb.training.engines.numba_engine.kernel import Constants, Scratch
 from riemb.training.engines.numba_engine.optimizers import Table
+from riemb.training.engines.numba_engine.specialization import Specialization
 from riemb.training.optimizers import adam_state
 from riemb.training.problem import Problem
 from riemb.training.sampler import Batch

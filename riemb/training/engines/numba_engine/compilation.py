@@ -16,7 +16,8 @@ from numba import njit
 
 from riemb.geometry import groups
 from riemb.training import optimizers, polar
-from riemb.training.engines.numba_engine.kernel import Specialization, build_kernel
+from riemb.training.engines.numba_engine.kernel import build_kernel
+from riemb.training.engines.numba_engine.specialization import Specialization
 
 _KERNEL: Any = None
 

@@ -12,7 +12,6 @@ their *partners*. For a centre word the kernel
 Every gradient is thus taken at the rows' values before the step, and no row steps twice.
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,27 +39,12 @@ from riemb.training.engines.numba_engine.matrices import (
     row_of,
 )
 from riemb.training.engines.numba_engine.optimizers import OPTIMIZERS, Table
-from riemb.training.engines.numba_engine.products import add_product, clear, copy, gram, set_product
+from riemb.training.engines.numba_engine.partners import mixes, partner_kernels
+from riemb.training.engines.numba_engine.products import clear, copy, upper_gram
 from riemb.training.engines.numba_engine.similarities import SIMILARITIES
+from riemb.training.engines.numba_engine.specialization import Specialization
 
 _PREFETCH_DISTANCE = 2
-
-
-@dataclass(frozen=True)
-class Specialization:
-    """Everything that is fixed at compile time."""
-
-    step: str
-    similarity: str
-    loss: str
-    joint: bool
-    optimizer: str
-    dim: int  # the rows of a point that the similarity sees
-    height: int  # the rows of a point
-    r1: int
-    r2: int  # 0 without documents
-    negatives: int
-    words_learn: bool
 
 
 class Constants(NamedTuple):
@@ -137,70 +121,24 @@ def _list_window(
     return count
 
 
-def _pair_kernels(shape: Specialization) -> tuple[Any, Any, Any, Any]:
-    """Steps 2 to 4 for a partner of any rank."""
-    similarity = SIMILARITIES[shape.similarity]
-    dim, r1, count = shape.dim, shape.r1, shape.negatives + 1
-    # Vectors are cheapest all at once, in registers. Matrices go one by one, so that those
-    # with no gradient can be skipped.
-    together = count if r1 == 1 else 1
-    span = together * r1
-
-    @inlined
-    def multiply(grams: Matrix, candidates: Matrix, partner: Matrix) -> None:
-        for k in range(0, count, together):
-            part = block(grams, k * r1, 0, span, grams.columns)
-            gram(part, block(candidates, 0, k * r1, dim, span), partner)
-
-    @inlined
-    def score(scores: Matrix, grams: Matrix, scale: float) -> None:
-        for k in range(count):
-            scores[k] = similarity(block(grams, k * r1, 0, r1, grams.columns)) * scale
-
-    @inlined
-    def weigh(grams: Matrix, slopes: Matrix, scale: float) -> None:
-        for k in range(count):
-            slope = slopes[k] * scale
-            for j in range(grams.columns):
-                for i in range(k * r1, (k + 1) * r1):
-                    grams[i, j] *= slope
-
-    @inlined
-    def differentiate(
-        gradients: Matrix,
-        partner_gradient: Matrix,
-        candidates: Matrix,
-        partner: Matrix,
-        weights: Matrix,
-        slopes: Matrix,
-    ) -> None:
-        if partner.rows > dim:
-            clear(block(partner_gradient, dim, 0, 1, partner.columns))
-        seen = block(partner, 0, 0, dim, partner.columns)
-        part = block(weights, 0, 0, span, weights.columns)
-        set_product(partner_gradient, block(candidates, 0, 0, dim, span), part)
-        add_product(block(gradients, 0, 0, dim, span), seen, part.T)
-        for k in range(together, count):
-            if slopes[k] != 0:
-                one = block(weights, k * r1, 0, r1, weights.columns)
-                add_product(partner_gradient, block(candidates, 0, k * r1, dim, r1), one)
-                add_product(block(gradients, 0, k * r1, dim, r1), seen, one.T)
-
-    return multiply, score, weigh, differentiate
-
-
 def build_kernel(shape: Specialization) -> Any:
     """The kernel for one specialization, not yet compiled."""
     dim, height, stride, joint = shape.dim, shape.height, padded(shape.height), shape.joint
     r1, r2, with_documents = shape.r1, max(shape.r2, 1), shape.r2 > 0
     count, words_learn = shape.negatives + 1, shape.words_learn
-    stacked, block_columns = count * r1, _block_columns(shape)
-    pair_loss = LOSSES[shape.loss]
-    multiply, score, weigh, differentiate = _pair_kernels(shape)
-    step_word = OPTIMIZERS[shape.optimizer](manifold_kernels(shape.step, r1))
-    step_document = step_word
-    if r2 != r1:
-        step_document = OPTIMIZERS[shape.optimizer](manifold_kernels(shape.step, r2))
+    block_columns, needs_overlaps = _block_columns(shape), mixes(shape)
+    similarity, pair_loss = SIMILARITIES[shape.similarity], LOSSES[shape.loss]
+    step_candidate = OPTIMIZERS[shape.optimizer](manifold_kernels(shape.step, r1))
+    for_words = partner_kernels(shape, r1)
+    word_rows, multiply_word, plan_words, step_word = for_words
+    document_rows, multiply_document, plan_document, step_document = (
+        for_words if r2 == r1 else partner_kernels(shape, r2)
+    )
+
+    @inlined
+    def score(scores: Matrix, grams: Matrix, scale: float) -> None:
+        for k in range(count):
+            scores[k] = similarity(block(grams, k * r1, 0, r1, grams.columns)) * scale
 
     @inlined
     def kernel(
@@ -215,13 +153,12 @@ def build_kernel(shape: Specialization) -> Any:
         words, cap = scratch.words, constants.cap
         candidates = row_of(scratch.blocks, 0, height, block_columns, stride)
         gradients = row_of(scratch.blocks, 1, height, block_columns, stride)
-        spare = row_of(scratch.blocks, 2, height, block_columns, stride)
-        word_gradient = block(spare, 0, 0, height, r1)
-        document_gradient = block(spare, 0, 0, height, r2)
+        blocks = candidates, gradients, row_of(scratch.blocks, 2, height, block_columns, stride)
         window_repeats = row_of(scratch.repeats, 0, 1, 1, 1)
-        repeats = local_floats(count, 1)
-        grams, document_grams = local_lanes(stacked, r1), local_lanes(stacked, r2)
+        repeats, overlaps = local_floats(count, 1), local_floats(count, count)
+        grams, document_grams = local_lanes(word_rows, r1), local_lanes(document_rows, r2)
         scores, document_scores = local_lanes(count, 1), local_lanes(count, 1)
+        joined = local_lanes(count, 1) if joint else scores
         slopes, slope_sums = local_lanes(count, 1), local_lanes(count, 1)
 
         loss = active = terms = 0.0
@@ -243,27 +180,29 @@ def build_kernel(shape: Specialization) -> Any:
                 row = row_of(centres.points, words[k], height, r1, height)
                 copy(block(candidates, 0, k * r1, dim, r1), row)
                 slope_sums[k] = 0
+            if needs_overlaps:
+                upper_gram(overlaps, block(candidates, 0, 0, dim, count))
             document = row_of(documents.points, document_of[at], height, r2, height)
             if with_documents:
-                multiply(document_grams, candidates, document)
+                multiply_document(document_grams, candidates, document)
                 score(document_scores, document_grams, constants.document_scale)
 
             losses, actives = spread(0), spread(0)
             for group in range(0, partners, WIDTH):
                 for lane in range(min(WIDTH, partners - group)):
                     row = row_of(contexts.points, words[count + group + lane], height, r1, height)
-                    multiply(lane_of(grams, lane), candidates, row)
+                    multiply_word(lane_of(grams, lane), candidates, row)
                 score(scores, grams, constants.window_scale)
                 if joint:
                     for k in range(count):
-                        scores[k] += document_scores[k]
+                        joined[k] = scores[k] + document_scores[k]
                 present = lanes_at(window_repeats, group)
-                lost, live = pair_loss(slopes, scores, repeats, present, constants.margin)
+                lost, live = pair_loss(slopes, joined, repeats, present, constants.margin)
                 losses += lost
                 actives += live
                 for k in range(count):
                     slope_sums[k] += slopes[k]
-                weigh(grams, slopes, constants.window_scale)
+                plan_words(grams, slopes, scores, overlaps, constants.window_scale, rate, cap)
 
                 pending = nonzero_bits(slopes[0])
                 while words_learn and pending:
@@ -272,8 +211,7 @@ def build_kernel(shape: Specialization) -> Any:
                     word = words[count + group + lane]
                     row = row_of(contexts.points, word, height, r1, height)
                     weights, slope = lane_of(grams, lane), lane_of(slopes, lane)
-                    differentiate(gradients, word_gradient, candidates, row, weights, slope)
-                    step_word(contexts, word, row, word_gradient, rate, cap)
+                    step_word(contexts, word, row, blocks, weights, slope, rate, cap)
 
             if with_documents:
                 # Every lane holds the same document.
@@ -288,12 +226,12 @@ def build_kernel(shape: Specialization) -> Any:
                     for k in range(count):
                         slope_sums[k] += slopes[k]
                 if nonzero_bits(slopes[0]):
-                    weigh(document_grams, slopes, constants.document_scale)
-                    mixing, slope = lane_of(document_grams, 0), lane_of(slopes, 0)
-                    differentiate(gradients, document_gradient, candidates, document, mixing, slope)
-                    step_document(
-                        documents, document_of[at], document, document_gradient, rate, cap
+                    scale, index = constants.document_scale, document_of[at]
+                    plan_document(
+                        document_grams, slopes, document_scores, overlaps, scale, rate, cap
                     )
+                    mixing, slope = lane_of(document_grams, 0), lane_of(slopes, 0)
+                    step_document(documents, index, document, blocks, mixing, slope, rate, cap)
 
             # A candidate's slopes all have one sign, so their sum is 0 only if they all are.
             for k in range(count):
@@ -301,7 +239,7 @@ def build_kernel(shape: Specialization) -> Any:
                     row = row_of(centres.points, words[k], height, r1, height)
                     gradient = block(gradients, 0, k * r1, height, r1)
                     if words_learn:
-                        step_word(centres, words[k], row, gradient, rate, cap)
+                        step_candidate(centres, words[k], row, gradient, rate, cap)
                     clear(gradient)
             loss += total(losses)
             active += total(actives)

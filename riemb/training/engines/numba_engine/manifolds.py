@@ -2,15 +2,23 @@
 
 `descend(x, gradient, rate, cap)` is the whole SGD step on one row: project the gradient, cap
 its norm, and retract x along −rate times it. It may overwrite the gradient.
+
+Where that step is x ← αx + βg, `mixture(xx, xg, gg, rate, cap)` gives α and β from the three inner
+products of x and g, for eight rows at once.
 """
 
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from riemb.geometry.groups import ROTATION_RADIUS
-from riemb.training.engines.numba_engine.lanes import inlined
+from riemb.training.engines.numba_engine.lanes import (
+    Lanes,
+    inlined,
+    maximum,
+    nonzero_bits,
+    spread,
+    sqrt,
+)
 from riemb.training.engines.numba_engine.matrices import Matrix, local_floats
 from riemb.training.engines.numba_engine.products import (
     add_product,
@@ -25,6 +33,7 @@ from riemb.training.engines.numba_engine.products import (
 class ManifoldKernels(NamedTuple):
     project: Any
     descend: Any
+    mixture: Any = None
 
 
 @inlined
@@ -34,20 +43,36 @@ def capped(rate: float, cap: float, square: float) -> float:
 
 
 @inlined
+def _capped_lanes(rate: float, cap: float, square: Lanes) -> Lanes:
+    if nonzero_bits(square > cap * cap):  # seldom, which spares a root and a division
+        return rate * cap / sqrt(maximum(square, cap * cap))
+    return spread(rate)
+
+
+def _mixing(project: Any, mixture: Any) -> ManifoldKernels:
+    @inlined
+    def descend(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+        # ⟨x,x⟩ is measured, not assumed, so that rounding and races never build up.
+        xx, xg, gg = inner_products(x, gradient)
+        alpha, beta = mixture(spread(xx), spread(xg), spread(gg), rate, cap)
+        blend(x, alpha, x, beta, gradient)
+
+    return ManifoldKernels(project, descend, mixture)
+
+
+@inlined
 def _project_on_sphere(x: Matrix, vector: Matrix) -> None:
     """v ← v − ⟨x,v⟩x."""
     blend(vector, 1, vector, -inner_products(x, vector)[1], x)
 
 
 @inlined
-def _descend_on_sphere(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
-    """x ← y / ‖y‖ with y = (1 + t⟨x,g⟩)x − tg, in two passes over the row."""
-    # ⟨x,x⟩ is measured, not assumed, so that rounding and races never build up.
-    xx, xg, gg = inner_products(x, gradient)
-    step = np.float32(capped(rate, cap, gg - xg * xg))
-    keep = np.float32(1) + step * xg
-    length = math.sqrt(keep * (keep * xx - step * (xg + xg)) + step * step * gg)
-    blend(x, keep / length, x, -step / length, gradient)
+def _mix_on_sphere(xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float) -> tuple[Lanes, Lanes]:
+    """x ← y / ‖y‖ with y = (1 + t⟨x,g⟩)x − tg."""
+    step = _capped_lanes(rate, cap, gg - xg * xg)
+    keep = 1 + step * xg
+    length = sqrt(keep * (keep * xx - step * (xg + xg)) + step * step * gg)
+    return keep / length, (0 - step) / length
 
 
 @inlined
@@ -94,26 +119,27 @@ def _project_in_algebra(x: Matrix, vector: Matrix) -> None:
 
 
 @inlined
-def _descend_in_algebra(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
-    blend(x, 1, x, -capped(rate, cap, squared_norm(gradient)), gradient)
+def _mix_in_algebra(
+    xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float
+) -> tuple[Lanes, Lanes]:
+    return spread(1), 0 - _capped_lanes(rate, cap, gg)
 
 
 @inlined
-def _descend_in_ball(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+def _mix_in_ball(xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float) -> tuple[Lanes, Lanes]:
     """x ← x − tg, then back into the ball where the logarithm is principal."""
-    xx, xg, gg = inner_products(x, gradient)
-    step = capped(rate, cap, gg)
-    scale = capped(1.0, ROTATION_RADIUS, xx + step * (step * gg - 2 * xg))
-    blend(x, scale, x, -step * scale, gradient)
+    step = _capped_lanes(rate, cap, gg)
+    scale = _capped_lanes(1.0, ROTATION_RADIUS, xx + step * (step * gg - 2 * xg))
+    return scale, 0 - step * scale
 
 
-_SPHERE = ManifoldKernels(_project_on_sphere, _descend_on_sphere)
+_SPHERE = _mixing(_project_on_sphere, _mix_on_sphere)
 _GRASSMANNIAN = ManifoldKernels(_project_on_grassmannian, _descend_on_grassmannian)
 MANIFOLDS = {
     "unit_norm": _SPHERE,
     "orthonormal": _GRASSMANNIAN,
-    "flat": ManifoldKernels(_project_in_algebra, _descend_in_algebra),
-    "ball": ManifoldKernels(_project_in_algebra, _descend_in_ball),
+    "flat": _mixing(_project_in_algebra, _mix_in_algebra),
+    "ball": _mixing(_project_in_algebra, _mix_in_ball),
 }
 
 

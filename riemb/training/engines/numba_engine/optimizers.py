@@ -37,7 +37,7 @@ def _sgd(manifold: ManifoldKernels) -> Any:
 
 
 def _adam(manifold: ManifoldKernels) -> Any:
-    project, descend = manifold
+    project, descend = manifold.project, manifold.descend
     first, second = ADAM_BETAS
     # 1 − βⁿ, up to the n where it is 1 in float32.
     counts = np.arange(17_000)

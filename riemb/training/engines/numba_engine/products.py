@@ -5,7 +5,7 @@ coefficients in registers.
 """
 
 from collections.abc import Callable
-from itertools import product
+from itertools import combinations_with_replacement, product
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -180,24 +180,59 @@ def _even_parts(count: int, most: int) -> list[range]:
     return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
+def _store_dot_products(
+    context: Any,
+    builder: Any,
+    rows: int,
+    out: tuple[Any, Any],
+    pairs: dict[tuple[int, int], tuple[Any, Any]],
+) -> None:
+    """Set the given entries of `out`, a pointer and its layout, to their columns' dot products."""
+    pointer, layout = out
+    sums = _dot_products(context, builder, rows, [[pair] for pair in pairs.values()])
+    for at, value in zip(pairs, sums, strict=True):
+        entry = address(builder, pointer, layout, *at)
+        store_entry(context, builder, entry, layout, value, types.float32)
+
+
+def _gram(bordered: bool) -> Any:
+    @intrinsic
+    def function(typing: Any, out: Any, a: Any, b: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            left, right = _columns(builder, values[1], a), _columns(builder, values[2], b)
+            left += right if bordered else []
+            most = _Registers.of(context).most_sums
+            for across in _even_parts(len(right), 4):
+                for down in _even_parts(len(left), most // len(across)):
+                    tile = {(i, j): (left[i], right[j]) for i, j in product(down, across)}
+                    _store_dot_products(
+                        context, builder, a.layout.rows, (values[0], out.layout), tile
+                    )
+            return context.get_dummy_value()
+
+        return types.none(out, a, b), lower
+
+    return function
+
+
+# out = aᵀb, and out = [a b]ᵀb. If `out` holds lanes, every lane gets the value.
+gram = _gram(bordered=False)
+bordered_gram = _gram(bordered=True)
+
+
 @intrinsic
-def gram(typing: Any, out: Any, a: Any, b: Any) -> Any:
-    """out = aᵀb. If `out` holds lanes, every lane gets the value."""
+def upper_gram(typing: Any, out: Any, a: Any) -> Any:
+    """out = aᵀa, on and above the diagonal."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        left, right = _columns(builder, values[1], a), _columns(builder, values[2], b)
-        for across in _even_parts(len(right), 4):
-            for down in _even_parts(len(left), _Registers.of(context).most_sums // len(across)):
-                tile = list(product(down, across))
-                sums = _dot_products(
-                    context, builder, a.layout.rows, [[(left[i], right[j])] for i, j in tile]
-                )
-                for (i, j), value in zip(tile, sums, strict=True):
-                    entry = address(builder, values[0], out.layout, i, j)
-                    store_entry(context, builder, entry, out.layout, value, types.float32)
+        columns = _columns(builder, values[1], a)
+        upper = list(combinations_with_replacement(range(len(columns)), 2))
+        for part in _even_parts(len(upper), _Registers.of(context).most_sums):
+            tile = {(i, j): (columns[i], columns[j]) for i, j in (upper[at] for at in part)}
+            _store_dot_products(context, builder, a.layout.rows, (values[0], out.layout), tile)
         return context.get_dummy_value()
 
-    return types.none(out, a, b), lower
+    return types.none(out, a), lower
 
 
 @intrinsic
@@ -238,6 +273,8 @@ def _matrix_product(adds: bool) -> Any:
             results = []
             for j, column in enumerate(_columns(builder, values[0], out)):
                 terms = [(weight(i, j), operand) for i, operand in enumerate(operands)]
+                if weights.layout.rows > len(operands):
+                    terms.insert(0, (weight(len(operands), j), column))
                 results.append((column, [(None, column), *terms] if adds else terms))
             _combine(context, builder, a.layout.rows, results)
             return context.get_dummy_value()
@@ -248,6 +285,7 @@ def _matrix_product(adds: bool) -> Any:
 
 
 # out = a · weights, and out += a · weights, over a's rows; `weights` is a small matrix.
+# If it has a row more than `a` has columns, that row weighs the columns of `out` itself.
 set_product = _matrix_product(adds=False)
 add_product = _matrix_product(adds=True)
 
