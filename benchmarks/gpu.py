@@ -1,9 +1,12 @@
-"""Tests, times and scores the CUDA path in one go; it needs pytest and 20 Newsgroups.
+"""The whole picture of the CUDA path in one command; it needs pytest and 20 Newsgroups.
 
-Speeds are for d = 100, window 5, 2 negatives and subsampling 1e-3, and count corpus tokens before
-subsampling. A model's traffic is the least that its kernels can move: each centre word reads its
-own row, its negatives', its window's and its document's. Caches can lift that above the card's
-copy bandwidth. `--toy` runs every part at a tiny size, on the CPU if there is no GPU.
+It runs the kernel tests. Then, for each model with its defaults, it checks one step against
+autograd, and trains on the card and on the CPU. Tokens are counted before subsampling. The share of
+bandwidth is the least that the kernels can move, over the card's speed of copying; caches can lift
+it above 100%. Quality is macro-F1, or WordSim353 for a model of words alone.
+
+`--toy` runs every part at a tiny size. Without a GPU it uses the tests' stand-in for one, and its
+figures mean nothing.
 """
 
 import argparse
@@ -11,7 +14,9 @@ import os
 import random
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
@@ -19,37 +24,34 @@ from floor import kept_share, mean_partners
 from machine import describe_machine
 
 import riemb
+from riemb.configuration import group_options
 
-CASES = {
-    "jose": {"model": "jose"},
+TESTS = Path(__file__).parents[1] / "tests"
+CASES = {name: {"model": name} for name in group_options("model")} | {
     "jose, Adam": {"model": "jose", "optimizer": "adam"},
-    "long_matrix (1,4)": {"model": "long_matrix"},
-    "grassmann (1,3)": {"model": "grassmann"},
     "grassmann (3,3)": {"model": "grassmann", "r1": 3, "r2": 3},
-    "spectahedron, Bures, r = 3": {"model": "spectahedron"},
-    "lie, spd, n = 14": {"model": "lie"},
 }
-TIMED = {"window": 5, "negatives": 2, "subsample": 1e-3, "evaluate": False}
-EPOCHS = {"triton": 20, "torch": 1}
-TOY = {"window": 1, "negatives": 1, "epochs": 1, "subsample": 0}
-KERNEL_TESTS = Path(__file__).parents[1] / "tests" / "training" / "test_triton_engine.py"
+TOY = {"window": 1, "negatives": 1, "epochs": 1, "subsample": 0, "min_count": 1}
+COLUMNS = ["Model", "Step equals autograd's", "triton, M tokens/s", "torch, M tokens/s"]
+COLUMNS += ["Share of bandwidth", "Peak GB", "Quality on the card", "On the CPU"]
 
 
 def run_kernel_tests(toy: bool) -> bool:
-    chosen = "frozen_words" if toy else "not ampere"
-    command = [sys.executable, "-m", "pytest", "-q", str(KERNEL_TESTS), "-k", chosen]
+    chosen = ["-k", "frozen_words" if toy else "not ampere and not bound_kernel"]
+    tests = [str(path) for path in TESTS.rglob("test_triton_engine.py")]
+    command = [sys.executable, "-m", "pytest", "-q", *tests, *chosen]
     return subprocess.run(command, stdout=sys.stderr, check=False).returncode == 0
 
 
-def copy_bandwidth(device: str, floats: int, repeats: int = 20) -> float:
+def copy_bandwidth(floats: int, repeats: int = 20) -> float:
     """Bytes read and written in a second."""
-    source = torch.rand(floats, device=device)
+    source = torch.rand(floats, device="cuda")
     target = source.clone()
-    target[0].item()  # waits for the device
+    torch.cuda.synchronize()
     start = time.perf_counter()
     for _ in range(repeats):
         target.copy_(source)
-    target[0].item()
+    torch.cuda.synchronize()
     return 2 * 4 * floats * repeats / (time.perf_counter() - start)
 
 
@@ -64,53 +66,71 @@ def speed(model: riemb.Model) -> float:
     return model.log[-1]["tokens"] / model.log[-1]["seconds"]
 
 
-def toy_data() -> dict:
-    draw = random.Random(0)
-    labels = ["abcd", "wxyz"] * 5
-    return {"texts": [" ".join(draw.choices(label, k=6)) for label in labels], "labels": labels}
+def quality(model: riemb.Model, pairs: Path | None) -> str:
+    if model.documents is not None:
+        (scores,) = riemb.evaluate(model, "classification").values()
+        return f"{scores['macro_f1']:.4f}"
+    data = None if pairs else "wordsim353"
+    (scores,) = riemb.evaluate(model, "word_similarity", data, path=pairs).values()
+    return f"{scores['spearman']:.4f}"
+
+
+def measure(settings: dict, bandwidth: float, pairs: Path | None) -> list[str]:
+    def train(**chosen: object) -> riemb.Model:
+        return riemb.train(progress=False, evaluate=False, **settings | chosen)
+
+    torch.cuda.reset_peak_memory_stats()
+    try:
+        # The engine refuses to train unless its step on a test batch is the torch engine's.
+        fused = train(device="cuda", engine="triton")
+    except ValueError as refusal:
+        return [f"NO: {refusal}"]
+    peak = torch.cuda.max_memory_allocated()
+    plain = train(device="cuda", engine="torch", epochs=1)
+    # At toy size, the torch engine spares the CPU its compiling.
+    on_cpu = train(device="cpu", engine="torch" if pairs else "auto")
+    return [
+        "yes",
+        *(f"{speed(model) / 1e6:.3g}" for model in (fused, plain)),
+        f"{speed(fused) * bytes_per_token(fused) / bandwidth:.0%}",
+        f"{peak / 1e9:.2f}",
+        *(quality(model, pairs) for model in (fused, on_cpu)),
+    ]
+
+
+def report(toy_folder: Path | None) -> bool:
+    start, toy = time.perf_counter(), toy_folder is not None
+    data, pairs = {"data": "20news"}, None
+    if toy_folder is not None:
+        draw, labels = random.Random(0), ["abcd", "wxyz"] * 5
+        data = TOY | {"texts": [draw.choices(label, k=6) for label in labels], "labels": labels}
+        (pairs := toy_folder / "pairs.csv").write_text("a,b,9\na,x,1\nc,y,2\n")
+    print(f"{torch.cuda.get_device_name()}; {describe_machine('triton')}{'; toy sizes' * toy}\n")
+    passed, bandwidth = run_kernel_tests(toy), copy_bandwidth(1 << (16 if toy else 28))
+    print(f"Kernel tests {'pass' if passed else 'FAIL'}. Copying: {bandwidth / 1e9:.0f} GB/s.\n")
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    for name, case in CASES.items():
+        cells = measure(case | data, bandwidth, pairs)
+        passed &= cells[0] == "yes"
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print(f"\nAll of this took {time.perf_counter() - start:.0f} s.")
+    return passed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--toy", action="store_true")
-    toy = parser.parse_args().toy
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    if device == "cpu" and not toy:
-        sys.exit("torch sees no CUDA device; --toy tries this script without one")
-    if device == "cpu":
+    toy, card = parser.parse_args().toy, nullcontext()
+    if not torch.cuda.is_available():
+        if not toy:
+            sys.exit("torch sees no CUDA device; --toy tries this script without one")
         os.environ["TRITON_INTERPRET"] = "1"
+        sys.path.append(str(TESTS / "support"))
+        from stand_in import stand_in
 
-    def train(**settings: object) -> riemb.Model:
-        data = toy_data() | TOY | {"min_count": 1} if toy else {"data": "20news"}
-        return riemb.train(device=device, progress=False, **settings | data)
-
-    def report(*cells: object) -> None:
-        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-    start = time.perf_counter()
-    card = torch.cuda.get_device_name() if device == "cuda" else "No GPU (Triton's interpreter)"
-    print(f"{card}; {describe_machine('triton')}{'; toy sizes' if toy else ''}\n")
-    passed = run_kernel_tests(toy)
-    bandwidth = copy_bandwidth(device, 1 << (16 if toy else 28))
-    print(
-        f"Kernel tests {'pass' if passed else 'FAIL'}. Copy bandwidth {bandwidth / 1e9:.0f} GB/s.\n"
-    )
-
-    report("Model", "triton, M tokens/s", "torch, M tokens/s", "Ratio", "Share of bandwidth")
-    report(*["---"] * 5)
-    for name, case in CASES.items():
-        fused, plain = (train(engine=e, epochs=n, **TIMED, **case) for e, n in EPOCHS.items())
-        share = speed(fused) * bytes_per_token(fused) / bandwidth
-        speeds = (f"{speed(model) / 1e6:.3g}" for model in (fused, plain))
-        report(name, *speeds, f"{speed(fused) / speed(plain):.1f}", f"{share:.0%}")
-
-    print("\n| Model, with its defaults | Macro-F1 | Seconds of training |\n|---|---|---|")
-    for name in "jose", "long_matrix", "grassmann":
-        model = train(model=name, engine="triton")
-        score = model.metrics["classification"]["macro_f1"]
-        report(name, f"{score:.4f}", f"{model.log[-1]['seconds']:.1f}")
-    print(f"\nAll of this took {time.perf_counter() - start:.0f} s.")
-    sys.exit(not passed)
+        card = stand_in()
+    with tempfile.TemporaryDirectory() as folder, card:
+        sys.exit(not report(Path(folder) if toy else None))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import difflib
 import json
 import threading
 from collections.abc import Collection, Iterable, Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,7 +15,10 @@ from omegaconf.errors import ConfigKeyError, OmegaConfBaseException
 
 from riemb.settings import Settings, check, walk
 
-CONFIG_PACKAGE = "riemb.configs"
+_PACKAGE = Path(__file__).resolve().parent
+# An installed riemb holds its configs. In a clone they lie beside it, and `python -m riemb` finds
+# the clone's package first.
+CONFIG_FOLDER = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
 GROUPS = ("data", "manifold", "model", "optimizer", "experiment")
 
 _INHERITED = (
@@ -37,7 +39,7 @@ _COMPOSING = threading.Lock()
 
 
 def group_options(group: str) -> list[str]:
-    files = resources.files(CONFIG_PACKAGE).joinpath(group).iterdir()
+    files = (CONFIG_FOLDER / group).iterdir()
     return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
 
 
@@ -124,7 +126,7 @@ def _compose(overrides: list[str]) -> DictConfig:
         outer = GlobalHydra.instance().hydra
         GlobalHydra.instance().clear()
         try:
-            with hydra.initialize_config_module(CONFIG_PACKAGE, version_base="1.3"):
+            with hydra.initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
                 return hydra.compose("train", overrides)
         finally:
             GlobalHydra.instance().hydra = outer

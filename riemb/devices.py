@@ -1,42 +1,104 @@
 """Which devices exist, and how much room they have."""
 
+import logging
 import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
 
 import torch
 
+logger = logging.getLogger(__name__)
+
 # The caching allocator rounds sizes up, and kernels need some room of their own.
 _USABLE_SHARE = 0.9
+_DRIVER_VERSION = Path("/proc/driver/nvidia/version")
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def find_device(name: str | torch.device) -> torch.device:
-    """`auto` is CUDA where there is one, and the CPU elsewhere."""
+    """`auto` is CUDA where there is one, and the CPU elsewhere.
+
+    A card always gets its index, because plain `cuda` means another card in another thread.
+    """
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if not torch.cuda.is_available() and (fault := _unusable_card()):
+            logger.warning("Using the CPU, because %s. With device=cpu this is not shown", fault)
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)
     except RuntimeError:
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
         raise ValueError(f"device must be cpu, cuda, cuda:N or auto, got {str(name)!r}")
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if device.type == "cpu":
+        return device
+    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if (device.index or 0) >= cards:
+        seen = f"torch {torch.__version__} sees {cards} CUDA devices"
         raise ValueError(
-            f"device={device} is not available: torch {torch.__version__} sees "
-            f"{torch.cuda.device_count()} CUDA devices"
+            f"device={device} is not available: {seen if cards else _unusable_card() or seen}"
         )
-    return device
+    index = torch.cuda.current_device() if device.index is None else device.index
+    return torch.device("cuda", index)
+
+
+def _unusable_card() -> str | None:
+    """Where torch has no CUDA: why it cannot use a card that this job has, and the remedy."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return None
+    driver = None
+    with suppress(OSError):
+        driver = re.search(r"\d{3,}(\.\d+)+", _DRIVER_VERSION.read_text())
+    # torch counts cards through the driver's own library, which works where CUDA does not start.
+    if torch.cuda.device_count() > 0:
+        named = f"its driver, {driver[0]}," if driver else "its driver"
+        return (
+            f"this machine has an NVIDIA card, but torch {torch.__version__} cannot start CUDA "
+            f"{torch.version.cuda} on it; most likely {named} is too old. Update the driver (CUDA "
+            "13 needs 580 or later), or install a torch that is built for the CUDA version that "
+            "nvidia-smi shows"
+        )
+    if driver and torch.version.cuda is None:
+        return (
+            f"this machine has NVIDIA's driver {driver[0]}, but torch {torch.__version__} is built "
+            "without CUDA. Install a CUDA build of torch"
+        )
+    return None
+
+
+def on_device(device: torch.device) -> AbstractContextManager[Any]:
+    """Make a card this thread's current one for a while: Triton and NCCL work on that one."""
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 
 
 def room(device: torch.device) -> float:
-    """The bytes that a GPU has free, or all that the machine has."""
+    """The bytes that a GPU has free, or all the main memory that this job may use."""
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return _USABLE_SHARE * (torch.cuda.mem_get_info(device)[0] + cached)
     if not hasattr(os, "sysconf"):
         return torch.inf
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_cgroup_limits()])
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """The memory limits of this process's cgroup and of those above it, where Slurm sets its."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []:
+        _, controllers, own = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        # Version 1 of cgroups names its controllers, and version 2 does not.
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        group = Path(own.lstrip("/"))
+        for folder in group, *group.parents:
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                yield int((_CGROUP_ROOT / controllers / folder / name).read_text())
 
 
 def check_room(size: int, purpose: str) -> None:
-    """Raise a MemoryError if this many bytes cannot fit in the machine's memory."""
+    """Raise a MemoryError if this many bytes cannot fit in the job's main memory."""
     if size > (most := room(torch.device("cpu"))):
         raise MemoryError(f"{purpose} needs {size / 1e9:.1f} GB, and there are {most / 1e9:.1f}")

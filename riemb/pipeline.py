@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from riemb.devices import on_device
 from riemb.evaluation.final_scores import check_tasks, missing_scores
 from riemb.geometry import Geometry, MatrixManifold
 from riemb.inputs import find_source, find_tokenizer
@@ -77,6 +78,7 @@ def run_training(
         if any(other != identities[0] for other in identities):
             raise ValueError("the ranks were started with different data or settings")
         folder, trained = plan.folder, actions[0] != "keep"
+        stack.enter_context(on_device(torch.device(plan.settings.device)))
         run = _train(plan, job) if trained else None
         if not job.ranks.leads:
             return Outcome(None, None, trained)
@@ -166,7 +168,7 @@ def _train(plan: _Plan, job: Job) -> Run:
         )
 
     lengths = torch.from_numpy(corpus.lengths)
-    with hold_signals() as job.signals:
+    with job.ranks.in_step(), hold_signals() as job.signals:
         log = fit(engine, sampler, start, job)
         run = Run(
             geometry=geometry,

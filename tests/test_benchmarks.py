@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from riemb.configuration import group_options
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Triton is built for Linux only")
 def test_the_gpu_script_runs_end_to_end_at_toy_size():
     script = Path(__file__).parents[1] / "benchmarks" / "gpu.py"
     report = subprocess.check_output([sys.executable, script, "--toy"], text=True)
     assert "Kernel tests pass" in report
-    assert report.count("% |") == 7
+    assert report.count("| yes |") == len(group_options("model")) + 2
     assert "| grassmann | " in report

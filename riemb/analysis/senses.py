@@ -29,8 +29,9 @@ class Sense:
 
 def decompose(points: Tensor) -> tuple[Tensor, Tensor]:
     """The weights `(..., r)`, heaviest first, and sense vectors `(..., d, r)`, by thin SVD."""
-    vectors, values, _ = torch.linalg.svd(points, full_matrices=False)
-    return values.square(), vectors
+    # CUDA would decompose matrices this tall one at a time, and may choose other signs.
+    vectors, values, _ = torch.linalg.svd(points.cpu(), full_matrices=False)
+    return values.square().to(points.device), vectors.to(points.device)
 
 
 def nearest_senses(

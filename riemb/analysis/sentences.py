@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemb.geometry.spectral import eigh
 from riemb.text.bags import Bags
 
 _SIF_FREQUENCY = 1e-3
@@ -61,7 +62,7 @@ def subspaces(vectors: Tensor, bags: Bags, rank: int, energy: float | None = Non
     for texts, words in _padded(vectors, bags):
         # The smaller of the two Gram matrices gives the same components.
         short = words.shape[1] < dim
-        values, directions = torch.linalg.eigh(words @ words.mT if short else words.mT @ words)
+        values, directions = eigh(words @ words.mT if short else words.mT @ words)
         values, directions = values.flip(-1), directions.flip(-1)[..., :rank]
         kept = values > _RANK_TOLERANCE * values[:, :1]
         if energy is not None:

@@ -28,7 +28,7 @@ from riemb.cli.overrides import prepare, swept_keys
 from riemb.cli.printing import figures
 from riemb.cli.sweep import Sweep
 from riemb.configuration import (
-    CONFIG_PACKAGE,
+    CONFIG_FOLDER,
     GROUPS,
     group_options,
     settings_from_keywords,
@@ -46,7 +46,7 @@ def run(arguments: list[str]) -> None:
     with _hydra_command_line([*flags, *overrides]):
         sweep = Sweep(folder, swept_keys(overrides))
 
-        @hydra.main(f"pkg://{CONFIG_PACKAGE}", "train", version_base="1.3")
+        @hydra.main(str(CONFIG_FOLDER), "train", version_base="1.3")
         def job(config: DictConfig) -> None:
             _job(config, sweep)
 
@@ -56,6 +56,11 @@ def run(arguments: list[str]) -> None:
             # Also when a launcher raises because it has lost a job, unless the user interrupted.
             if isinstance(sys.exception(), Exception | None):
                 sweep.summarize()
+    # Only a command that ends well closes its connections; see `Ranks.leave`.
+    if os.environ.get("WORLD_SIZE", "1") != "1" and "riemb.pipeline" in sys.modules:
+        from riemb.training.ranks import join_ranks
+
+        join_ranks().leave()
 
 
 def _job(config: DictConfig, sweep: Sweep) -> None:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from riemb.geometry.lie_group import LieGroup
+from riemb.geometry.spectral import eigh
 
 # A rotation's angles θᵢ satisfy Σ 2θᵢ² = ‖log R‖²_F, so below √2·π none reaches a half turn.
 ROTATION_RADIUS = 0.999 * math.sqrt(2) * math.pi
@@ -79,7 +80,7 @@ class SPD(TriangularGroup):
     _skew = False
 
     def log(self, elements: Tensor) -> Tensor:
-        values, vectors = torch.linalg.eigh(elements)
+        values, vectors = eigh(elements)
         if (values <= 0).any():
             raise ValueError("a matrix that is not positive definite has no real logarithm")
         return self._coordinates((vectors * values.log().unsqueeze(-2)) @ vectors.mT)
@@ -105,7 +106,7 @@ class Rotation(TriangularGroup):
         """In each plane of rotation, R's symmetric part is cos θ and its skew part is sin θ."""
         wide = elements.double()
         skew = (wide - wide.mT) / 2
-        cosines, vectors = torch.linalg.eigh(wide - skew)
+        cosines, vectors = eigh(wide - skew)
         turned = skew @ vectors
         sines = torch.linalg.vector_norm(turned, dim=-2)
         if ((sines < 1e-12) & (cosines < 0)).any():

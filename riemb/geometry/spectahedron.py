@@ -10,12 +10,11 @@ import torch
 from torch import Tensor
 
 from riemb.geometry.similarity import Side, Similarity, frobenius_norm
+from riemb.geometry.spectral import eigh
 from riemb.geometry.sphere import UnitNorm
 
 # Singular values below this share of the largest count as zero in the gradient.
 _RANK_TOLERANCE = 1e-5
-# CUDA's batched eigh has been seen to fail on much larger batches.
-_EIGH_BATCH = 16_000
 
 
 def singular_pairs(matrices: Tensor) -> tuple[Tensor, Tensor]:
@@ -24,14 +23,8 @@ def singular_pairs(matrices: Tensor) -> tuple[Tensor, Tensor]:
     They come from the r × r matrix MᵀM, in float64 because squaring halves the digits.
     """
     wide = matrices.double()
-    squares = (wide.mT @ wide).nan_to_num(0, 0, 0)
-    parts = [
-        torch.linalg.eigh(part)
-        for part in squares.reshape(-1, *squares.shape[-2:]).split(_EIGH_BATCH)
-    ]
-    values = torch.cat([part.eigenvalues for part in parts]).clamp_min(0).sqrt()
-    vectors = torch.cat([part.eigenvectors for part in parts])
-    return values.reshape(squares.shape[:-1]), vectors.reshape(squares.shape)
+    squares, vectors = eigh((wide.mT @ wide).nan_to_num(0, 0, 0))
+    return squares.clamp_min(0).sqrt(), vectors
 
 
 class _SingularValueSum(torch.autograd.Function):

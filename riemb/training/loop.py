@@ -81,21 +81,26 @@ def fit(engine: Engine, sampler: Sampler, start: Checkpoint, job: Job) -> list[d
                 workers.wait()
                 merger.merge()
             due = time.monotonic() - saved_at >= settings.train.checkpoint_seconds
-            stop = max(ranks.gather(job.signals.pending))
+            stop = _waiting_signals(job)
             if job.save is not None and (due or stop):
                 workers.wait()
                 job.save(Checkpoint(done, progress.log, _finite(engine.snapshot(), engine.problem)))
                 saved_at = time.monotonic()
                 if stop:
-                    name = signal.Signals(stop).name
-                    logger.info("\n%s: checkpoint saved; the same command resumes from it", name)
+                    names = " and ".join(signal.Signals(number).name for number in sorted(stop))
+                    logger.info("\n%s: checkpoint saved; the same command resumes from it", names)
             if stop:
-                # No rank may leave before the leader has saved: torchrun would end the others.
-                ranks.gather(None)
-                job.signals.deliver(stop)
+                # Asking again keeps every process here until the leader has saved, and lets this
+                # checkpoint serve the signals that came meanwhile.
+                job.signals.deliver(_waiting_signals(job))
         workers.wait()
     finish(engine)
     return progress.log
+
+
+def _waiting_signals(job: Job) -> set[int]:
+    """Those that any process has received."""
+    return set().union(*job.ranks.gather(job.signals.pending))
 
 
 def falling_rate(first: float, share_done: float) -> float:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import torch
 
-from riemb.devices import room
+from riemb.devices import check_room, room
 from riemb.geometry import Geometry
 from riemb.settings import Settings
 from riemb.training.engines.engine import batch_sizes
+from riemb.training.ranks import Ranks
 
 # Copies of the gathered points that autograd and the optimizer hold at once.
 _AUTOGRAD_COPIES = 6
@@ -41,10 +42,17 @@ def estimate(settings: Settings, geometry: Geometry, sizes: Sizes, ranks: int) -
     return needs
 
 
-def check_memory(settings: Settings, geometry: Geometry, sizes: Sizes, ranks: int = 1) -> bool:
+def check_memory(
+    settings: Settings, geometry: Geometry, sizes: Sizes, ranks: Ranks | None = None
+) -> bool:
     """Raise a MemoryError if the run cannot fit; else say whether the corpus fits beside it."""
-    needs = estimate(settings, geometry, sizes, ranks)
-    total, free = sum(needs.values()), room(torch.device(settings.device))
+    ranks, device = ranks or Ranks(), torch.device(settings.device)
+    needs = estimate(settings, geometry, sizes, ranks.size)
+    # Each process has a card of its own, but those of one node share its main memory.
+    total, free = (
+        sum(needs.values()),
+        room(device) / (ranks.local_size if device.type == "cpu" else 1),
+    )
     if total > free:
         parts = ", ".join(f"{purpose} {size / 1e9:.1f}" for purpose, size in needs.items())
         raise MemoryError(
@@ -52,4 +60,6 @@ def check_memory(settings: Settings, geometry: Geometry, sizes: Sizes, ranks: in
             f"{free / 1e9:.1f} GB can be used. Lower model.dim, the ranks or train.batch_size, or "
             "raise data.min_count"
         )
+    if device.type == "cuda":
+        check_room(needs["tables"], "saving the tables from the card, through main memory,")
     return total + 4 * sizes.tokens <= free

@@ -5,7 +5,7 @@ norm. A row whose gradient is zero is left as it is, and so is its state.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import geoopt
 import torch
@@ -23,7 +23,7 @@ class RowSGD(geoopt.optim.SparseRiemannianSGD):
     @torch.no_grad()
     def step(self) -> None:
         for rate, table, rows, points, gradient in _row_gradients(self):
-            table[rows] = table.manifold.retr(points, -rate * gradient)
+            rows.write(table, table.manifold.retr(points, -rate * gradient))
 
 
 class RowAdam(geoopt.optim.SparseRiemannianAdam):
@@ -45,16 +45,18 @@ class RowAdam(geoopt.optim.SparseRiemannianAdam):
         first, second = ADAM_BETAS
         for rate, table, rows, points, gradient in _row_gradients(self):
             state = self.state[table]
-            steps = state["steps"][rows] + 1
-            momentum = state["momentum"][rows].lerp(gradient, 1 - first)
-            square = state["square"][rows].lerp(table.manifold.inner(points, gradient), 1 - second)
+            steps = state["steps"][rows.numbers] + 1
+            momentum = state["momentum"][rows.numbers].lerp(gradient, 1 - first)
+            square = table.manifold.inner(points, gradient)
+            square = state["square"][rows.numbers].lerp(square, 1 - second)
             spread = (square / (1 - second ** steps.double())).sqrt() + ADAM_EPSILON
             length = (rate / (1 - first ** steps.double()) / spread).to(points)
-            table[rows], state["momentum"][rows] = table.manifold.retr_transp(
+            moved, momentum = table.manifold.retr_transp(
                 points, -length[:, None] * momentum, momentum
             )
-            state["square"][rows] = square
-            state["steps"][rows] = steps
+            rows.write(table, moved)
+            for name, value in {"momentum": momentum, "square": square, "steps": steps}.items():
+                rows.write(state[name], value)
 
 
 OPTIMIZERS: dict[str, Any] = {"sgd": RowSGD, "adam": RowAdam}
@@ -69,18 +71,46 @@ def adam_state(table: Tensor) -> dict[str, Tensor]:
     }
 
 
-def _row_gradients(optimizer: Any) -> Iterator[tuple[float, Any, Tensor, Tensor, Tensor]]:
+class _Rows(NamedTuple):
+    """The rows of one step."""
+
+    numbers: Tensor
+    moving: Tensor | None  # which have a gradient; None where all do
+
+    def write(self, table: Tensor, values: Tensor) -> None:
+        if self.moving is not None:
+            moving = self.moving.view(-1, *[1] * (values.ndim - 1))
+            values = torch.where(moving, values, table[self.numbers])
+        table[self.numbers] = values
+
+
+def _summed(gradient: Tensor) -> tuple[_Rows, Tensor]:
+    """The distinct rows of a sparse gradient, and each one's sum."""
+    rows, values = gradient._indices()[0], gradient._values()
+    if not rows.is_cuda:
+        rows, slots = rows.unique(return_inverse=True)
+        sums = values.new_zeros(len(rows), values.shape[1]).index_add_(0, slots, values)
+        moving = sums.any(1)
+        return _Rows(rows[moving], None), sums[moving]
+    # The host would have to wait to learn how many rows there are. So take the most that there
+    # can be, and repeat the last row in the places that are left over.
+    ordered, order = rows.sort()
+    slots = (ordered.diff(prepend=ordered[:1]) != 0).cumsum(0)
+    most = min(len(rows), len(gradient))
+    sums = values.new_zeros(most, values.shape[1]).index_add_(0, slots, values[order])
+    places = torch.arange(most, device=rows.device).minimum(slots[-1:])
+    sums = sums[places]
+    return _Rows(ordered[torch.searchsorted(slots, places)], sums.any(1)), sums
+
+
+def _row_gradients(optimizer: Any) -> Iterator[tuple[float, Any, _Rows, Tensor, Tensor]]:
     """For each table: the rate, the table, its touched rows, their points and their gradients."""
     for group in optimizer.param_groups:
         for table in group["params"]:
             if table.grad is None:
                 continue
-            rows, slots = table.grad._indices()[0].unique(return_inverse=True)
-            values = table.grad._values()
-            gradient = values.new_zeros(len(rows), values.shape[1]).index_add_(0, slots, values)
-            touched = gradient.any(1)
-            rows, gradient = rows[touched], gradient[touched]
-            points = table[rows]
+            rows, gradient = _summed(table.grad)
+            points = table[rows.numbers]
             gradient = table.manifold.egrad2rgrad(points, gradient)
             norm = table.manifold.norm(points, gradient, keepdim=True)
             gradient *= (optimizer.max_gradient_norm / norm).clamp_max(1)

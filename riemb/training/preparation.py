@@ -27,13 +27,11 @@ def prepare(
 ) -> tuple[Engine, Sampler]:
     """Also sets `settings.engine`. `first_rows` replace the first random points of their tables."""
     device = torch.device(settings.device)
-    if device.index is not None:
-        torch.cuda.set_device(device)
     centres = expected_centres(corpus.vocabulary.counts, settings.train.subsample)
     sizes = Sizes(len(corpus.vocabulary), len(corpus.lengths), len(corpus.tokens), centres)
     kind, reason = choose_engine(settings, geometry)
     settings.engine = kind.name
-    resident = check_memory(settings, geometry, sizes, ranks.size)
+    resident = check_memory(settings, geometry, sizes, ranks)
 
     problem = Problem.start(settings, geometry, sizes.words, sizes.documents)
     for name, points in (first_rows or {}).items():

@@ -44,3 +44,7 @@ class Problem:
     @property
     def device(self) -> torch.device:
         return self.tables["words"].weight.device
+
+    @property
+    def on_card(self) -> bool:
+        return self.device.type == "cuda"

@@ -1,8 +1,9 @@
 """The processes that train one run together: one alone, or the ranks that torchrun started."""
 
-import atexit
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -20,6 +21,7 @@ class Ranks:
     ) -> None:
         self.rank, self.size = rank, size
         self.local_rank, self.local_size = local_rank, local_size
+        self._out_of_step = False
 
     @property
     def leads(self) -> bool:
@@ -32,10 +34,30 @@ class Ranks:
         except (ValueError, OSError, MemoryError) as error:
             self.gather(error)
             raise
+        except BaseException:
+            self._out_of_step = True
+            raise
         for refusal in self.gather(None):
             if refusal is not None:
                 raise refusal
         return result
+
+    @contextmanager
+    def in_step(self) -> Iterator[None]:
+        """Around work that one process may leave alone, while the others wait for it."""
+        try:
+            yield
+        except BaseException:
+            self._out_of_step = True
+            raise
+
+    def leave(self) -> None:
+        """Close the connections, unless others may be waiting here: NCCL would then never return.
+
+        The process just exits in that case, and torchrun ends the others.
+        """
+        if self.size > 1 and not self._out_of_step:
+            dist.destroy_process_group()
 
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, which should be small."""
@@ -55,8 +77,11 @@ class Ranks:
     def _call(self, collective: Callable[..., Any], *arguments: Any) -> None:
         if self.size == 1:
             return
+        if self._out_of_step:
+            raise ConnectionError("an earlier error left the processes out of step")
         try:
-            collective(*arguments)
+            with self.in_step():
+                collective(*arguments)
         except RuntimeError as error:
             raise ConnectionError(
                 f"rank {self.rank} lost touch with another rank, so training stops; the same "
@@ -64,6 +89,7 @@ class Ranks:
             ) from error
 
 
+@cache
 def join_ranks() -> Ranks:
     """The ranks that torchrun's environment describes, or this process alone."""
     size = int(os.environ.get("WORLD_SIZE", 1))
@@ -73,6 +99,5 @@ def join_ranks() -> Ranks:
         # NCCL connects only when a CUDA tensor is first sent, so a CPU run never needs it.
         has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
         dist.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
-        atexit.register(dist.destroy_process_group)
     local = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     return Ranks(int(os.environ["RANK"]), size, *local)

@@ -33,7 +33,8 @@ def resolve(
     device = find_device("cpu" if wants_cpu else settings.device)
     if device.type == "cuda" and ranks.size > 1:
         # With an index, device=cuda:2 gives this node's ranks the cards from 2 on.
-        device = find_device(f"cuda:{(device.index or 0) + ranks.local_rank}")
+        first = device.index if ":" in settings.device else 0
+        device = find_device(f"cuda:{first + ranks.local_rank}")
     settings.device = str(device) if device.type == "cuda" else "cpu"
     return settings, geometry
 

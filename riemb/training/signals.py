@@ -3,7 +3,7 @@
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
@@ -14,22 +14,27 @@ _NAMES = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
 
 class HeldSignals:
     def __init__(self) -> None:
-        self.pending = 0  # the number of the signal that waits, if one does
+        self.pending: frozenset[int] = frozenset()  # the numbers of the signals that wait
         self.handlers: dict[int, Any] = {}  # those that were there before
 
     def hold(self, number: int, frame: FrameType | None) -> None:
-        if number == self.pending == signal.SIGINT:
-            self.pending = 0
+        if number == signal.SIGINT and number in self.pending:
+            self.pending = frozenset()
             raise KeyboardInterrupt  # a second Ctrl-C does not wait
-        self.pending = number
+        self.pending |= {number}
 
-    def deliver(self, number: int) -> None:
-        """Do what the signal would have done. A handler that returns lets training go on."""
-        self.pending = 0
-        handler = self.handlers.get(number)
-        if not callable(handler):
-            sys.exit(128 + number)
-        handler(number, None)
+    def deliver(self, numbers: Iterable[int]) -> None:
+        """Do what the signals would have done. Training goes on if all their handlers return.
+
+        Handlers run before a signal without one ends the process. On pre-emption SIGTERM comes
+        first, and it is the handler of SIGUSR2 that asks for the job to be requeued.
+        """
+        waiting = sorted(numbers, key=lambda n: (not callable(self.handlers.get(n)), n))
+        self.pending -= set(waiting)
+        for number in waiting:
+            if not callable(handler := self.handlers.get(number)):
+                sys.exit(128 + number)
+            handler(number, None)
 
 
 @contextmanager
@@ -45,5 +50,4 @@ def hold_signals() -> Iterator[HeldSignals]:
     finally:
         for number, handler in held.handlers.items():
             signal.signal(number, handler)
-    if held.pending:
-        held.deliver(held.pending)
+    held.deliver(held.pending)

@@ -113,3 +113,34 @@ def test_a_table_keeps_columns_contiguous_and_its_manifold_through_copies(manifo
     assert table(torch.tensor([[1, 2, 3]])).shape == (1, 3, manifold.dim, manifold.rank)
     assert torch.equal(table(2)[:, 0], table.weight[2, : manifold.dim])
     assert type(copy.deepcopy(table).double().weight.manifold) is type(manifold)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_gradients_are_finite_at_a_zero_tangent_and_at_equal_points(manifold, dtype):
+    axes = torch.eye(manifold.rank, manifold.dim).flatten()[None].double()
+    x = torch.cat([point(manifold), manifold.projx(axes)]).to(dtype).requires_grad_()
+    for function, other in (
+        (manifold.expmap, torch.zeros_like(x)),
+        (manifold.logmap, x),
+        (manifold.dist, x),
+    ):
+        other = other.detach().clone().requires_grad_()
+        result = function(x, other)
+        for gradient in torch.autograd.grad(result, (x, other), torch.randn_like(result)):
+            assert gradient.isfinite().all()
+
+
+@pytest.mark.parametrize("length", [0, 0.3])
+def test_gradients_equal_finite_differences_along_the_manifold(manifold, length):
+    x = point(manifold, 2)
+    u, way = tangent(manifold, x, length), tangent(manifold, x)
+    y = manifold.expmap(x, u)
+    along = tangent(manifold, y)
+    paths = [
+        lambda t: manifold.expmap(x, u + t * way),
+        lambda t: manifold.logmap(x, manifold.retr(y, t * along)),
+        lambda t: manifold.logmap(manifold.retr(x, t * way), y),
+        lambda t: manifold.dist(manifold.retr(x, t * way), y) ** 2,
+    ]
+    for path in paths:
+        assert torch.autograd.gradcheck(path, x.new_zeros(1, requires_grad=True), fast_mode=True)

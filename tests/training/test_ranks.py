@@ -13,6 +13,17 @@ import riemb
 
 SMALL = ["model.dim=16", "train.subsample=0", "device=cpu", "output=run", "train.merge_tokens=700"]
 
+# One process fails in its first merge, and closing the group never returns, as with NCCL.
+FAULT = """
+import os, time
+if os.environ.get("RANK") == "1":
+    import torch.distributed
+    def fail(*_):
+        raise MemoryError("out of memory on one card")
+    torch.distributed.all_reduce = fail
+    torch.distributed.destroy_process_group = lambda: time.sleep(1000)
+"""
+
 
 @pytest.fixture
 def torchrun(topics_file, tmp_path):
@@ -70,3 +81,15 @@ def test_a_killed_rank_ends_the_job_and_the_same_command_resumes(torchrun, tmp_p
     model = riemb.load(tmp_path / "run")
     assert model.log[-1]["tokens"] == 40 * 90 * 30
     assert model.metrics["classification"]["macro_f1"] > 0.9
+
+
+def test_an_error_on_one_process_ends_a_sweep_without_closing_the_group(torchrun, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(FAULT)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path))
+        job = torchrun("-m", "seed=0,1", "engine=torch", "train.epochs=2")
+    _, err = job.communicate(timeout=120)
+    assert job.returncode != 0
+    assert "out of memory on one card" in err
+    assert "out of step" in err
+    assert not list(tmp_path.rglob("model.json"))

@@ -112,6 +112,43 @@ def test_each_signal_saves_a_checkpoint_and_the_resumed_run_has_the_same_bytes(
     assert (tmp_path / "run" / "model.safetensors").read_bytes() == whole
 
 
+def test_sigterm_and_sigusr2_together_save_once_and_reach_the_handler_that_requeues(
+    train, tmp_path, monkeypatch
+):
+    from riemb.storage.folder import RunFolder
+    from riemb.training.sampler import Sampler
+
+    events = []
+
+    def requeue(*_):
+        events.append("requeued")
+        sys.exit(7)
+
+    def signalled_once(number, real, event):
+        def call(*arguments):
+            if event not in events and number:
+                os.kill(os.getpid(), number)
+            events.append(event)
+            return real(*arguments)
+
+        return call
+
+    usr2, term = signal.SIGUSR2, signal.SIGTERM
+    for case, (first, second) in enumerate([(term, usr2), (usr2, term)]):
+        before = signal.signal(usr2, requeue)
+        with monkeypatch.context() as patch:
+            patch.setattr(Sampler, "chunks", signalled_once(first, Sampler.chunks, "epoch"))
+            saving = signalled_once(second, RunFolder.checkpoint, "saved")
+            patch.setattr(RunFolder, "checkpoint", saving)
+            try:
+                with pytest.raises(SystemExit, match="7"):
+                    train(output=tmp_path / str(case))
+            finally:
+                signal.signal(usr2, before)
+        assert events == ["epoch", "saved", "requeued"]
+        events.clear()
+
+
 def test_twenty_kills_never_cost_a_checkpoint_or_leave_a_bad_cache(corpus, whole, tmp_path):
     draw, progress = random.Random(0), [0]
     for kill in range(20):

@@ -2,12 +2,12 @@
 
 import copy
 import json
-import os
 import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import mock_driver
 import pytest
 import torch
 from torch.testing import assert_close
@@ -101,12 +101,12 @@ def test_a_faulty_kernel_stops_engine_triton_and_makes_auto_fall_back(
 ):
     from riemb.training.engines.triton_engine import TritonEngine
 
-    def take_steps(engine, name, rate, real=TritonEngine._take_steps):
+    def launch(engine, batch, totals, rate, _, real=TritonEngine.launch):
         if fault == "broken":
             raise RuntimeError("no ptxas")
-        real(engine, name, rate * 1.01)
+        real(engine, batch, totals, rate * 1.01, rate * 1.01)
 
-    monkeypatch.setattr(TritonEngine, "_take_steps", take_steps)
+    monkeypatch.setattr(TritonEngine, "launch", launch)
     chosen = {"engine": "triton", "device": DEVICE, "window": 1, "negatives": 1}
     settings, geometry = resolve(settings_from_keywords(chosen))
     with pytest.raises(ValueError, match=f"engine=triton cannot train this run: .*{message}"):
@@ -120,13 +120,35 @@ def test_a_faulty_kernel_stops_engine_triton_and_makes_auto_fall_back(
 @pytest.mark.parametrize("capability", ["80", "90"])
 @pytest.mark.parametrize("group", ["LEAN", pytest.param("OTHERS", marks=pytest.mark.full_matrix)])
 def test_every_plug_in_compiles_for_ampere_and_hopper_and_small_points_do_not_spill(
-    group, capability
+    group, capability, tmp_path
 ):
-    compiling = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
     command = [sys.executable, CASES_FILE, group, capability]
-    report = json.loads(subprocess.check_output(command, env=compiling))
+    report = json.loads(subprocess.check_output(command, env=mock_driver.environment(tmp_path)))
     assert len(report) == len(cases[group])
     for name, kernels in report.items():
         assert {kernel["kernel"] for kernel in kernels} == {"add_gradients", "take_steps"}
         if group == "LEAN":
             assert [kernel["spilled"] for kernel in kernels] == [0] * len(kernels), name
+
+
+def test_a_bound_kernel_gives_the_driver_what_an_ordinary_call_does(tmp_path):
+    command = [sys.executable, CASES_FILE, "ARGUMENTS", "90"]
+    report = json.loads(subprocess.check_output(command, env=mock_driver.environment(tmp_path)))
+    assert len(report["pairs"]) == 4
+    for bound, ordinary in report["pairs"]:
+        assert bound == ordinary
+        assert len(set(bound)) > 8
+    assert report["launches"] == 4 * 4  # steps of a gradient kernel and three tables' step kernels
+
+
+def test_a_step_visits_only_the_rows_that_it_touches():
+    from riemb.training.engines.triton_engine import TritonEngine
+
+    problem = cases["make_problem"]({"model": "doc2vec", "batch_size": 13}, DEVICE, words=50_000)
+    engine, batch = TritonEngine(problem, 13), make_batch()
+    engine.train(batch, 0.04, 0.04)
+    _, gradients, marks, listed, lengths = engine._tables["words"]
+    touched = {*batch.tokens.tolist(), *batch.negatives.flatten().tolist()}
+    assert sorted(listed[: lengths[0]].tolist()) == sorted(touched)
+    assert not gradients.any()
+    assert not marks.any()

@@ -1,17 +1,22 @@
 """A set of runs that covers every Triton plug-in, and a program that compiles their kernels.
 
-`python triton_cases.py LEAN 90` needs no GPU. It compiles that group for sm_90, with the arguments
-that the engine really passes, and prints each kernel's registers and spilled bytes as JSON.
+`python triton_cases.py LEAN 90` runs under the mock driver. It compiles that group for sm_90, with
+the arguments that the engine really passes, and prints each kernel's registers and spilled bytes.
 """
 
+import ctypes
+import functools
 import json
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
+import mock_driver
 import torch
+from torch.utils._pytree import tree_leaves
 
 from riemb.configuration import settings_from_keywords
 from riemb.training.problem import Problem
@@ -40,44 +45,58 @@ def label(case):
     return "-".join(map(str, case.values()))
 
 
-def make_problem(case, device):
+def make_problem(case, device, words=9):
     base = {"window": 2, "negatives": 2, "relative_margin": 0.1, "device": device}
     settings, geometry = resolve(settings_from_keywords(base | case))
-    return Problem.start(settings, geometry, words=9, documents=3)
+    return Problem.start(settings, geometry, words=words, documents=3)
 
 
-def compile_kernels(case, capability):
-    """Each kernel that one step launches, compiled in place of being run."""
-    from triton.backends.compiler import GPUTarget
-    from triton.runtime import JITFunction, driver
+def compile_kernels(case):
+    """Each kernel that one step launches."""
+    from triton.runtime import JITFunction
 
     from riemb.training.engines.triton_engine import TritonEngine
 
-    class AbsentGPU:
-        def get_current_target(self):
-            return GPUTarget("cuda", capability, 32)
+    kernels = {}
 
-        def get_current_device(self):
-            return capability  # Triton keeps its kernels by device
+    def warmup(*arguments, real=JITFunction.warmup, **options):
+        kernel = real(*arguments, **options)
+        return kernels.setdefault(kernel.hash, kernel)
 
-        def get_current_stream(self, device):
-            return 0
-
-    kernels, run = {}, JITFunction.run
-
-    def compile_only(function, *arguments, warmup, **options):
-        kernel = run(function, *arguments, warmup=True, **options)
-        kernels[kernel.hash] = kernel
-
-    driver.set_active(AbsentGPU())
-    JITFunction.run = compile_only
-    try:
+    with mock.patch.object(JITFunction, "warmup", warmup):
         one = torch.zeros(1, dtype=torch.int64)
         batch = Batch(one, one, one, one, one.repeat(2)[None])
-        TritonEngine(make_problem(case, "cpu"), 1, side=1).train(batch, 0.1, 0.1)
-    finally:
-        JITFunction.run = run
+        TritonEngine(make_problem(case, "cpu"), 1).train(batch, 0.1, 0.1)
     return kernels.values()
+
+
+def arguments_seen(driver):
+    """What reaches the driver from a bound kernel, and from Triton's ordinary call."""
+    from riemb.training.engines import triton_engine
+
+    count = 37
+    batch = Batch(*torch.zeros(4, count, dtype=torch.int64), torch.zeros(count, 2).long())
+    launches = ctypes.c_long.in_dll(driver, "launches")
+    seen, keep = (ctypes.c_uint32 * 64).in_dll(driver, "seen"), ctypes.c_int.in_dll(driver, "keep")
+    pairs = []
+
+    def bind(kernel, programs, examples, fixed, real=triton_engine.BoundKernel, **options):
+        bound, first = real(kernel, programs, examples, fixed, **options), (1, examples[1] + 2)
+        values = [
+            v for n, v in fixed.items() if not kernel.params[kernel.arg_names.index(n)].is_constexpr
+        ]
+        size, pair = len(first) + len(tree_leaves(values)), []
+        for launch in bound, functools.partial(kernel[(programs,)], **fixed, **options):
+            keep.value = size
+            launch(*first)
+            pair.append([ctypes.c_uint.in_dll(driver, "grid").value, *seen[:size]])
+        pairs.append(pair)
+        return bound
+
+    with mock.patch.object(triton_engine, "BoundKernel", bind):
+        engine = triton_engine.TritonEngine(make_problem({"batch_size": 10}, "cpu"), count)
+        engine.train(batch, 0.1, 0.1)
+    return {"pairs": pairs, "launches": launches.value - 2 * len(pairs)}
 
 
 def measure(kernel):
@@ -94,8 +113,10 @@ def measure(kernel):
 
 if __name__ == "__main__":
     group, capability = sys.argv[1:]
-    report = {
-        label(case): list(map(measure, compile_kernels(case, int(capability))))
-        for case in {"LEAN": LEAN, "OTHERS": OTHERS}[group]
-    }
+    driver = mock_driver.activate(divmod(int(capability), 10))
+    if group == "ARGUMENTS":
+        report = arguments_seen(driver)
+    else:
+        cases = {"LEAN": LEAN, "OTHERS": OTHERS}[group]
+        report = {label(case): list(map(measure, compile_kernels(case))) for case in cases}
     json.dump(report, sys.stdout)

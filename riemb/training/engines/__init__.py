@@ -9,6 +9,7 @@ from riemb.training.engines.engine import Engine
 from riemb.training.engines.fusion import numba_obstacle, triton_obstacle
 from riemb.training.engines.probe import compare_with_torch
 from riemb.training.engines.torch_engine import TorchEngine
+from riemb.training.engines.triton_setup import missing_build_tools
 
 logger = logging.getLogger(__name__)
 
@@ -50,10 +51,11 @@ def _triton(settings: Settings, geometry: Geometry) -> type[Engine] | str:
         from riemb.training.engines.triton_engine import TritonEngine
 
         return compare_with_torch(TritonEngine, settings, geometry) or TritonEngine
-    except (
-        Exception
-    ) as error:  # the compiler, ptxas, the C compiler and the driver each have theirs
+    # The compiler, ptxas, the C compiler and the driver each have their own kinds of error.
+    except Exception as error:
         logger.debug("Triton failed", exc_info=True)
+        if tools := missing_build_tools():
+            return tools
         cause: BaseException = error
         while cause.__cause__ is not None:
             cause = cause.__cause__

@@ -1,7 +1,6 @@
 """What the training loop needs from an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 from torch import Tensor
@@ -15,6 +14,8 @@ _CPU_BATCH_SIZE, _GPU_BATCH_SIZE = 2048, 65536
 # Rows are capped once a step, so a small corpus needs small batches to get enough steps.
 _LEAST_STEPS_PER_EPOCH = 32
 _BATCHES_PER_CHUNK = 64
+# A card fits many new documents at once, and each of them needs many steps in an epoch.
+_FITTING_STEPS = 64
 _MOST_CHUNK_NEGATIVES = 1 << 25
 
 
@@ -76,16 +77,17 @@ class BatchedEngine(Engine):
         super().__init__(problem, centres)
         self.batch_size, self.chunk_tokens = batch_sizes(problem.settings, centres)
 
-    def schedule(
-        self, count: int, first_rate: float, last_rate: float
-    ) -> Iterator[tuple[int, int, float]]:
-        """For each step on `count` centre words: the first one's place, the stride, and the rate.
+    def steps_for(self, count: int) -> int:
+        """How many steps this many centre words get. Step i takes every so-manyth, from word i on.
 
-        Striding spreads a document's words over many steps.
+        That spreads a document's words over many steps.
         """
-        steps = -(-count // self.batch_size)
-        for step in range(steps):
-            yield step, steps, first_rate + (last_rate - first_rate) * step / steps
+        least = _FITTING_STEPS if self.problem.frozen_words and self.problem.on_card else 1
+        return max(-(-count // self.batch_size), min(count, least))
+
+
+def falling_rates(steps: int, first: float, last: float) -> list[float]:
+    return [first + (last - first) * step / steps for step in range(steps)]
 
 
 def batch_sizes(settings: Settings, centres: int) -> tuple[int, int]:

@@ -1,11 +1,10 @@
 """Which runs the fused engines can train."""
 
-from importlib.util import find_spec
-
 from riemb.geometry import Geometry, Grassmann, LieGroup, LongMatrix, MatrixManifold, Rotation
 from riemb.geometry.catalog import MANIFOLDS
 from riemb.geometry.sphere import UnitNorm
 from riemb.settings import Settings
+from riemb.training.engines.triton_setup import missing_triton
 
 _STEPS = {UnitNorm: "unit_norm", Grassmann: "orthonormal", Rotation: "ball", LieGroup: "flat"}
 _STEP_METHODS = ("projx", "proju", "egrad2rgrad", "retr", "transp", "inner", "norm", "similarities")
@@ -48,9 +47,7 @@ def triton_obstacle(settings: Settings, geometry: Geometry) -> str | None:
         return obstacle
     if _rank(geometry) > _TRITON_RANK or _rank(geometry) * geometry.words.dim > _TRITON_FLOATS:
         return f"it takes ranks up to {_TRITON_RANK}, and d · r up to {_TRITON_FLOATS}"
-    if find_spec("triton") is None:
-        return "Triton is not installed; it comes with the CUDA builds of torch for Linux"
-    return None
+    return missing_triton()
 
 
 def _geometry_obstacle(geometry: Geometry) -> str | None:

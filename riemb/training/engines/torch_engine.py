@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from riemb.training.engines.engine import BatchedEngine, Totals
+from riemb.training.engines.engine import BatchedEngine, Totals, falling_rates
 from riemb.training.optimizers import OPTIMIZERS
 from riemb.training.problem import Problem
 from riemb.training.sampler import Batch
@@ -26,8 +26,9 @@ class TorchEngine(BatchedEngine):
     def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
         count = len(batch.tokens)
         totals = torch.zeros(3, dtype=torch.float64, device=self.problem.device)
-        for first, stride, rate in self.schedule(count, first_rate, last_rate):
-            centres = torch.arange(first, count, stride, device=self.problem.device)
+        steps = self.steps_for(count)
+        for first, rate in enumerate(falling_rates(steps, first_rate, last_rate)):
+            centres = torch.arange(first, count, steps, device=self.problem.device)
             totals += self.step(batch, centres, rate)
         loss, active, terms = totals.tolist()
         return Totals(loss, active, terms, count)

@@ -1,17 +1,16 @@
 """The fused CUDA engine: a gradient kernel and a step kernel, with the torch engine's results."""
 
-from contextlib import AbstractContextManager
-from typing import Any
-
 import numpy as np
 import torch
 import triton
 from torch import Tensor
 
+from riemb.devices import on_device
 from riemb.geometry import MatrixManifold
-from riemb.training.engines.engine import BatchedEngine, Totals
+from riemb.training.engines.engine import BatchedEngine, Totals, falling_rates
 from riemb.training.engines.fusion import fused_step
 from riemb.training.engines.triton_engine.gradient_kernel import add_gradients
+from riemb.training.engines.triton_engine.launches import INTERPRETED, BoundKernel
 from riemb.training.engines.triton_engine.losses import LOSSES
 from riemb.training.engines.triton_engine.manifolds import MANIFOLDS
 from riemb.training.engines.triton_engine.optimizers import OPTIMIZERS
@@ -26,7 +25,7 @@ _WARP_FLOATS = 512
 _MOST_WARPS = 16
 _THREAD_REGISTERS, _PROGRAM_REGISTERS = 255, 1 << 16
 # Enough programs to fill any GPU; beyond this, each takes more rows.
-_MOST_STEP_PROGRAMS = 1 << 16
+_MOST_STEP_PROGRAMS = 1 << 13
 # The interpreter's time goes by the number of programs, not by their size.
 _INTERPRETED_SIDE = 64
 
@@ -37,28 +36,42 @@ class TritonEngine(BatchedEngine):
     def __init__(self, problem: Problem, centres: int, side: int | None = None) -> None:
         """`side` is the number of centre words, or of rows, that a program takes at once."""
         super().__init__(problem, centres)
-        self._side = side or (1 if problem.device.type == "cuda" else _INTERPRETED_SIDE)
+        self._side = side or (_INTERPRETED_SIDE if INTERPRETED else 1)
         keeps_state = problem.settings.optimizer.name == "adam"
         self._tables, self._moments = {}, {}
         for name, table in problem.tables.items():
             points = table.weight.detach()
             # Buffers that are never used keep one row, because Triton needs an address.
             learning = points if name in problem.learning else points[:1]
-            touched = learning.new_zeros(len(learning), dtype=torch.int8)
-            self._tables[name] = points, torch.zeros_like(learning), touched
+            marks, listed, lengths = (
+                points.new_zeros(size, dtype=torch.int32)
+                for size in (len(learning), len(learning), 2)
+            )
+            self._tables[name] = points, torch.zeros_like(learning), marks, listed, lengths
             self._moments[name] = adam_state(learning if keeps_state else points[:1])
+        self._turn = 0
+        with on_device(problem.device):
+            self._take_steps = [self._bind_steps(name) for name in problem.learning]
 
     def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
-        count = len(batch.tokens)
-        arrays = tuple(part.contiguous() for part in (*batch[:4], batch.negatives.T))
-        totals = torch.empty(count, 3, device=self.problem.device)
-        with self._on_device():
-            for first, stride, rate in self.schedule(count, first_rate, last_rate):
-                self._add_gradients(arrays, totals, first, stride)
-                for name in self.problem.learning:
-                    self._take_steps(name, rate)
+        totals = torch.empty(len(batch.tokens), 3, device=self.problem.device)
+        self.launch(batch, totals, first_rate, last_rate)
         loss, active, terms = totals.sum(0, dtype=torch.float64).tolist()
-        return Totals(loss, active, terms, count)
+        return Totals(loss, active, terms, len(totals))
+
+    def launch(self, batch: Batch, totals: Tensor, first_rate: float, last_rate: float) -> None:
+        """Queue all the batch's steps, without waiting for any."""
+        steps = self.steps_for(len(totals))
+        if steps == 0:
+            return
+        # The interpreter computes masked rows too, and NumPy would warn of their 0 / 0.
+        with on_device(self.problem.device), np.errstate(all="ignore"):
+            add = self._bind_gradients(batch, totals, steps)
+            for first, rate in enumerate(falling_rates(steps, first_rate, last_rate)):
+                add(self._turn, first)
+                for step in self._take_steps:
+                    step(self._turn, rate)
+                self._turn = 1 - self._turn
 
     def state(self) -> dict[str, Tensor]:
         return {
@@ -68,52 +81,54 @@ class TritonEngine(BatchedEngine):
             if self.problem.settings.optimizer.name == "adam"
         }
 
-    def _add_gradients(self, batch: Any, totals: Tensor, first: int, stride: int) -> None:
+    def _bind_gradients(self, batch: Batch, totals: Tensor, stride: int) -> BoundKernel:
         problem, objective = self.problem, self.problem.objective
         centres, contexts = (self._tables[name] for name in problem.roles)
         manifolds = [table.manifold for table in problem.tables.values()]
-        negatives, count = batch[-1].shape
+        count, negatives = batch.negatives.shape
         alone, against = LOSSES[objective.loss]
         warps = max(map(_warps, manifolds))
-        add_gradients[(triton.cdiv(len(range(first, count, stride)), self._side),)](
-            *(centres, contexts, self._tables.get("documents", centres), batch, totals),
-            *(count, first, stride, negatives),
-            *(float(objective.margin), float(objective.document_margin)),
-            side=self._side,
-            slots=triton.next_power_of_2(negatives + 1) if objective.joint else 0,
-            shape=_shape(manifolds[0]),
-            document_shape=_shape(manifolds[2]) if len(manifolds) > 2 else (0, 0, 0),
-            similarity=SIMILARITIES[problem.similarity.name],
-            alone=alone,
-            against=against,
-            words_learn="words" in problem.learning,
-            num_warps=warps,
-            maxnreg=_registers(manifolds, warps),
-            enable_fp_fusion=True,
-        )
+        arguments = {
+            "centres": centres,
+            "contexts": contexts,
+            "documents": self._tables.get("documents", centres),
+            "batch": tuple(part.contiguous() for part in (*batch[:4], batch.negatives.T)),
+            "totals": totals,
+            "count": count,
+            "stride": stride,
+            "negative_count": negatives,
+            "margin": float(objective.margin),
+            "document_margin": float(objective.document_margin),
+            "side": self._side,
+            "slots": triton.next_power_of_2(negatives + 1) if objective.joint else 0,
+            "shape": _shape(manifolds[0]),
+            "document_shape": _shape(manifolds[2]) if len(manifolds) > 2 else (0, 0, 0),
+            "similarity": SIMILARITIES[problem.similarity.name],
+            "alone": alone,
+            "against": against,
+            "words_learn": "words" in problem.learning,
+        }
+        programs = -(-count // (stride * self._side))
+        options = {"num_warps": warps, "maxnreg": _registers(manifolds, warps)}
+        return BoundKernel(add_gradients, programs, (0, 0), arguments, **options)
 
-    def _take_steps(self, name: str, rate: float) -> None:
+    def _bind_steps(self, name: str) -> BoundKernel:
         table, optimizer = self.problem.tables[name], self.problem.settings.optimizer
-        span = self._side * triton.cdiv(len(table), self._side * _MOST_STEP_PROGRAMS)
         project, retract = MANIFOLDS[str(fused_step(table.manifold))]
-        take_steps[(triton.cdiv(len(table), span),)](
-            *(self._tables[name], tuple(self._moments[name].values()), len(table), span),
-            *(float(rate), float(optimizer.max_gradient_norm)),
-            side=self._side,
-            shape=_shape(table.manifold),
-            project=project,
-            retract=retract,
-            optimizer=OPTIMIZERS[optimizer.name],
-            num_warps=_warps(table.manifold),
-            enable_fp_fusion=True,
-        )
-
-    def _on_device(self) -> AbstractContextManager[Any]:
-        """Triton launches on the thread's current device, wherever the tensors are."""
-        if self.problem.device.type == "cuda":
-            return torch.cuda.device(self.problem.device)
-        # The interpreter computes masked rows too, and NumPy would warn of their 0 / 0.
-        return np.errstate(all="ignore")
+        arguments = {
+            "table": self._tables[name],
+            "state": tuple(self._moments[name].values()),
+            "cap": float(optimizer.max_gradient_norm),
+            "side": self._side,
+            "shape": _shape(table.manifold),
+            "project": project,
+            "retract": retract,
+            "optimizer": OPTIMIZERS[optimizer.name],
+        }
+        rows = min(len(table), self.batch_size * (1 + self.problem.settings.train.negatives))
+        programs = min(_MOST_STEP_PROGRAMS, -(-rows // self._side))
+        warps = _warps(table.manifold)
+        return BoundKernel(take_steps, programs, (0, 0.0), arguments, num_warps=warps)
 
 
 def _shape(manifold: MatrixManifold) -> tuple[int, int, int]:

@@ -6,7 +6,8 @@ and the scores into a slope ∂loss/∂score. A gains slope · B Wᵀ, and B gai
 for u and for the partner stay in registers; all else is added to memory atomically. Only one
 negative is held at a time, so the registers needed do not grow with the window or the negatives.
 
-A table is `(points, gradients, touched)`. Points are only read here.
+A table is `(points, gradients, marks, listed, lengths)`. Points are only read here. The first
+program to give a row a gradient marks it, and adds it to the list that the step kernel works off.
 """
 
 import triton
@@ -33,7 +34,14 @@ def _any(flags: Tile) -> Tile:
 @triton.jit
 def _add(table: tl.tuple, rows: Tile, wanted: Tile, shape: tl.constexpr, gradient: Columns) -> None:
     accumulate(table[1], rows, wanted, shape, gradient)
-    tl.store(table[2] + rows, 1, wanted)
+    first = wanted & (tl.atomic_xchg(table[2] + rows, 1, wanted, sem="relaxed") == 0)
+    place = tl.atomic_add(table[4] + tl.zeros_like(rows), 1, first, sem="relaxed")
+    tl.store(table[3] + place, rows.to(tl.int32), first)
+
+
+@triton.jit
+def _for_turn(table: tl.tuple, turn: int) -> tl.tuple:
+    return table[0], table[1], table[2], table[3], table[4] + turn
 
 
 @triton.jit
@@ -129,15 +137,16 @@ def _meet(
     return u_gradient, pulled, slopes, loss, active, terms
 
 
-@triton.jit(do_not_specialize=["count", "first", "stride", "negative_count"])
+@triton.jit(do_not_specialize=["turn", "first", "count", "stride", "negative_count"])
 def add_gradients(
+    turn: int,  # which of a table's two lengths this step's list has
+    first: int,  # the centre words are those at first, first + stride, ... of the batch
     centres: tl.tuple,
     contexts: tl.tuple,
     documents: tl.tuple,
     batch: tl.tuple,  # a Batch, with the negatives as (negatives, count)
     totals: tl.tensor,  # (count, 3): each centre word's loss, active terms and terms
     count: int,
-    first: int,  # the centre words are those at first, first + stride, ... of the batch
     stride: int,
     negative_count: int,
     margin: float,
@@ -151,6 +160,8 @@ def add_gradients(
     against: tl.constexpr,
     words_learn: tl.constexpr,
 ) -> None:
+    centres, contexts = _for_turn(centres, turn), _for_turn(contexts, turn)
+    documents = _for_turn(documents, turn)
     tokens, document_of, befores, afters, negatives = batch
     at = first + (tl.program_id(0).to(tl.int64) * side + tl.arange(0, side)[:, None]) * stride
     real = at < count
