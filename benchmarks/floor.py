@@ -15,7 +15,7 @@ import torch
 
 import riemb
 from riemb.geometry import Grassmann, LieGroup, LongMatrix
-from riemb.training.sampler import expected_centres
+from riemb.sampling.windows import expected_centres
 
 _SIDE = 1024
 _TABLE_FLOATS = 1 << 23  # about the two word tables of 20 Newsgroups at d = 100

@@ -24,7 +24,7 @@ from floor import kept_share, mean_partners
 from machine import describe_machine
 
 import riemb
-from riemb.configuration import group_options
+from riemb.runs.configuration import group_options
 
 TESTS = Path(__file__).parents[1] / "tests"
 CASES = {name: {"model": name} for name in group_options("model")} | {

@@ -19,13 +19,13 @@ from machine import describe_machine
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 import mock_driver
 
-from riemb.configuration import settings_from_keywords
-from riemb.inputs import find_source, find_tokenizer
-from riemb.text.cache import load_corpus
-from riemb.training.engines.triton_engine import TritonEngine
-from riemb.training.problem import Problem
-from riemb.training.resolution import resolve
-from riemb.training.sampler import Sampler
+from riemb.engines.problem import Problem
+from riemb.engines.triton_engine import TritonEngine
+from riemb.runs.configuration import settings_from_keywords
+from riemb.runs.own_parts import OwnParts
+from riemb.runs.plan import make_plan
+from riemb.sampling.windows import Sampler
+from riemb.training.processes import Processes
 
 BATCH = 65_536
 
@@ -40,13 +40,15 @@ def seconds(work, repeats=200):
 
 
 def measure(model):
-    chosen = {"model": model, "data": "20news", "device": "cpu", "batch_size": BATCH}
-    settings, geometry = resolve(settings_from_keywords(chosen))
-    data = settings.data
-    corpus = load_corpus(find_source(data), find_tokenizer(data), data.min_count)
-    problem = Problem.start(settings, geometry, len(corpus.vocabulary), len(corpus.lengths))
-    engine = TritonEngine(problem, len(corpus.tokens))
-    sampler = Sampler(corpus.bags, corpus.vocabulary.counts, settings.train, 0, problem.device)
+    settings = settings_from_keywords({"model": model, "data": "20news", "device": "cpu"})
+    settings.train.batch_size = BATCH
+    plan = make_plan(settings, None, OwnParts(), Processes())
+    corpus, recipe = plan.corpus, plan.recipe
+    rows = {"words": len(corpus.vocabulary), "documents": len(corpus.lengths)}
+    engine = TritonEngine(Problem.start(recipe, plan.execution, 0, **rows))
+    sampler = Sampler(
+        corpus.bags, corpus.vocabulary.counts, recipe.sampling, 0, torch.device("cpu")
+    )
     pieces = -(-sampler.tokens // engine.chunk_tokens)
     chunk = next(sampler.chunks(0, pieces))
     batch = sampler.draw(chunk)

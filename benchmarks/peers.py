@@ -7,8 +7,8 @@ from typing import Any
 
 from gensim.models import Doc2Vec, Word2Vec
 
+from riemb.datasets.corpora import named_source
 from riemb.text import Tokenizer
-from riemb.text.datasets import named_source
 from riemb.text.source import Document
 
 

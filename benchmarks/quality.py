@@ -8,8 +8,8 @@ from pathlib import Path
 from machine import describe_machine, run_python
 
 import riemb
-from riemb.text.downloads import find_data_file
-from riemb.text.lines import read_lines
+from riemb.datasets.downloads import find_data_file
+from riemb.io.lines import read_lines
 
 DATA = ["20news", "20news-shuffled", "movie_reviews", "sts_benchmark", "docstrings"]
 

@@ -11,7 +11,7 @@ import torch
 from machine import describe_machine, run_python
 
 import riemb
-from riemb.text.datasets import named_source
+from riemb.datasets.corpora import named_source
 
 MEASURED = """
 import sys, time
@@ -26,7 +26,7 @@ print(f"{{time.perf_counter() - start:.1f}} s, {{peak() - before:.2f}} GB")
 MILLION = """
 import torch, riemb
 from riemb.geometry import Geometry, ManifoldEmbedding
-from riemb.storage.vector_runs import run_of_vectors
+from riemb.runs.vector_runs import run_of_vectors
 run = run_of_vectors(map(str, range(10**6)), torch.zeros(10**6, 1))
 run.geometry = Geometry.named({geometry})
 run.tables["words"] = ManifoldEmbedding.random(run.geometry.words, 10**6).points

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from machine import describe_machine, run_python
 
-from riemb.text.downloads import find_data_file
-from riemb.text.lines import read_lines
+from riemb.datasets.downloads import find_data_file
+from riemb.io.lines import read_lines
 
 TOKENIZE = """
 import os, sys, time, pathlib
-from riemb.text import Tokenizer, cache, files
+from riemb.text import Tokenizer, cache, documents
 start = time.perf_counter()
-source = files.file_source(pathlib.Path(sys.argv[1]), files.FileOptions())
+source = documents.file_source(pathlib.Path(sys.argv[1]), documents.FileOptions())
 corpus = cache.load_corpus(source, Tokenizer(), int(sys.argv[2]), processes=os.cpu_count())
 print(len(corpus.tokens), time.perf_counter() - start)
 """

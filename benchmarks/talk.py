@@ -11,8 +11,8 @@ from collections import defaultdict
 from sklearn.metrics import v_measure_score
 
 import riemb
-from riemb.text.downloads import find_data_file
-from riemb.text.lines import read_lines
+from riemb.datasets.downloads import find_data_file
+from riemb.io.lines import read_lines
 
 
 def sense_induction(model: riemb.Model) -> float:

@@ -7,10 +7,10 @@ import torch
 from machine import describe_machine
 
 import riemb
+from riemb.datasets.corpora import named_source
 from riemb.evaluation.classification import classify
 from riemb.evaluation.spaces import PointSpace
 from riemb.evaluation.splits import Split
-from riemb.text.datasets import named_source
 
 
 def main() -> None:

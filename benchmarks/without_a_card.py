@@ -19,8 +19,8 @@ sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from stand_in import stand_in
 
 import riemb
-from riemb.text.datasets import named_source
-from riemb.training.sampler import Sampler
+from riemb.datasets.corpora import named_source
+from riemb.sampling.windows import Sampler
 
 
 def stopped_and_resumed(**settings: object) -> riemb.Model:
@@ -57,7 +57,7 @@ def main() -> None:
             report("Macro-F1 of `jose`, `torch` engine, 10 epochs", macro_f1(card), macro_f1(model))
         texts = [document.text for document in documents[::100]]
         converged, points = (model.embed(texts, epochs=epochs) for epochs in (100, 5))
-        with stand_in(), mock.patch("riemb.training.engines.triton_obstacle", lambda *_: "slow"):
+        with stand_in(), mock.patch("riemb.engines.choice.triton_obstacle", return_value="slow"):
             fitted = model.to("cuda").embed(texts, epochs=5).cpu()
         fits = (float(model.similarity(some, converged).mean()) for some in (fitted, points))
         report(f"`embed` with `{name}`", *fits)

@@ -1,16 +1,19 @@
 """Word and document embeddings on Riemannian manifolds."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from riemb._moved import MovedModules
 
 if TYPE_CHECKING:
     from riemb.api import train
     from riemb.evaluation.tasks import evaluate
-    from riemb.exporting import export
-    from riemb.induction import induce_senses, literalness
     from riemb.model import Model, load
-    from riemb.postprocessing import all_but_the_top, isotropy
-    from riemb.sentences import SentenceEncoder
+    from riemb.queries.export import export
+    from riemb.queries.induction import induce_senses, literalness
+    from riemb.queries.postprocessing import all_but_the_top, isotropy
+    from riemb.queries.sentence_encoder import SentenceEncoder
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,14 +35,15 @@ _HOMES = {
     "load": "riemb.model",
     "train": "riemb.api",
     "evaluate": "riemb.evaluation.tasks",
-    "export": "riemb.exporting",
-    "induce_senses": "riemb.induction",
-    "literalness": "riemb.induction",
-    "all_but_the_top": "riemb.postprocessing",
-    "isotropy": "riemb.postprocessing",
-    "SentenceEncoder": "riemb.sentences",
+    "export": "riemb.queries.export",
+    "induce_senses": "riemb.queries.induction",
+    "literalness": "riemb.queries.induction",
+    "all_but_the_top": "riemb.queries.postprocessing",
+    "isotropy": "riemb.queries.postprocessing",
+    "SentenceEncoder": "riemb.queries.sentence_encoder",
 }
-_MODULES = ("estimators", "geometry", "nn")
+_MODULES = ("errors", "estimators", "geometry", "nn")
+sys.meta_path.insert(0, MovedModules())
 
 
 def __getattr__(name: str) -> Any:

@@ -1,14 +1,21 @@
-"""`riemb.train`."""
+"""`riemb.train`: settings and text in; a trained, scored and saved model out."""
 
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
-from riemb.configuration import settings_from_keywords
+from riemb.errors import InputError
+from riemb.evaluation.tasks import check_tasks, missing_scores
 from riemb.model import Model
-from riemb.pipeline import OwnParts, run_training
-from riemb.text.source import memory_source
+from riemb.runs.configuration import settings_from_keywords
+from riemb.runs.own_parts import OwnParts
+from riemb.runs.pipeline import Destination, finished_run
+from riemb.runs.plan import Plan, make_plan
+from riemb.runs.settings import Settings
+from riemb.text.source import Source, memory_source
 from riemb.text.tokenizer import own_name
+from riemb.training.processes import Processes
 
 
 def train(
@@ -28,30 +35,66 @@ def train(
 
         riemb.train("corpus.txt", model="grassmann", r2=3, epochs=20)
 
-    `manifold` may also be a class of your own, such as a `LieGroup`, and `tokenizer` a function
-    from a text to its tokens.
+    `manifold` and `similarity` may also be classes of your own. `tokenizer` may be a function from
+    a text to its tokens, and `objective` one from a pair's score and its negatives' to the loss.
     """
     if texts is not None and "data" in settings:
-        raise ValueError("give texts or the name of a data set, not both")
+        raise InputError("give texts or the name of a data set, not both")
     for name in "output", "warm_start":
         if settings.get(name) is not None:
             settings[name] = os.fspath(settings[name])
-    manifold = None if isinstance(settings.get("manifold", ""), str) else settings.pop("manifold")
-    tokenizer = settings["tokenizer"] if callable(settings.get("tokenizer")) else None
-    if tokenizer is not None:
-        settings["tokenizer"] = own_name(tokenizer)
+    own = OwnParts(
+        **{key: settings[key] for key in OwnParts._fields if callable(settings.get(key))}
+    )
+    for key, part in own._asdict().items():
+        if part is not None:
+            settings[key] = own_name(part)
+    if own.manifold is not None:
+        del settings["manifold"]
     chosen = settings_from_keywords(settings)
     source = None
     if texts is None or isinstance(texts, str | os.PathLike):
         if any(column is not None for column in (labels, splits, ids)):
-            raise ValueError("labels, splits and ids go with a list of texts; a file has columns")
+            raise InputError("labels, splits and ids go with a list of texts; a file has columns")
         chosen.data.path = None if texts is None else os.fspath(texts)
     elif hasattr(texts, "columns"):
-        raise ValueError("texts is a whole table; pass its column of texts")
+        raise InputError("texts is a whole table; pass its column of texts")
     else:
         source = memory_source(texts, labels, splits, ids)
-    model = run_training(
-        chosen, source, own=OwnParts(manifold, tokenizer), show_progress=progress
-    ).model
+    model, _, _ = run_training(chosen, source, own=own, show_progress=progress)
     assert model is not None
     return model
+
+
+def run_training(
+    settings: Settings,
+    source: Source | None = None,
+    *,
+    own: OwnParts = OwnParts(),  # noqa: B008
+    default_parent: Path | None = None,
+    show_progress: bool = False,
+    processes: Processes | None = None,
+) -> tuple[Model | None, Path | None, bool]:
+    """Train and score. Gives the leader's model, its folder, and whether it had to be trained."""
+    together = processes or Processes()
+
+    def checked_plan() -> Plan:
+        plan = make_plan(settings, source, own, together)
+        if settings.evaluate:
+            is_labelled = bool(plan.geometry.documents and plan.corpus.annotations.labels)
+            check_tasks(settings.task, is_labelled)
+        return plan
+
+    destination = Destination(settings.output, default_parent, settings.overwrite)
+    with finished_run(checked_plan, destination, together, show_progress) as outcome:
+        plan, run, folder, trained = outcome
+        if run is None:
+            return None, None, trained
+        model = Model(run).to(plan.execution.device)
+        # Scores come after the commit, so that a failure among them cannot cost the training.
+        if settings.evaluate:
+            for task, scores in missing_scores(model, settings.task, plan.corpus.bags):
+                model.metrics[task] = scores
+                if folder is not None:
+                    folder.replace_metrics(model.metrics)
+        return model, folder.path if folder else None, trained

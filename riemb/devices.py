@@ -1,4 +1,4 @@
-"""Which devices exist, and how much room they have."""
+"""Which devices and CPUs this job has, and how much room."""
 
 import logging
 import os
@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+
+from riemb.errors import InputError, NoRoomError
 
 logger = logging.getLogger(__name__)
 
@@ -32,13 +34,13 @@ def find_device(name: str | torch.device) -> torch.device:
     except RuntimeError:
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
-        raise ValueError(f"device must be cpu, cuda, cuda:N or auto, got {str(name)!r}")
+        raise InputError(f"device must be cpu, cuda, cuda:N or auto, got {str(name)!r}")
     if device.type == "cpu":
         return device
     cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if (device.index or 0) >= cards:
         seen = f"torch {torch.__version__} sees {cards} CUDA devices"
-        raise ValueError(
+        raise InputError(
             f"device={device} is not available: {seen if cards else _unusable_card() or seen}"
         )
     index = torch.cuda.current_device() if device.index is None else device.index
@@ -74,6 +76,14 @@ def on_device(device: torch.device) -> AbstractContextManager[Any]:
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 
 
+def allowed_cpus() -> int:
+    import joblib
+
+    allowed = joblib.cpu_count()  # honours affinity and container quotas
+    slurm = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return min(allowed, max(1, int(slurm))) if slurm.isdigit() else allowed
+
+
 def room(device: torch.device) -> float:
     """The bytes that a GPU has free, or all the main memory that this job may use."""
     if device.type == "cuda":
@@ -101,4 +111,4 @@ def _cgroup_limits() -> Iterator[int]:
 def check_room(size: int, purpose: str) -> None:
     """Raise a MemoryError if this many bytes cannot fit in the job's main memory."""
     if size > (most := room(torch.device("cpu"))):
-        raise MemoryError(f"{purpose} needs {size / 1e9:.1f} GB, and there are {most / 1e9:.1f}")
+        raise NoRoomError(f"{purpose} needs {size / 1e9:.1f} GB, and there are {most / 1e9:.1f}")

@@ -7,9 +7,10 @@ import torch
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riemb.analysis.isotropy import count_components, principal_components, remove_top
 from riemb.api import train
+from riemb.errors import InputError
 from riemb.nn import InvariantFeatures
+from riemb.queries.isotropy import count_components, principal_components, remove_top
 from riemb.text.bags import Texts
 
 __all__ = ["AllButTheTop", "DocumentEmbedder"]
@@ -49,7 +50,7 @@ class DocumentEmbedder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Texts, y: object = None) -> Self:
         if isinstance(X, str):
-            raise ValueError("expected a list of texts, got one string; put it in a list")
+            raise InputError("expected a list of texts, got one string; put it in a list")
         chosen = {
             name: value for name, value in self.get_params(deep=False).items() if value is not None
         }

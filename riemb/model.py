@@ -9,18 +9,26 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from riemb.analysis.analogy import solve_analogies
-from riemb.analysis.combination import centred_sum
-from riemb.analysis.search import top_scores
-from riemb.analysis.senses import Sense, choose_sense, context_rows, decompose, nearest_senses
 from riemb.devices import find_device
-from riemb.geometry import Bures, LieGroup, ManifoldEmbedding, MatrixManifold, Spectahedron
-from riemb.storage.folder import claim, open_run
-from riemb.storage.run import FILES, MANIFEST, Run
-from riemb.storage.vector_files import read_vectors
-from riemb.storage.vector_runs import first_words, run_of_vectors
+from riemb.errors import ExistingFileError, InputError
+from riemb.geometry import (
+    Bures,
+    ManifoldEmbedding,
+    MatrixManifold,
+    Similarity,
+)
+from riemb.io.vector_files import read_vectors
+from riemb.queries.analogy import solve_analogies
+from riemb.queries.combination import centred_sum
+from riemb.queries.search import top_scores
+from riemb.queries.senses import Sense, choose_sense, context_rows, decompose, nearest_senses
+from riemb.recipes.losses import Objective
+from riemb.runs.folder import claim, open_run
+from riemb.runs.own_parts import OwnParts
+from riemb.runs.run_files import FILES, MANIFEST, Run, with_tokenizer
+from riemb.runs.vector_runs import first_words, run_of_vectors
 from riemb.text.bags import Bags, Texts
-from riemb.text.tokenizer import BUILT_IN, Splitter, Tokenizer, own_name
+from riemb.text.tokenizer import Splitter, Tokenizer
 
 _TABLES = ("words", "contexts", "documents")
 
@@ -37,6 +45,8 @@ class Model(nn.Module):
     contexts: ManifoldEmbedding | None
     documents: ManifoldEmbedding | None
     document_lengths: Tensor
+    # What was added after the first release has a default here, for that release's pickles.
+    _objective: Objective | None = None
 
     def __init__(self, run: Run) -> None:
         super().__init__()
@@ -48,6 +58,7 @@ class Model(nn.Module):
         self.log = run.log
         self._annotations = run.annotations
         self._identity = run.identity
+        self._objective = run.objective
         shapes = run.geometry.tables(len(run.vocabulary), len(run.document_lengths))
         for name in _TABLES:
             points = run.tables.get(name)
@@ -121,19 +132,17 @@ class Model(nn.Module):
 
         A text with no known word gives zeros. On the CPU, a text always gives the same point.
         """
-        from riemb.training.inference import fit_documents, inference_settings
+        from riemb.runs.embedding import embed
 
         self._documents()
-        settings = inference_settings(self.settings, self.words.weight.device, epochs, threads)
-        tables = {"words": self.words, "contexts": self._contexts()}
-        points = fit_documents(self.bags(texts), tables, self.geometry, self.vocabulary, settings)
+        points = embed(self._as_run(), self.bags(texts), epochs, threads)
         return points.to(self.words.weight.dtype)
 
     def search(self, text: str | Sequence[str], k: int = 10) -> list[tuple[int, float]]:
         """The rows of the k documents most similar to a new text, with their similarities."""
         point = self.embed([text])[0]
         if not point.any():
-            raise ValueError(f"the text has no known word: {text!r:.80}")
+            raise InputError(f"the text has no known word: {text!r:.80}")
         return self._nearest_documents(point, self.document_lengths > 0, k)
 
     def document_neighbors(self, document: int | str, k: int = 10) -> list[tuple[int, float]]:
@@ -141,9 +150,9 @@ class Model(nn.Module):
         documents = self._documents()
         row = self._annotations.find(document) if isinstance(document, str) else document
         if not 0 <= row < len(documents):
-            raise ValueError(f"there is no document {row}; rows run from 0 to {len(documents) - 1}")
+            raise InputError(f"there is no document {row}; rows run from 0 to {len(documents) - 1}")
         if self.document_lengths[row] == 0:
-            raise ValueError(f"document {document} has no known words, so it was never trained")
+            raise InputError(f"document {document} has no known words, so it was never trained")
         allowed = self.document_lengths > 0
         allowed[row] = False
         return self._nearest_documents(documents.points[row], allowed, k)
@@ -162,8 +171,8 @@ class Model(nn.Module):
     def element(self, word: str | Tensor) -> Tensor:
         """The group element of a word or of points: a real matrix, on `spd` and `rotation`."""
         group = self.geometry.words
-        if not isinstance(group, LieGroup):
-            raise ValueError(f"the {group.name} manifold is not a Lie group; use model=lie")
+        if not group.is_group:
+            raise InputError(f"the {group.name} manifold is not a Lie group; use model=lie")
         return group.exp(self._point(word))
 
     def covariance(self, word: str | Tensor) -> Tensor:
@@ -209,7 +218,7 @@ class Model(nn.Module):
         elif vectors == "sum":
             run.tables["words"] = centred_sum(self.words, self._contexts())
         else:
-            raise ValueError(f"vectors must be words, contexts or sum, got {vectors!r}")
+            raise InputError(f"vectors must be words, contexts or sum, got {vectors!r}")
         # Saved, it must not pass for the run that it came from.
         run.identity = {"vectors": vectors}
         return Model(run)
@@ -218,7 +227,7 @@ class Model(nn.Module):
         """Write a run folder. A run that is already there is replaced only with `overwrite`."""
         with claim(Path(path).expanduser()) as folder:
             if (folder.finished() or folder.unfinished()) and not overwrite:
-                raise FileExistsError(
+                raise ExistingFileError(
                     f"{path} already holds a run; pass overwrite=True to replace it"
                 )
             folder.commit(self._as_run())
@@ -236,14 +245,15 @@ class Model(nn.Module):
             identity=self._identity,
             metrics=self.metrics,
             log=self.log,
+            objective=self._objective,
         )
 
     def _point(self, item: str | Tensor) -> Tensor:
         return self.words.points[self.row(item)] if isinstance(item, str) else item
 
     def _factor(self, item: str | Tensor) -> Tensor:
-        if not isinstance(self.geometry.words, Spectahedron):
-            raise ValueError(
+        if not self.geometry.words.is_covariance:
+            raise InputError(
                 f"points of the {self.geometry.words.name} manifold are not covariances, and have "
                 "no senses; use model=spectahedron"
             )
@@ -254,12 +264,12 @@ class Model(nn.Module):
 
     def _contexts(self) -> ManifoldEmbedding:
         if self.contexts is None:
-            raise ValueError("this model holds word vectors alone, and no context table")
+            raise InputError("this model holds word vectors alone, and no context table")
         return self.contexts
 
     def _documents(self) -> ManifoldEmbedding:
         if self.documents is None:
-            raise ValueError("this model has no documents; train with model.with_documents=true")
+            raise InputError("this model has no documents; train with model.with_documents=true")
         return self.documents
 
     def _nearest_documents(self, point: Tensor, allowed: Tensor, k: int) -> list[tuple[int, float]]:
@@ -282,7 +292,7 @@ class Model(nn.Module):
 
 def _positive(k: int) -> int:
     if k < 1:
-        raise ValueError(f"k must be at least 1, got {k}")
+        raise InputError(f"k must be at least 1, got {k}")
     return k
 
 
@@ -294,21 +304,22 @@ def load(
     tokenizer: Splitter | None = None,
     limit: int | None = None,
     encoding: str | None = None,
+    similarity: type[Similarity] | None = None,
+    objective: Objective | None = None,
 ) -> Model:
     """Open a run folder, or a word2vec, GloVe or fastText `.vec` file, compressed or not.
 
-    A run on a manifold of your own needs that class as `manifold`, and one with a tokenizer of
-    your own needs that function to read new text. `limit` takes the first words only.
-    `encoding` is a vector file's, if it is not UTF-8.
+    A run folder names your own classes and functions, but never imports them. So give its
+    `manifold` and `similarity` again to open it, its `tokenizer` to read new text, and its
+    `objective` to embed. `limit` takes the first words only. `encoding` is a vector file's, if it
+    is not UTF-8.
     """
     target, path = find_device(device), Path(path).expanduser()
     if path.is_file() and path.name in FILES and (path.parent / MANIFEST).exists():
         path = path.parent
     if path.is_file():
-        run = run_of_vectors(*read_vectors(path, limit, encoding))
+        run = with_tokenizer(run_of_vectors(*read_vectors(path, limit, encoding)), tokenizer)
     else:
-        run = first_words(open_run(path, manifold), limit)
-    if tokenizer is not None:
-        kind = own_name(tokenizer) if run.tokenizer.kind in BUILT_IN else run.tokenizer.kind
-        run.tokenizer = Tokenizer(kind, run.tokenizer.lowercase, tokenizer)
+        own = OwnParts(manifold, tokenizer, similarity, objective)
+        run = first_words(open_run(path, own), limit)
     return Model(run).to(target)

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from riemb.geometry import Grassmann, ManifoldEmbedding, MatrixManifold, Spectahedron
+from riemb.errors import InputError
+from riemb.geometry import ManifoldEmbedding, MatrixManifold
 from riemb.model import Model
 from riemb.text.bags import Bags, Texts
 
@@ -59,7 +60,7 @@ class InvariantFeatures(nn.Module):
     def __init__(self, manifold: MatrixManifold, out_features: int | None = None) -> None:
         super().__init__()
         self.manifold = manifold
-        self._unsigned = isinstance(manifold, Grassmann | Spectahedron)
+        self._unsigned = manifold.ignores_basis
         dim = manifold.dim
         width = dim if self._unsigned or manifold.has_vectors else dim * manifold.rank
         self.directions = (
@@ -72,7 +73,7 @@ class InvariantFeatures(nn.Module):
     def forward(self, points: Tensor) -> Tensor:
         manifold = self.manifold
         if points.shape[-2:-1] != (manifold.dim,):
-            raise ValueError(
+            raise InputError(
                 f"expected points of shape (..., {manifold.dim}, r), got {tuple(points.shape)}"
             )
         if not self._unsigned:

@@ -7,7 +7,7 @@ import torch
 import riemb
 from riemb.cli import main
 from riemb.geometry import Geometry
-from riemb.storage.run import Run
+from riemb.runs.run_files import Run
 from riemb.text import Tokenizer, Vocabulary
 from riemb.text.annotations import Annotations
 

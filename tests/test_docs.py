@@ -1,7 +1,7 @@
 """Runs the manual's examples, page by page, on toy data that is laid out like the real data.
 
 Training is cut to one epoch of the torch engine, which has nothing to compile. Launchers and
-torchrun are left out of the commands, because `cli/test_sweep.py` and `training/test_ranks.py`
+torchrun are left out of the commands, because `cli/test_sweep.py` and `training/test_processes.py`
 run them. Of each grid among the results, one cell is trained. Set-up scripts and benchmarks are
 not run.
 """
@@ -17,7 +17,7 @@ import pytest
 import torch
 
 import riemb
-from riemb import pipeline
+from riemb.runs import plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -54,27 +54,33 @@ def toy_files(tmp_path, monkeypatch):
     )
     monkeypatch.setenv("RIEMB_DATA", str(tmp_path / "data"))
     monkeypatch.setattr(
-        "riemb.text.datasets.docstring_source", lambda: riemb.text.datasets.named_source("20news")
+        "riemb.datasets.corpora.docstring_source",
+        lambda: riemb.datasets.corpora.named_source("20news"),
     )
     monkeypatch.syspath_prepend(tmp_path)
 
-    def shortened(settings, *others, real=pipeline.resolve):
+    def shortened(settings, *others, real=plan.resolve):
         settings.train.epochs, settings.engine, settings.train.threads = 1, "torch", 1
         settings.train.subsample = 0.0
         return real(settings, *others)
 
-    monkeypatch.setattr(pipeline, "resolve", shortened)
+    monkeypatch.setattr(plan, "resolve", shortened)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_every_example_runs(page, cli, toy_files):
     blocks = re.findall(
-        r"^```(bash|python)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+        r"^```(bash|python|yaml)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
     )
     assert blocks
     names = {"__name__": "example"}
     for language, code in blocks:
+        if language == "yaml":
+            path = Path(re.search(r"^# (\S+\.yaml)$", code, re.MULTILINE)[1])
+            path.parent.mkdir(parents=True)
+            path.write_text(code, "utf-8")
+            continue
         if language == "python":
             if module := re.match(r"# (\w+\.py)\n", code):
                 Path(module[1]).write_text(code, "utf-8")

@@ -1,34 +1,95 @@
+"""The rules of `docs/architecture.md` that a reader of one file cannot check."""
+
 import ast
+import pickle
 from pathlib import Path
 
+import pytest
+
+from riemb.geometry import MatrixManifold
+from riemb.geometry import __dict__ as geometry
+
 PACKAGE = Path(__file__).parents[1] / "riemb"
-LAYERS = [
-    ["text", "geometry", "settings", "devices"],
-    ["inputs"],
-    ["training", "storage", "analysis"],
-    ["model", "warm_start"],
-    ["sentences", "postprocessing", "induction", "exporting", "nn"],
-    ["evaluation", "reporting"],
-    ["pipeline", "configuration"],
-    ["api"],
-    ["estimators", "cli"],
-]
-LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
+LAYERS = ["errors", "devices", "io", "text", "datasets", "geometry", "recipes", "sampling"]
+LAYERS += ["engines", "training", "runs", "queries", "model", "nn", "evaluation", "reporting"]
+LAYERS += ["api", "estimators", "cli"]
+MODULES = {
+    path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8"))
+    for path in PACKAGE.rglob("*.py")
+    if not path.relative_to(PACKAGE).parts[0].startswith("_")
+}
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names = ((prefix + alias.name).split(".") for alias in node.names)
-            yield from (name[1] for name in names if name[0] == "riemb" and len(name) > 1)
+def imported_parts(node):
+    """Without those that serve annotations alone."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        names = ((prefix + alias.name).split(".") for alias in node.names)
+        yield from (name[1] for name in names if name[0] == "riemb" and len(name) > 1)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imported_parts(child)
+
+
+def calls(tree):
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
 
 
 def test_each_part_imports_only_from_the_layers_below_it():
-    upward = []
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        if not own.startswith("__") and own != "configs":
-            others = set(imported_parts(path)) - {own, "__version__"}
-            upward += [(path.name, other) for other in others if LEVELS[other] >= LEVELS[own]]
+    upward = [
+        (str(path), other)
+        for path, tree in MODULES.items()
+        for other in set(imported_parts(tree)) - {"__version__"}
+        if LAYERS.index(other) > LAYERS.index(path.parts[0].removesuffix(".py"))
+    ]
     assert upward == []
+
+
+def test_only_geometry_asks_a_manifold_for_its_class():
+    manifolds = {
+        name
+        for name, kind in geometry.items()
+        if isinstance(kind, type) and issubclass(kind, MatrixManifold)
+    }
+    asking = [
+        f"{path}:{call.lineno}"
+        for path, tree in MODULES.items()
+        for call in calls(tree)
+        if path.parts[0] != "geometry" and ast.unparse(call.func) in ("isinstance", "issubclass")
+        if manifolds & {node.id for node in ast.walk(call.args[1]) if isinstance(node, ast.Name)}
+    ]
+    assert asking == []
+
+
+def test_a_refusal_is_a_user_error():
+    plain = [
+        f"{path}:{call.lineno}"
+        for path, tree in MODULES.items()
+        for call in calls(tree)
+        if ast.unparse(call.func) in ("ValueError", "KeyError", "OSError", "FileNotFoundError")
+    ]
+    assert plain == []
+
+
+@pytest.mark.parametrize("bug", [KeyError, ValueError])
+def test_a_bug_keeps_its_traceback(cli, monkeypatch, bug):
+    def load(*_, **__):
+        raise bug("words")
+
+    monkeypatch.setattr("riemb.model.load", load)
+    with pytest.raises(bug):
+        cli("neighbors", "checkpoint=run", "word=cat")
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        "sentences.SentenceEncoder",
+        "analysis.senses.Sense",
+        "induction.InducedSense",
+        "exporting.Export",
+    ],
+)
+def test_a_class_that_moved_is_found_by_an_old_pickle(old):
+    module, _, name = f"riemb.{old}".rpartition(".")
+    assert pickle.loads(f"c{module}\n{name}\n.".encode()).__name__ == name

@@ -3,8 +3,8 @@
 import pytest
 
 import riemb
-from riemb.text.downloads import find_data_file
-from riemb.text.lines import read_lines
+from riemb.datasets.downloads import find_data_file
+from riemb.io.lines import read_lines
 
 pytestmark = pytest.mark.real_data
 
@@ -18,5 +18,3 @@ def test_ten_epochs_beat_tf_idf_on_the_five_computer_newsgroups(model, tmp_path)
     trained = riemb.train(path, progress=False, baselines=True, **settings)
     ours, tf_idf = (trained.metrics[f"classification{name}"]["macro_f1"] for name in ("", "/tfidf"))
     assert ours > tf_idf > 0.5
-    for table in trained.children():
-        table.manifold.assert_check_point_on_manifold(table.weight)

@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 
 from riemb import __version__
+from riemb.errors import UserError
 
 _COMMANDS = {
     "train": "train embeddings, score them and write a run folder",
@@ -21,7 +22,6 @@ _COMMANDS = {
     "postprocess": "make word vectors more isotropic (all-but-the-top)",
     "export": "write vectors for gensim, NumPy or TensorBoard",
 }
-_USER_ERRORS = (ValueError, OSError, FloatingPointError, MemoryError)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -55,11 +55,12 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def explain(error: Exception) -> str | None:
-    """The message for an error that bad input or settings raise; None for a bug."""
-    if isinstance(error, KeyError):
+    """The message for an error that the user can mend; None for a bug."""
+    if isinstance(error, UserError):
         return str(error.args[0])
-    # By name, because torch may not be loaded.
-    if isinstance(error, _USER_ERRORS) or type(error).__name__ == "OutOfMemoryError":
+    # The system's refusals are no bugs either. torch's goes by name, as torch may not be loaded.
+    is_memory = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+    if is_memory or (isinstance(error, OSError) and error.errno is not None):
         return str(error) or "out of memory"
     return None
 

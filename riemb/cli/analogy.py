@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_table
 from riemb.cli.query import Query
-from riemb.settings import between, setting
+from riemb.errors import InputError
+from riemb.runs.settings import between, setting
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Analogy(Query):
 def run(arguments: list[str]) -> None:
     query = parse(Analogy, arguments, __doc__)
     if query.a is None or query.b is None or query.c is None:
-        raise ValueError("give three words, as in a=man b=king c=woman")
+        raise InputError("give three words, as in a=man b=king c=woman")
     answers = query.load().analogy(
         query.a, query.b, query.c, query.k, unit_length=query.unit_length
     )

@@ -4,8 +4,9 @@ import sys
 from functools import reduce
 from typing import Any, TypeVar
 
-from riemb.configuration import to_settings, unknown_key
-from riemb.settings import check, walk
+from riemb.errors import InputError
+from riemb.runs.configuration import to_settings, unknown_key
+from riemb.runs.settings import check, walk
 
 Schema = TypeVar("Schema")
 
@@ -21,8 +22,8 @@ def parse(schema: type[Schema], arguments: list[str], manual: str | None) -> Sch
         key, value = split_argument(argument)
         # A group's name chooses within it, as in data=men.
         key = f"{key}.name" if f"{key}.name" in known else key
-        # A task's options need no prefix.
-        key = f"task.{key}" if key not in known and f"task.{key}" in known else key
+        # These groups' keys need no prefix.
+        key = next((full for full in (key, f"task.{key}", f"model.{key}") if full in known), key)
         if key not in known:
             raise unknown_key(key, known)
         values[key] = value
@@ -48,7 +49,7 @@ def wants_help(arguments: list[str]) -> bool:
 def split_argument(argument: str) -> tuple[str, str]:
     key, equals, value = argument.partition("=")
     if not equals:
-        raise ValueError(f"expected key=value, got {argument!r}")
+        raise InputError(f"expected key=value, got {argument!r}")
     return key, value
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from riemb.cli.arguments import parse
 from riemb.cli.query import Query, TextInput
-from riemb.settings import between, setting
+from riemb.errors import InputError
+from riemb.runs.settings import between, setting
 
 logger = logging.getLogger(__name__)
 
@@ -33,11 +34,11 @@ class Embed(Query):
 def run(arguments: list[str]) -> None:
     query = parse(Embed, arguments, __doc__)
     if not query.output:
-        raise ValueError("name the file to write with output=FILE.safetensors")
+        raise InputError("name the file to write with output=FILE.safetensors")
     import torch
 
-    from riemb.storage.files import check_free, written_aside
-    from riemb.storage.run import write_tensors
+    from riemb.io.safe_files import check_free, written_aside
+    from riemb.runs.run_files import write_tensors
 
     output = Path(query.output).expanduser()
     beside = output.with_name(output.name.removesuffix(".safetensors") + ".documents.json")
@@ -52,7 +53,7 @@ def run(arguments: list[str]) -> None:
         lengths.append(torch.from_numpy(model.bags(tokens).lengths))
         notes += [document[1:] for document in block]
     if not points:
-        raise ValueError(f"{source.origin} is empty")
+        raise InputError(f"{source.origin} is empty")
 
     tensors = {"documents": torch.cat(points).contiguous(), "document_lengths": torch.cat(lengths)}
     if empty := int((tensors["document_lengths"] == 0).sum()):

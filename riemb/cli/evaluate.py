@@ -19,7 +19,8 @@ import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_scores
 from riemb.cli.query import Query
-from riemb.settings import TaskSettings, one_of, setting
+from riemb.errors import InputError
+from riemb.runs.settings import TaskSettings, one_of, setting
 
 logger = logging.getLogger(__name__)
 
@@ -47,14 +48,14 @@ def run(arguments: list[str]) -> None:
     query = parse(Evaluate, arguments, __doc__)
     task, model = query.task.name, query.load()
     if query.output is not None and task != "isotropy":
-        raise ValueError(
+        raise InputError(
             "output names the image of task=isotropy; for scores, redirect format=json"
         )
     results = riemb.evaluate(
         model, task, query.data.name, path=query.data.path, **asdict(query.task)
     )
     if all(scores.get("covered") == 0 for scores in results.values()):
-        raise ValueError(f"the model's vocabulary covers nothing in {', '.join(results)}")
+        raise InputError(f"the model's vocabulary covers nothing in {', '.join(results)}")
     if query.format == "json":
         valid = {
             name: {key: None if math.isnan(value) else value for key, value in scores.items()}

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.query import Query
-from riemb.settings import one_of, setting
+from riemb.errors import InputError
+from riemb.runs.settings import one_of, setting
 
 
 @dataclass
@@ -28,7 +29,7 @@ class Export(Query):
 def run(arguments: list[str]) -> None:
     query = parse(Export, arguments, __doc__)
     if not query.output:
-        raise ValueError("name the file to write with output=FILE")
+        raise InputError("name the file to write with output=FILE")
     paths, count, form = riemb.export(
         query.load(), query.output, query.table, format=query.format, overwrite=query.overwrite
     )

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.query import ContextQuery, TextInput
-from riemb.settings import between, setting
+from riemb.errors import InputError
+from riemb.runs.settings import between, setting
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Induce(ContextQuery):
 def run(arguments: list[str]) -> None:
     query = parse(Induce, arguments, __doc__)
     if query.word is None:
-        raise ValueError("give a word, as in word=bank")
+        raise InputError("give a word, as in word=bank")
     texts = (document.text for document in query.data.source().read())
     senses = riemb.induce_senses(
         query.load(),

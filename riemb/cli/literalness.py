@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.query import ContextQuery
-from riemb.settings import setting
+from riemb.errors import InputError
+from riemb.runs.settings import setting
 
 
 @dataclass
@@ -22,7 +23,7 @@ class Literalness(ContextQuery):
 def run(arguments: list[str]) -> None:
     query = parse(Literalness, arguments, __doc__)
     if query.phrase is None or query.text is None:
-        raise ValueError('give both phrase="..." and text="..."')
+        raise InputError('give both phrase="..." and text="..."')
     score = riemb.literalness(
         query.load(), query.phrase, query.text, stop_words=query.read_stop_words()
     )

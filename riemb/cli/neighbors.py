@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_table
 from riemb.cli.query import Query
-from riemb.settings import between, setting
+from riemb.errors import InputError
+from riemb.runs.settings import between, setting
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Neighbors(Query):
 def run(arguments: list[str]) -> None:
     query = parse(Neighbors, arguments, __doc__)
     if [query.word, query.document, query.text].count(None) != 2:
-        raise ValueError('give either word=WORD, document=ID or text="..."')
+        raise InputError('give either word=WORD, document=ID or text="..."')
     model = query.load()
     if query.word is not None:
         print_table((word, f"{score:.4f}") for word, score in model.neighbors(query.word, query.k))

@@ -9,8 +9,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from riemb.cli.arguments import split_argument, unquote
-from riemb.configuration import GROUPS, check_choice, inherited, unknown_key
-from riemb.settings import Settings, walk
+from riemb.runs.configuration import GROUPS, check_choice, inherited, unknown_key
+from riemb.runs.settings import Settings, walk
 
 _FLAGS_WITH_VALUE = {
     *("--cfg", "-c", "--package", "-p", "--info", "-i"),

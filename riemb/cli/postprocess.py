@@ -11,7 +11,8 @@ import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_scores
 from riemb.cli.query import Query
-from riemb.settings import between, setting
+from riemb.errors import InputError
+from riemb.runs.settings import between, setting
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Postprocess(Query):
 def run(arguments: list[str]) -> None:
     query = parse(Postprocess, arguments, __doc__)
     if not query.output:
-        raise ValueError("name the folder to write with output=FOLDER")
+        raise InputError("name the folder to write with output=FOLDER")
     before = query.load()
     after = riemb.all_but_the_top(before, query.components)
     after.save(query.output, overwrite=query.overwrite)

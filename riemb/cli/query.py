@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import riemb
-from riemb.settings import InputSettings, between, one_of, setting
+from riemb.errors import InputError
+from riemb.runs.settings import InputSettings, between, one_of, setting
 
 if TYPE_CHECKING:
     from riemb.model import Model
@@ -18,6 +19,12 @@ class OwnManifold:
 
 
 @dataclass
+class OwnFunctions:
+    similarity: str | None = setting(None, "the import path of your own class, if the run used one")
+    objective: str | None = setting(None, "that of your own function, which embedding needs")
+
+
+@dataclass
 class Query:
     checkpoint: str | None = setting(None, "a run folder, or a word2vec, GloVe or .vec file")
     vectors: str = setting(
@@ -27,21 +34,23 @@ class Query:
     encoding: str | None = setting(None, "a vector file's; null: UTF-8")
     device: str = setting("auto", "cpu, cuda, cuda:N or auto")
     manifold: OwnManifold = field(default_factory=OwnManifold)
+    model: OwnFunctions = field(default_factory=OwnFunctions)
     tokenizer: str | None = setting(
         None, "the import path of your own function, if the run used one"
     )
 
     def load(self) -> "Model":
-        from riemb.geometry.catalog import import_manifold
-        from riemb.inputs import import_splitter
+        from riemb.runs.own_parts import imported
 
         if not self.checkpoint:
-            raise ValueError("name a run folder or a file of word vectors with checkpoint=PATH")
+            raise InputError("name a run folder or a file of word vectors with checkpoint=PATH")
         model = riemb.load(
             self.checkpoint,
             self.device,
-            manifold=import_manifold(self.manifold._target_) if self.manifold._target_ else None,
-            tokenizer=import_splitter(self.tokenizer) if self.tokenizer else None,
+            manifold=imported("manifold._target_", self.manifold._target_),
+            tokenizer=imported("tokenizer", self.tokenizer),
+            similarity=imported("model.similarity", self.model.similarity),
+            objective=imported("model.objective", self.model.objective),
             limit=self.limit,
             encoding=self.encoding,
         )
@@ -53,7 +62,7 @@ class ContextQuery(Query):
     stop_words: str | None = setting(None, "a file of words that are no content; null: English")
 
     def read_stop_words(self) -> list[str] | None:
-        from riemb.text.lines import read_lines
+        from riemb.io.lines import read_lines
 
         if self.stop_words is None:
             return None
@@ -65,8 +74,8 @@ class TextInput(InputSettings):
     name: str = setting("", "a named data set; chosen with data=NAME")
 
     def source(self) -> "Source":
-        from riemb.inputs import find_source
+        from riemb.runs.inputs import find_source
 
         if not self.name and self.path is None:
-            raise ValueError("name the texts with data.path=FILE or data=NAME")
+            raise InputError("name the texts with data.path=FILE or data=NAME")
         return find_source(self)

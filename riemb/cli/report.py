@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from riemb.cli.arguments import parse
-from riemb.settings import between, one_of, setting
+from riemb.errors import InputError
+from riemb.runs.settings import between, one_of, setting
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ class Report:
 def run(arguments: list[str]) -> None:
     query = parse(Report, arguments, __doc__)
     if not query.runs:
-        raise ValueError("name the sweep's folder with runs=FOLDER")
+        raise InputError("name the sweep's folder with runs=FOLDER")
     from riemb.reporting.formats import FORMATS
     from riemb.reporting.records import collect
     from riemb.reporting.tables import arrange, offered_metrics
@@ -47,9 +48,9 @@ def run(arguments: list[str]) -> None:
     if query.output is None and not trained:
         return
 
+    from riemb.io.safe_files import written_aside
     from riemb.reporting.figures import draw_heat_map, draw_losses
     from riemb.reporting.tables import varying_keys
-    from riemb.storage.files import written_aside
 
     home = next((path for path in paths if path.is_dir()), Path())
     output = Path(query.output).expanduser() if query.output else home / "report"

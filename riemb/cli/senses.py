@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_table
 from riemb.cli.query import Query
-from riemb.settings import between, setting
+from riemb.errors import InputError
+from riemb.runs.settings import between, setting
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Senses(Query):
 def run(arguments: list[str]) -> None:
     query = parse(Senses, arguments, __doc__)
     if query.word is None:
-        raise ValueError("give a word, as in word=apple")
+        raise InputError("give a word, as in word=apple")
     model = query.load()
     senses = model.senses(query.word, query.k)
     chosen = None if query.text is None else model.sense_in(query.word, query.text)

@@ -13,9 +13,10 @@ from omegaconf import DictConfig
 from riemb.cli import explain
 from riemb.cli.overrides import cell_name, cell_values, swept_keys
 from riemb.cli.printing import print_table
-from riemb.configuration import to_settings
-from riemb.settings import Settings
-from riemb.storage import cells
+from riemb.errors import InputError
+from riemb.runs import cells
+from riemb.runs.configuration import to_settings
+from riemb.runs.settings import Settings
 
 # Trains a run; gives whether it had to, and its scores as text.
 Train = Callable[[Settings], tuple[bool, str]]
@@ -64,6 +65,6 @@ class Sweep:
             print()
         print_table((cell.name or ".", cell.status, cell.detail) for cell in own)
         if bad := [cell for cell in own if cell.status in (cells.FAILED, cells.UNFINISHED)]:
-            raise ValueError(
+            raise InputError(
                 f"{len(bad)} of {len(own)} cells are not done; the same command runs only those"
             )

@@ -27,14 +27,15 @@ from riemb.cli.arguments import describe, wants_help
 from riemb.cli.overrides import prepare, swept_keys
 from riemb.cli.printing import figures
 from riemb.cli.sweep import Sweep
-from riemb.configuration import (
+from riemb.errors import InputError
+from riemb.runs.configuration import (
     CONFIG_FOLDER,
     GROUPS,
     group_options,
     settings_from_keywords,
     to_settings,
 )
-from riemb.settings import Settings
+from riemb.runs.settings import Settings
 
 
 def run(arguments: list[str]) -> None:
@@ -56,11 +57,11 @@ def run(arguments: list[str]) -> None:
             # Also when a launcher raises because it has lost a job, unless the user interrupted.
             if isinstance(sys.exception(), Exception | None):
                 sweep.summarize()
-    # Only a command that ends well closes its connections; see `Ranks.leave`.
-    if os.environ.get("WORLD_SIZE", "1") != "1" and "riemb.pipeline" in sys.modules:
-        from riemb.training.ranks import join_ranks
+    # Only a command that ends well closes its connections; see `Processes.leave`.
+    if os.environ.get("WORLD_SIZE", "1") != "1" and "riemb.runs.pipeline" in sys.modules:
+        from riemb.training.processes import join_processes
 
-        join_ranks().leave()
+        join_processes().leave()
 
 
 def _job(config: DictConfig, sweep: Sweep) -> None:
@@ -80,7 +81,7 @@ def _threads_each(jobs: int) -> int:
     """joblib's cells share this machine."""
     import joblib
 
-    from riemb.training.resolution import allowed_cpus
+    from riemb.devices import allowed_cpus
 
     at_once = jobs if jobs > 0 else max(1, joblib.cpu_count() + 1 + jobs)
     return max(1, allowed_cpus() // at_once)
@@ -88,14 +89,14 @@ def _threads_each(jobs: int) -> int:
 
 def _train(settings: Settings) -> tuple[bool, str]:
     # Imported late, so that help and mistyped keys do not wait for torch.
-    from riemb.pipeline import run_training
-    from riemb.training.ranks import join_ranks
+    from riemb.api import run_training
+    from riemb.training.processes import join_processes
 
-    ranks = join_ranks()
-    if not ranks.leads:
+    processes = join_processes()
+    if not processes.leads:
         logging.getLogger("riemb").setLevel(logging.WARNING)
     model, folder, trained = run_training(
-        settings, default_parent=Path("runs"), show_progress=True, ranks=ranks
+        settings, default_parent=Path("runs"), show_progress=True, processes=processes
     )
     if model is None:
         return trained, ""
@@ -121,7 +122,7 @@ def _hydra_command_line(arguments: list[str]) -> Iterator[None]:
         message = str(error).split("\nSee ")[0].split("\n\nConfig search path")[0].strip()
         if "hydra/launcher" in message:
             detail += "; the joblib and Slurm launchers come with riemb's cluster extra"
-        raise ValueError(message + detail.split("\n")[0]) from error
+        raise InputError(message + detail.split("\n")[0]) from error
     finally:
         sys.argv = argv
         if setting is None:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import torch
 
-from riemb.analysis.analogy import solve_analogies
-from riemb.evaluation.word_files import read_analogies
+from riemb.datasets.word_files import read_analogies
+from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
+from riemb.queries.analogy import solve_analogies
 
 DATA_SETS = {"google": "analogy/questions-words.txt"}
 
@@ -35,3 +36,6 @@ def score(model: Model, path: Path) -> dict[str, dict[str, float]]:
             "": overall,
         }.items()
     }
+
+
+TASK = WordTask(DATA_SETS, score)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from riemb.analysis import sentences
+from riemb.errors import InputError
 from riemb.evaluation.spaces import PointSpace, Space, SparseSpace
 from riemb.geometry import Cosine, Sphere
-from riemb.inputs import find_source
 from riemb.model import Model
-from riemb.settings import from_stored
+from riemb.queries import sentences
+from riemb.runs.inputs import find_source
+from riemb.runs.settings import from_stored
 from riemb.text.bags import Bags
 
 # The one that does not depend on the model.
@@ -32,13 +33,13 @@ def training_texts(model: Model) -> Bags:
     """The model's documents, read again from where it was trained."""
     data = from_stored(model.settings).data
     if data.path is None and data.name == "texts":
-        raise ValueError(
+        raise InputError(
             "baselines need the texts, which are not stored; train with baselines=True"
         )
     source = find_source(data)
     bags = model.bags(document.text for document in source.read())
     if not np.array_equal(bags.lengths, model.document_lengths.cpu()):
-        raise ValueError(f"baselines need the training texts, and {source.origin} has changed")
+        raise InputError(f"baselines need the training texts, and {source.origin} has changed")
     return bags
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from riemb.datasets.word_files import read_categories
 from riemb.evaluation.clustering import purity
-from riemb.evaluation.word_files import read_categories
+from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
 
 DATA_SETS = {
@@ -45,3 +46,6 @@ def _features(model: Model, rows: list[int]) -> np.ndarray:
     values, vectors = torch.linalg.eigh(kernel.cpu())
     kept = values > 1e-5 * values[-1]
     return (vectors[:, kept] * values[kept].sqrt()).numpy()
+
+
+TASK = WordTask(DATA_SETS, score)

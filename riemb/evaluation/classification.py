@@ -4,9 +4,11 @@ from collections import Counter
 
 import torch
 
+from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, Space
-from riemb.evaluation.splits import Scores, Split, over_splits
-from riemb.settings import TaskSettings
+from riemb.evaluation.splits import Split, over_splits
+from riemb.evaluation.task import Scores
+from riemb.runs.settings import TaskSettings
 
 NEIGHBORS = 3
 _BLOCK_DISTANCES = 1 << 22
@@ -37,3 +39,6 @@ def classify(space: Space, labels: list[str | None], split: Split) -> Scores:
         f"{average}_f1": float(f1_score(truth, predicted, average=average, zero_division=0))
         for average in ("macro", "micro")
     }
+
+
+TASK = DocumentTask("classification", score, range(1, 2**31), most_unasked=200_000)

@@ -8,15 +8,18 @@ import torch
 from torch import Tensor
 
 from riemb.devices import check_room
+from riemb.errors import InputError
+from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, Space, blocks
-from riemb.evaluation.splits import Scores, labelled_rows, summarize
-from riemb.settings import TaskSettings
+from riemb.evaluation.splits import labelled_rows, summarize
+from riemb.evaluation.task import Scores
+from riemb.runs.settings import TaskSettings
 
 _SEEDS = 3
 
 
 def score_k_means(documents: Documents, options: TaskSettings) -> Scores:
-    """See `analysis/means.py`."""
+    """See `queries/means.py`."""
     rows, labels = _labelled(documents)
     k = len(set(labels))
     seeds = _seeds(documents, options)
@@ -40,7 +43,7 @@ def spectral_embedding(space: Space, rows: Tensor, k: int, gamma: float) -> np.n
 
     count = len(rows)
     if k >= count:
-        raise ValueError(f"there are {k} labels on only {count} documents")
+        raise InputError(f"there are {k} labels on only {count} documents")
     check_room(4 * count**2, f"spectral clustering of {count:,} documents")
     # With a small γ all affinities are nearly 1, and float32 holds only their difference from it.
     below_one = torch.empty(count, count)
@@ -86,3 +89,7 @@ def _labelled(documents: Documents) -> tuple[Tensor, list[str | None]]:
 
 def _seeds(documents: Documents, options: TaskSettings) -> list[int]:
     return [(documents.seed + repeat) % 2**32 for repeat in range(options.repeats or _SEEDS)]
+
+
+K_MEANS = DocumentTask("clustering", score_k_means, range(2, 101), most_unasked=200_000)
+SPECTRAL = DocumentTask("spectral_clustering", score_spectral)

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from riemb.evaluation.word_files import ScoredPair, read_pairs_in_context
+from riemb.datasets.word_files import ScoredPair, read_pairs_in_context
 from riemb.evaluation.word_similarity import score_covered, spearman
-from riemb.geometry import Spectahedron
+from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
 
 DATA_SETS = {"scws": "word-similarity/SCWS/ratings.txt"}
@@ -14,7 +14,7 @@ def score(model: Model, path: Path) -> dict[str, dict[str, float]]:
     pairs = read_pairs_in_context(path)
     covered, similarities = score_covered(model, pairs)
     scores = {"without_context": spearman(similarities, covered)}
-    if isinstance(model.geometry.words, Spectahedron):
+    if model.geometry.words.is_covariance:
         scores["with_context"] = spearman([_in_context(model, pair) for pair in covered], covered)
     return {"": scores | {"covered": len(covered), "total": len(pairs)}}
 
@@ -25,3 +25,6 @@ def _in_context(model: Model, pair: ScoredPair) -> float:
         for word, context in zip(pair[:2], pair.contexts, strict=True)
     )
     return float(abs(first @ second))
+
+
+TASK = WordTask(DATA_SETS, score)

@@ -7,9 +7,12 @@ rank. The training documents' kernel is held once, in the float64 that libsvm ta
 import torch
 
 from riemb.devices import check_room
+from riemb.errors import InputError
+from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, blocks
-from riemb.evaluation.splits import Scores, Split, over_splits
-from riemb.settings import TaskSettings
+from riemb.evaluation.splits import Split, over_splits
+from riemb.evaluation.task import Scores
+from riemb.runs.settings import TaskSettings
 
 
 def score(documents: Documents, options: TaskSettings) -> Scores:
@@ -21,6 +24,8 @@ def _score(documents: Documents, options: TaskSettings, split: Split) -> Scores:
 
     space, labels = documents.space, documents.annotations.labels or []
     train, test = map(torch.tensor, split)
+    if len({labels[row] for row in split.train}) < 2:
+        raise InputError("the training documents all have the same label")
     check_room(8 * len(train) ** 2, f"an SVM on {len(train):,} documents")
     kernel = torch.empty(len(train), len(train), dtype=torch.float64)
     for target, part in zip(blocks(kernel), blocks(train), strict=True):
@@ -37,3 +42,6 @@ def _score(documents: Documents, options: TaskSettings, split: Split) -> Scores:
         )
         right += sum(guess == labels[row] for guess, row in zip(found, part.tolist(), strict=True))
     return {"accuracy": right / len(test)}
+
+
+TASK = DocumentTask("sentiment", score, [2], most_unasked=10_000)

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.analysis.means import k_means
-from riemb.geometry import Grassmann, MatrixManifold, Similarity
+from riemb.geometry import MatrixManifold, Similarity
 from riemb.geometry.similarity import frobenius_norm
+from riemb.queries.means import k_means
 from riemb.text.annotations import Annotations
 
 _BLOCK_ROWS = 512
@@ -57,7 +57,7 @@ class PointSpace(Space):
         return self._pairwise(self.similarity.pairwise_distance, a, b)
 
     def kernel(self, a: Tensor, b: Tensor, kind: str) -> Tensor:
-        if kind == "own" or (kind == "auto" and not isinstance(self.manifold, Grassmann)):
+        if kind == "own" or (kind == "auto" and not self.manifold.is_subspace):
             return self._pairwise(self.similarity.pairwise_query, a, b)
         return self._pairwise(_Projection().pairwise, a, b)
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riemb.errors import InputError
 from riemb.evaluation.spaces import Documents
+from riemb.evaluation.task import Scores
 from riemb.text.annotations import Annotations
 
 logger = logging.getLogger(__name__)
 
 _TEST_SHARE = 0.2
 _LEAST_TRAIN = 3
-
-Scores = dict[str, float]
 
 
 class Split(NamedTuple):
@@ -31,7 +31,7 @@ def labelled_rows(annotations: Annotations, lengths: np.ndarray) -> list[int]:
     labels = annotations.labels or []
     rows = [row for row, label in enumerate(labels) if label is not None and lengths[row] > 0]
     if len({labels[row] for row in rows}) < 2:
-        raise ValueError("the documents have fewer than two labels")
+        raise InputError("the documents have fewer than two labels")
     return rows
 
 
@@ -52,7 +52,7 @@ def choose_split(annotations: Annotations, lengths: np.ndarray, seed: int) -> Sp
             logger.info("Left out of the score, being neither train nor test: %s", dict(others))
     if len(split.train) < _LEAST_TRAIN or not split.test:
         given = "" if splits is None else f"; the split column holds {sorted(set(names))[:10]}"
-        raise ValueError(
+        raise InputError(
             f"it needs {_LEAST_TRAIN} labelled train documents and one test document, but there "
             f"are {len(split.train)} and {len(split.test)}{given}"
         )

@@ -4,26 +4,70 @@ Every pair counts. A sentence with no known word has similarity 0 to everything.
 """
 
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from riemb.datasets.corpora import STS_FILES
+from riemb.datasets.downloads import find_data_file
+from riemb.datasets.publishers import STS_YEARS, sts_files
+from riemb.datasets.sentence_pairs import SentencePair, read_benchmark, read_own, read_semeval
+from riemb.errors import InputError
+from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, PointSpace, Space
-from riemb.evaluation.splits import Scores
+from riemb.evaluation.task import Request, Scores, Task, available
+from riemb.io.lines import plain_name
 from riemb.model import Model
-from riemb.sentences import SentenceEncoder
-from riemb.settings import TaskSettings
-from riemb.text.datasets import STS_FILES
-from riemb.text.downloads import find_data_file
-from riemb.text.lines import plain_name
-from riemb.text.publishers import STS_YEARS, sts_files
-from riemb.text.sentence_pairs import SentencePair, read_benchmark, read_own, read_semeval
+from riemb.queries.sentence_encoder import SentenceEncoder
+from riemb.runs.settings import TaskSettings
 
 BENCHMARK = "sts_benchmark"
 _YEARS = {f"sts{year % 100}": year for year in STS_YEARS}
 DATA_SETS = [BENCHMARK, *_YEARS]
+
+
+class SentenceSimilarity(Task):
+    """Scores a model's own documents if they are the benchmark's, and else encodes the pairs."""
+
+    def __init__(self) -> None:
+        self._of_documents = DocumentTask("sts", score_documents, needs_labels=False)
+
+    def runs_unasked(self, model: Model) -> bool:
+        return was_trained_on_benchmark(model)
+
+    def scores(self, model: Model, request: Request) -> dict[str, Scores]:
+        if _uses_documents(model, request):
+            return self._of_documents.scores(model, request._replace(data=None))
+        if request.file is not None:
+            groups = {"": list(read_file(request.file))}
+        else:
+            groups = available(request, DATA_SETS, lambda name: list(read_sets(name)))
+        results = {
+            name: score_encoder(model, pairs, request.options)
+            for sets in groups.values()
+            for name, pairs in sets
+        }
+        if groups.keys() >= _YEARS.keys():
+            yearly = [scores for name, scores in results.items() if not name.startswith(BENCHMARK)]
+            results["sts12-16/mean"] = {
+                "pearson": statistics.fmean(scores["pearson"] for scores in yearly),
+                **{key: sum(scores[key] for scores in yearly) for key in ("covered", "total")},
+            }
+        return results
+
+    def missing_metrics(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
+        if _uses_documents(model, request):
+            return self._of_documents.missing_metrics(model, request)
+        return super().missing_metrics(model, request)
+
+
+def _uses_documents(model: Model, request: Request) -> bool:
+    is_benchmark = request.data in (None, BENCHMARK) and request.file is None
+    wants_them = request.options.encoder in ("auto", "documents")
+    return is_benchmark and wants_them and was_trained_on_benchmark(model)
 
 
 def was_trained_on_benchmark(model: Model) -> bool:
@@ -38,7 +82,7 @@ def score_documents(documents: Documents, options: TaskSettings) -> Scores:
         pairs = list(read_benchmark(find_data_file(STS_FILES[split])))
         rows = [row for row, own in enumerate(documents.annotations.splits or []) if own == split]
         if len(rows) != 2 * len(pairs):
-            raise ValueError(f"the model's documents are not the sentences of {STS_FILES[split]}")
+            raise InputError(f"the model's documents are not the sentences of {STS_FILES[split]}")
         scores[split] = _correlate(documents.space, torch.tensor(rows), documents.lengths, pairs)[0]
     return scores
 
@@ -63,7 +107,7 @@ def score_encoder(model: Model, pairs: Sequence[SentencePair], options: TaskSett
     if method == "auto":
         method = "subspace" if geometry.words.has_vectors or model.documents is None else "embed"
     if method == "documents":
-        raise ValueError(f"encoder=documents scores {BENCHMARK} for a model trained on it")
+        raise InputError(f"encoder=documents scores {BENCHMARK} for a model trained on it")
     if method == "embed":
         space = PointSpace(
             geometry.documents or geometry.words, geometry.similarity, model.embed(texts)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import torch
 
-from riemb.evaluation.word_files import ScoredPair, read_pairs
+from riemb.datasets.word_files import ScoredPair, read_pairs
+from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
 
 DATA_SETS = {
@@ -48,3 +49,6 @@ def spearman(found: Sequence[float], pairs: Sequence[ScoredPair]) -> float:
     if min(len(set(found)), len(set(wanted))) < 2:
         return math.nan
     return float(spearmanr(found, wanted).statistic)
+
+
+TASK = WordTask(DATA_SETS, score)

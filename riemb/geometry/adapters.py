@@ -6,6 +6,7 @@ import geoopt
 import torch
 from torch import Tensor
 
+from riemb.errors import InputError
 from riemb.geometry.manifold import MatrixManifold
 from riemb.geometry.similarity import Similarity
 
@@ -53,7 +54,7 @@ class GeooptManifold(MatrixManifold):
         super().__init__(dim, rank)
         self._base = self.base().requires_grad_(False)
         if self._base.ndim != 1:
-            raise ValueError(
+            raise InputError(
                 f"points of {self._base.name} are not vectors; subclass MatrixManifold"
             )
 

@@ -1,9 +1,11 @@
 """The built-in manifolds by name, and a model's choice among them."""
 
-import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
+from riemb.errors import InputError
 from riemb.geometry.grassmann import Grassmann
 from riemb.geometry.groups import SPD, Euclidean, Rotation
 from riemb.geometry.long_matrix import LongMatrix
@@ -22,29 +24,38 @@ def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
     """The built-in manifold of this name, or a user's own class once it is checked."""
     if isinstance(manifold, str):
         if manifold not in MANIFOLDS:
-            raise ValueError(f"unknown manifold {manifold!r}; choose from {', '.join(MANIFOLDS)}")
+            raise InputError(f"unknown manifold {manifold!r}; choose from {', '.join(MANIFOLDS)}")
         return MANIFOLDS[manifold]
     if not (isinstance(manifold, type) and issubclass(manifold, MatrixManifold)):
-        raise ValueError(
+        raise InputError(
             f"{manifold!r} is not a subclass of LieGroup, GeooptManifold or MatrixManifold"
         )
     if missing := [
         *sorted(manifold.__abstractmethods__),
         *["similarities"] * (not manifold.similarities),
     ]:
-        raise ValueError(f"{manifold.__name__} must define {', '.join(missing)}")
+        raise InputError(f"{manifold.__name__} must define {', '.join(missing)}")
     if not manifold.name or MANIFOLDS.get(manifold.name, manifold) is not manifold:
-        raise ValueError(f"{manifold.__name__} must define a name of its own")
+        raise InputError(f"{manifold.__name__} must define a name of its own")
     return manifold
 
 
-def import_manifold(target: str) -> type[MatrixManifold]:
-    """The class at an import path that the user gave. Never call this on a path from a file."""
-    try:
-        found = pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ValueError(f"cannot import manifold._target_={target}: {error}") from None
-    return find_manifold(found)
+def _own_similarity(kind: Any, *shapes: tuple[int, int]) -> Similarity:
+    """An instance of a user's class, once it has scored matrices of these shapes."""
+    if not (isinstance(kind, type) and issubclass(kind, Similarity)):
+        raise InputError(f"{kind!r} is not a subclass of riemb.geometry.Similarity")
+    if kind.__abstractmethods__:
+        raise InputError(f"{kind.__name__} must define {', '.join(kind.__abstractmethods__)}")
+    similarity = kind()
+    for shape in shapes if similarity.is_function_of_gram else ():
+        scores = similarity.of_gram(torch.full((2, 7, *shape), 0.1))
+        if getattr(scores, "shape", None) != (2, 7):
+            found = tuple(scores.shape) if isinstance(scores, torch.Tensor) else type(scores)
+            raise InputError(
+                f"{kind.__name__}.of_gram must give one score for each matrix, by reducing the "
+                f"last two axes alone; for shape {(2, 7, *shape)} it gave {found}"
+            )
+    return similarity
 
 
 @dataclass(frozen=True)
@@ -62,28 +73,27 @@ class Geometry:
         dim: int,
         r1: int = 1,
         r2: int | None = None,
-        similarity: str | None = None,
+        similarity: str | type[Similarity] | None = None,
     ) -> "Geometry":
         """A geometry with `dim × r1` words and, given `r2`, `dim × r2` documents."""
         kind = find_manifold(manifold)
         offered = {option.name: option for option in kind.similarities}
-        if similarity is not None and similarity not in offered:
-            raise ValueError(
+        if isinstance(similarity, str) and similarity not in offered:
+            raise InputError(
                 f"the similarity {similarity!r} is not defined on the {kind.name} manifold, "
-                f"which takes {' or '.join(offered)}"
+                f"which takes {' or '.join(offered)}; give a class of your own as MODULE.CLASS"
             )
 
         def of_rank(key: str, rank: int) -> MatrixManifold:
             try:
                 return kind(dim, rank)
             except ValueError as error:
-                raise ValueError(f"{key}={rank} with dim={dim}: {error}") from None
+                raise InputError(f"{key}={rank} with dim={dim}: {error}") from None
 
-        return cls(
-            words=of_rank("r1", r1),
-            documents=None if r2 is None else of_rank("r2", r2),
-            similarity=offered[similarity or next(iter(offered))](),
-        )
+        words, documents = of_rank("r1", r1), None if r2 is None else of_rank("r2", r2)
+        if similarity is None or isinstance(similarity, str):
+            return cls(words, documents, offered[similarity or next(iter(offered))]())
+        return cls(words, documents, _own_similarity(similarity, (r1, r1), (r1, r2 or r1)))
 
     def tables(self, words: int, documents: int) -> dict[str, tuple[MatrixManifold, int]]:
         """The manifold and the number of rows of each table of a model."""
@@ -93,11 +103,13 @@ class Geometry:
         return shapes
 
     def describe(self) -> dict[str, Any]:
-        """The arguments of `named` that give this geometry."""
+        """The arguments of `named` that give this geometry, with a name for each class."""
+        listed = type(self.similarity) in self.words.similarities
+        kind = type(self.similarity)
         return {
             "manifold": self.words.name,
             "dim": self.words.dim,
             "r1": self.words.rank,
             "r2": None if self.documents is None else self.documents.rank,
-            "similarity": self.similarity.name,
+            "similarity": kind.name if listed else f"{kind.__module__}.{kind.__qualname__}",
         }

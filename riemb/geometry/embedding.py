@@ -6,6 +6,7 @@ import geoopt
 import torch
 from torch import Tensor, nn
 
+from riemb.errors import InputError
 from riemb.geometry.manifold import MatrixManifold
 
 
@@ -20,7 +21,7 @@ class ManifoldEmbedding(nn.Module):
         """Hold `points`, of shape `(rows, d, r)`."""
         super().__init__()
         if points.ndim != 3 or points.shape[1:] != (manifold.dim, manifold.rank):
-            raise ValueError(
+            raise InputError(
                 f"expected points of shape (rows, {manifold.dim}, {manifold.rank}), "
                 f"got {tuple(points.shape)}"
             )

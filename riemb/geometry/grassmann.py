@@ -38,6 +38,8 @@ class Grassmann(MatrixManifold):
 
     name = "grassmann"
     similarities = (PrincipalAngles,)
+    is_subspace = True
+    _fused_step = "orthonormal"
 
     def projx(self, x: Tensor) -> Tensor:
         # torch.linalg.qr loops over the batch on CUDA.

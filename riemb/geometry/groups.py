@@ -6,6 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from riemb.errors import InputError
 from riemb.geometry.lie_group import LieGroup
 from riemb.geometry.spectral import eigh
 
@@ -45,7 +46,7 @@ class TriangularGroup(LieGroup):
         self.matrix_size = math.isqrt(2 * dim) + self._skew
         if self.algebra_dim(self.matrix_size) != dim:
             sign = "−" if self._skew else "+"
-            raise ValueError(f"the dimension of {self.name} must be n(n{sign}1)/2, got {dim}")
+            raise InputError(f"the dimension of {self.name} must be n(n{sign}1)/2, got {dim}")
 
     @classmethod
     def algebra_dim(cls, matrix_size: int) -> int:
@@ -82,7 +83,7 @@ class SPD(TriangularGroup):
     def log(self, elements: Tensor) -> Tensor:
         values, vectors = eigh(elements)
         if (values <= 0).any():
-            raise ValueError("a matrix that is not positive definite has no real logarithm")
+            raise InputError("a matrix that is not positive definite has no real logarithm")
         return self._coordinates((vectors * values.log().unsqueeze(-2)) @ vectors.mT)
 
     def product(self, a: Tensor, b: Tensor) -> Tensor:
@@ -101,6 +102,7 @@ class Rotation(TriangularGroup):
 
     name = "rotation"
     _skew = True
+    _fused_step = "ball"
 
     def log(self, elements: Tensor) -> Tensor:
         """In each plane of rotation, R's symmetric part is cos θ and its skew part is sin θ."""
@@ -110,7 +112,7 @@ class Rotation(TriangularGroup):
         turned = skew @ vectors
         sines = torch.linalg.vector_norm(turned, dim=-2)
         if ((sines < 1e-12) & (cosines < 0)).any():
-            raise ValueError("a half turn or a reflection has no principal logarithm")
+            raise InputError("a half turn or a reflection has no principal logarithm")
         ratios = 1 / torch.sinc(torch.atan2(sines, cosines) / math.pi)
         return self._coordinates((turned * ratios.unsqueeze(-2)) @ vectors.mT).to(elements)
 

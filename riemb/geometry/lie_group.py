@@ -28,6 +28,8 @@ class LieGroup(MatrixManifold):
 
     vectors_only = True
     similarities = (LogDot,)
+    is_group = True
+    _fused_step = "flat"
 
     @abstractmethod
     def exp(self, points: Tensor) -> Tensor:

@@ -18,11 +18,18 @@ class ColumnMean(Similarity):
 
     name = "column_mean"
 
+    @property
+    def is_column_mean(self) -> bool:
+        kind = type(self)
+        return kind.of_gram is ColumnMean.of_gram and kind.pairwise is ColumnMean.pairwise
+
     def of_gram(self, gram: Tensor) -> Tensor:
         return gram.mean((-2, -1))
 
     def pairwise(self, a: Tensor, b: Tensor) -> Tensor:
-        return super().pairwise(a.mean(-1, keepdim=True), b.mean(-1, keepdim=True))
+        if self.is_column_mean:
+            a, b = a.mean(-1, keepdim=True), b.mean(-1, keepdim=True)
+        return super().pairwise(a, b)
 
     def upper_bound(self, rank_a: int, rank_b: int) -> float:
         return 1 / math.sqrt(rank_a * rank_b)

@@ -6,7 +6,10 @@ import geoopt
 import torch
 from torch import Tensor
 
+from riemb.errors import InputError
 from riemb.geometry.similarity import Similarity
+
+_STEP_METHODS = ("projx", "proju", "egrad2rgrad", "retr", "retr_transp", "transp", "inner", "norm")
 
 
 class MatrixManifold(geoopt.Manifold):
@@ -17,25 +20,33 @@ class MatrixManifold(geoopt.Manifold):
     and from `(..., dim, rank)`.
 
     A subclass gives `name`, `similarities` (the first is the default), `projx`, `proju`,
-    `expmap`, `logmap` and `dist`.
+    `expmap`, `logmap` and `dist`. The rest of riemb asks a manifold for the traits below, and never
+    for its class.
     """
 
     ndim = 1
     reversible = False
     vectors_only: ClassVar[bool] = False
     similarities: ClassVar[tuple[type[Similarity], ...]] = ()
+    # A point is an orthonormal basis, and stands for its span.
+    is_subspace: ClassVar[bool] = False
+    # A point U stands for the covariance UUᵀ, whose eigenvectors are senses.
+    is_covariance: ClassVar[bool] = False
+    # A point is the logarithm of a group element: it has `exp`, and its length is free.
+    is_group: ClassVar[bool] = False
+    _fused_step: ClassVar[str | None] = None
 
     def __init__(self, dim: int, rank: int = 1) -> None:
         super().__init__()
         if dim < 1 or rank < 1:
-            raise ValueError(f"the dimension and rank must be at least 1, got {dim} and {rank}")
+            raise InputError(f"the dimension and rank must be at least 1, got {dim} and {rank}")
         if self.vectors_only and rank != 1:
-            raise ValueError(
+            raise InputError(
                 f"points of the {self.name} manifold are vectors, so the rank must be 1, not "
                 f"{rank}; the grassmann and long_matrix models take higher ranks"
             )
         if rank > dim:
-            raise ValueError(f"the rank ({rank}) cannot exceed the dimension ({dim})")
+            raise InputError(f"the rank ({rank}) cannot exceed the dimension ({dim})")
         self.dim = dim
         self.rank = rank
 
@@ -51,9 +62,29 @@ class MatrixManifold(geoopt.Manifold):
     def has_vectors(self) -> bool:
         return type(self).vectors is not MatrixManifold.vectors
 
+    @property
+    def ignores_basis(self) -> bool:
+        """Whether X and XQ are the same point for every orthogonal Q, so that only XXᵀ counts."""
+        return self.is_subspace or self.is_covariance
+
+    @property
+    def fused_step(self) -> str | None:
+        """The name of the fused engines' projection and retraction for it, if they have one.
+
+        A subclass keeps its parent's for as long as it overrides nothing that a step uses.
+        """
+        kind = type(self)
+        parent = next(base for base in kind.__mro__ if "_fused_step" in vars(base))
+        unchanged = all(getattr(kind, name) is getattr(parent, name) for name in _STEP_METHODS)
+        return self._fused_step if unchanged else None
+
+    def analogy(self, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+        """What is to c as b is to a, for signed `(..., dim, 1)` vectors."""
+        return b - a + c
+
     def vectors(self, points: Tensor) -> Tensor:
         """A signed `(..., dim)` vector for each `(..., dim, rank)` point, if there is one."""
-        raise ValueError(
+        raise InputError(
             f"points of the {self.name} manifold have no signed vector, so they cannot be added "
             "or subtracted; use model=jose, long_matrix or lie"
         )

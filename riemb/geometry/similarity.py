@@ -6,15 +6,43 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from riemb.errors import InputError
+
 
 class Similarity(ABC):
     """s(A, B) = φ(AᵀB), with the query similarity and the distance that go with it.
 
     Points are `(..., d, r)`; the two sides may differ in rank. The plain methods broadcast.
     The `pairwise_` methods take `(n, d, r)` and `(m, d, r)` and give `(n, m)`.
+
+    A subclass gives `of_gram`, in PyTorch. The fused engines trace it and its gradient.
     """
 
     name: ClassVar[str]
+
+    @property
+    def is_own(self) -> bool:
+        """Whether its class is a user's, and not one of riemb's."""
+        return not type(self).__module__.startswith("riemb.")
+
+    @property
+    def title(self) -> str:
+        """The name of a built-in similarity, and the import path of a user's."""
+        return f"{type(self).__module__}.{type(self).__qualname__}" if self.is_own else self.name
+
+    @property
+    def is_function_of_gram(self) -> bool:
+        """Whether `of_gram` alone says what training scores, so that it can be traced."""
+        return type(self).pairwise is Similarity.pairwise or self.is_column_mean
+
+    @property
+    def is_column_mean(self) -> bool:
+        """Whether it is the dot product of the two points' column means."""
+        return False
+
+    @property
+    def sums_singular_values(self) -> bool:
+        return False
 
     @abstractmethod
     def of_gram(self, gram: Tensor) -> Tensor:
@@ -92,7 +120,7 @@ def frobenius_norm(gram: Tensor) -> Tensor:
 
 def _check_points(a: Tensor, b: Tensor) -> None:
     if a.ndim < 2 or b.ndim < 2 or a.shape[-2] != b.shape[-2]:
-        raise ValueError(
+        raise InputError(
             f"points must have shape (..., d, r) with the same d, got {tuple(a.shape)} and "
             f"{tuple(b.shape)}"
         )

@@ -54,6 +54,10 @@ class Bures(Similarity):
 
     name = "bures"
 
+    @property
+    def sums_singular_values(self) -> bool:
+        return type(self).of_gram is Bures.of_gram
+
     def of_gram(self, gram: Tensor) -> Tensor:
         rows, columns = gram.shape[-2:]
         if min(rows, columns) == 1:
@@ -85,3 +89,4 @@ class Spectahedron(UnitNorm):
 
     name = "spectahedron"
     similarities = (Bures, Frobenius)
+    is_covariance = True

@@ -12,6 +12,8 @@ from riemb.geometry.similarity import Similarity
 class UnitNorm(MatrixManifold):
     """Matrices of Frobenius norm 1: the unit sphere in `dim·rank` dimensions."""
 
+    _fused_step = "unit_norm"
+
     def projx(self, x: Tensor) -> Tensor:
         return x / _length(x)
 

@@ -11,11 +11,11 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from riemb.analysis.isotropy import principal_components
+from riemb.io.safe_files import written_aside
+from riemb.queries.isotropy import principal_components
 from riemb.reporting.formats import figure, label, row_label
 from riemb.reporting.records import Record
 from riemb.reporting.tables import METRIC, Table
-from riemb.storage.files import written_aside
 
 _MOST_POINTS = 50_000
 _LEGEND_ROWS = 20

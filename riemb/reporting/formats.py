@@ -8,7 +8,7 @@ from typing import Any
 
 from riemb.reporting.alignment import aligned
 from riemb.reporting.tables import METRIC, SOURCE, Entry, Row, Table
-from riemb.storage import cells
+from riemb.runs import cells
 
 _LATEX = {
     "\\": r"\textbackslash{}",

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from riemb.storage import cells
-from riemb.storage.files import read_file
-from riemb.storage.run import LOG, MANIFEST, read_log, read_manifest, read_metrics
-from riemb.text.lines import read_lines
+from riemb.errors import InputError, MissingFileError
+from riemb.io.lines import read_lines
+from riemb.io.safe_files import read_file
+from riemb.runs import cells
+from riemb.runs.run_files import LOG, MANIFEST, read_log, read_manifest, read_metrics
 
 _GROUPS = ("data", "model", "manifold", "optimizer")
 _STORED = ("swept", "settings", "metrics", "status")
@@ -41,13 +42,13 @@ def collect(paths: list[Path]) -> list[Record]:
                 record.settings["source"] = name if names.count(name) == 1 else str(source)
             records.append(record)
     if not any(record.status == cells.DONE for record in records):
-        raise ValueError(f"there is no finished run in {', '.join(map(str, paths))}")
+        raise InputError(f"there is no finished run in {', '.join(map(str, paths))}")
     return records
 
 
 def _sources(path: Path) -> list[Path]:
     if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist")
+        raise MissingFileError(f"{path} does not exist")
     if path.is_file() or any(path.rglob(MANIFEST)):
         return [path]
     return sorted(set(path.glob("*.jsonl")) - {path / LOG})
@@ -63,7 +64,7 @@ def _read_file(path: Path) -> Iterator[Record]:
                 }
                 yield Record(list(record.swept), dict(record.settings), metrics, record.status)
         except (ValueError, TypeError, AttributeError):
-            raise ValueError(
+            raise InputError(
                 f"{path}, line {number}: this is not a line of a report's runs.jsonl"
             ) from None
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
+from riemb.errors import InputError
 from riemb.reporting.records import Record
-from riemb.storage import cells
+from riemb.runs import cells
 
 METRIC, SOURCE, MISSING = "metric", "source", "missing"
 # This baseline does not depend on the model, so it stands once.
@@ -86,7 +87,7 @@ def arrange(
     known = {METRIC, *(key for record in records for key in record.settings)}
     for key in (*rows, *columns):
         if key not in known or (rows + columns).count(key) > 1:
-            raise ValueError(
+            raise InputError(
                 f"{key!r} is not a key of these runs, or is named twice; they differ in "
                 f"{', '.join(varying_keys(records)) or 'their seed alone'}"
             )
@@ -156,12 +157,12 @@ def arrange(
 
 def _choose_metrics(offered: list[str], asked: list[str], whole_task: bool) -> list[str]:
     if not offered:
-        raise ValueError("these runs have no scores; train them with labelled data, or with task=")
+        raise InputError("these runs have no scores; train them with labelled data, or with task=")
     wanted = []
     for name in asked or [offered[0].split(".")[0] if whole_task else offered[0]]:
         matches = [full for full in offered if name in (full, *full.split(".", 1))]
         if not matches:
-            raise ValueError(f"no run has the metric {name!r}; they have {', '.join(offered)}")
+            raise InputError(f"no run has the metric {name!r}; they have {', '.join(offered)}")
         wanted += matches
     return list(dict.fromkeys(wanted))
 

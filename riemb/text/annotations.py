@@ -3,6 +3,8 @@
 import unicodedata
 from dataclasses import dataclass, fields
 
+from riemb.errors import InputError, UnknownNameError
+
 
 @dataclass(frozen=True)
 class Annotations:
@@ -21,12 +23,12 @@ class Annotations:
         """The row with this id or, in data without ids, with this number."""
         if self.ids is None:
             if not document.isdecimal():
-                raise ValueError(f"the data had no ids, so give a row number, not {document!r}")
+                raise InputError(f"the data had no ids, so give a row number, not {document!r}")
             return int(document)
         wanted = unicodedata.normalize("NFC", document)
         rows = [row for row, name in enumerate(self.ids) if name in (document, wanted)]
         if not rows:
-            raise KeyError(f"no document has the id {document!r}")
+            raise UnknownNameError(f"no document has the id {document!r}")
         if len(rows) > 1:
-            raise ValueError(f"the id {document!r} is on more than one row: {rows[:10]}")
+            raise InputError(f"the id {document!r} is on more than one row: {rows[:10]}")
         return rows[0]

@@ -13,11 +13,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from riemb.errors import FileError
 from riemb.text.corpus import Corpus, open_corpus, write_corpus
 from riemb.text.source import Source, content_key
 from riemb.text.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
+
+_READERS = ("io", "text", "datasets")
 
 
 def cache_folder() -> Path:
@@ -42,7 +45,7 @@ def load_corpus(
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
-            raise OSError(
+            raise FileError(
                 f"cannot write the token cache in {folder.parent}: {error.strerror}; set "
                 "RIEMB_CACHE to a folder with more room"
             ) from None
@@ -52,8 +55,10 @@ def load_corpus(
         root.mkdir(parents=True, exist_ok=True)
     # Nothing tells when a user's own tokenizer has changed, so its results are not kept.
     if source.key is not None and tokenizer.split is None:
-        # This package's own code is in the key, so a corrected reader never meets old results.
-        code = content_key(sorted(Path(__file__).parent.glob("*.py")), tokenizer, min_count, known)
+        # The readers' own code is in the key, so a corrected reader never meets old results.
+        package = Path(__file__).parents[1]
+        readers = [path for part in _READERS for path in sorted((package / part).glob("*.py"))]
+        code = content_key(readers, tokenizer, min_count, known)
         folder = root / hashlib.sha256((source.key() + code).encode()).hexdigest()[:32]
         if (corpus := _reuse(folder)) is not None:
             return corpus

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from riemb.errors import InputError
 from riemb.text.annotations import Annotations
 from riemb.text.bags import Bags
 from riemb.text.numbering import FirstPass
@@ -55,7 +56,7 @@ def open_corpus(folder: Path, *, mapped: bool = True) -> Corpus:
     # Copy-on-write, because torch refuses read-only memory; nothing writes to it.
     tokens = np.memmap(folder / "tokens.bin", np.int32, mode="c")
     if len(offsets) != facts["documents"] + 1 or offsets[-1] != len(tokens):
-        raise ValueError(f"the token cache in {folder} is incomplete")
+        raise InputError(f"the token cache in {folder} is incomplete")
     return Corpus(
         tokens=tokens if mapped else np.array(tokens),
         offsets=offsets,
@@ -84,7 +85,7 @@ def write_corpus(
         reader.write(source.read(), file)
     words, offsets = list(reader.numbers), np.array(reader.offsets, np.int64)
     if offsets[-1] == 0:
-        raise ValueError(f"{source.origin} {'holds no words' if len(offsets) > 1 else 'is empty'}")
+        raise InputError(f"{source.origin} {'holds no words' if len(offsets) > 1 else 'is empty'}")
     counts = np.zeros(len(words), np.int64)
     for block in _blocks(draft):
         counts += np.bincount(block, minlength=len(words))
@@ -132,17 +133,17 @@ def _choose_words(
     # Ties go by spelling, so that the vocabulary does not depend on the documents' order.
     kept = [*range(known), *sorted(frequent, key=lambda i: (-counts[i], words[i]))]
     if not counts[kept].any():
-        raise ValueError(
+        raise InputError(
             f"no word in {origin} reaches the minimum count of {min_count}: the commonest, "
             f"{words[counts.argmax()]!r:.60}, occurs {counts.max()} time(s). Lower data.min_count"
         )
     for word in map(words.__getitem__, frequent):
         if word.splitlines() != [word] or _SURROGATE.search(word):
-            raise ValueError(
+            raise InputError(
                 f"a token cannot be empty, or hold a line break or a surrogate: {word!r:.60}"
             )
         if len(word) > _LONGEST_WORD:
-            raise ValueError(
+            raise InputError(
                 f"{origin} has a word of {len(word):,} characters, {word!r:.40}…, and the limit is "
                 f"{_LONGEST_WORD:,}; raise data.min_count, or use another tokenizer"
             )

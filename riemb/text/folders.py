@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from riemb.text.lines import read_lines
+from riemb.errors import InputError
+from riemb.io.lines import read_lines
 from riemb.text.source import Document, Source, content_key
 
 logger = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 def folder_source(folder: Path, encoding: str | None) -> Source:
     paths = sorted(_walk(folder, {folder.resolve()}), key=lambda path: _parts(path, folder))
     if not paths:
-        raise ValueError(f"the folder {folder} holds no files")
+        raise InputError(f"the folder {folder} holds no files")
     names = [_parts(path, folder) for path in paths]
     tops = {name[0].casefold() for name in names if len(name) > 1}
     has_splits = "train" in tops and tops <= _SPLITS

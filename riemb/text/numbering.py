@@ -13,6 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from riemb.errors import InputError
 from riemb.text.annotations import Annotations
 from riemb.text.source import Document
 from riemb.text.tokenizer import BUILT_IN, Tokenizer
@@ -56,7 +57,7 @@ class FirstPass:
         written = 0
         for words, tokens, ends in self._numbered(self._blocks(documents)):
             if max(len(self.offsets) + len(ends), len(self.numbers) + len(words)) > _MOST_ROWS:
-                raise ValueError(f"riemb takes at most {_MOST_ROWS:,} documents, and as many words")
+                raise InputError(f"riemb takes at most {_MOST_ROWS:,} documents, and as many words")
             numbers = np.fromiter(map(self.numbers.__getitem__, words), np.int32, len(words))
             file.write(numbers[tokens].data)
             self.offsets.frombytes((written + ends).tobytes())
@@ -88,7 +89,7 @@ class FirstPass:
             if self._tokenized:
                 self.tokenizer = Tokenizer("whitespace", lowercase=False)
         if text and self._tokenized == isinstance(text, str):
-            raise ValueError(f"text {row} is unlike the first: give all strings or all token lists")
+            raise InputError(f"text {row} is unlike the first: give all strings or all token lists")
         if notes != [None, None, None]:
             for name, value in zip(("labels", "splits", "ids"), notes, strict=True):
                 if value is not None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from riemb.errors import InputError
+
 
 class Document(NamedTuple):
     text: str | Sequence[str]  # raw text, or its tokens
@@ -53,7 +55,7 @@ def memory_source(
             yield Document(_text(text, count - 1), *(cell[0] if cell else None for cell in cells))
         for name, values in columns.items():
             if len(values) != count:
-                raise ValueError(f"got {len(values)} {name} for {count} texts")
+                raise InputError(f"got {len(values)} {name} for {count} texts")
 
     return Source("texts", "the list of texts", read)
 
@@ -67,7 +69,7 @@ def as_cell(value: Any) -> str | None:
 
 def checked_texts(texts: Iterable[Any]) -> Iterator[str | list[str]]:
     if isinstance(texts, str):
-        raise ValueError("expected a list of texts, got one string; put it in a list")
+        raise InputError("expected a list of texts, got one string; put it in a list")
     return (_text(text, index) for index, text in enumerate(texts))
 
 
@@ -79,4 +81,4 @@ def _text(text: Any, index: int) -> str | list[str]:
         tokens = list(text)
         if all(isinstance(token, str) for token in tokens):
             return tokens
-    raise ValueError(f"text {index} must be a string or a list of strings, got {text!r:.80}")
+    raise InputError(f"text {index} must be a string or a list of strings, got {text!r:.80}")

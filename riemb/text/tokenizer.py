@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from riemb.errors import InputError
+
 # Soft hyphen, zero-width joiners, word joiner, stray BOM and variation selectors: they sit
 # inside words without being part of their spelling.
 _INVISIBLE = {0xAD, 0x200C, 0x200D, 0x2060, 0xFEFF, *range(0xFE00, 0xFE10)}
@@ -16,9 +18,9 @@ BUILT_IN = ("words", "whitespace")
 Splitter = Callable[[str], Iterable[str]]
 
 
-def own_name(split: Splitter) -> str:
-    """The name under which a user's own tokenizer is recorded."""
-    named = split if hasattr(split, "__qualname__") else type(split)
+def own_name(part: Callable[..., Any]) -> str:
+    """The name under which a user's own function or class is recorded."""
+    named = part if hasattr(part, "__qualname__") else type(part)
     return f"{getattr(named, '__module__', None) or 'builtins'}.{named.__qualname__}"
 
 
@@ -64,7 +66,7 @@ class Tokenizer:
 
     def __post_init__(self) -> None:
         if self.kind not in BUILT_IN and "." not in self.kind:
-            raise ValueError(
+            raise InputError(
                 "the tokenizer must be words, whitespace or a function's import path, "
                 f"got {self.kind!r}"
             )
@@ -76,14 +78,14 @@ class Tokenizer:
         if self.kind == "whitespace":
             return text.split()
         if self.split is None:
-            raise ValueError(
+            raise InputError(
                 f"this model's text was split by {self.kind}; give that function again, as "
                 "riemb.load(path, tokenizer=...) or tokenizer=MODULE.FUNCTION"
             )
         found = self.split(text)
         tokens = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else [0]
         if not all(isinstance(token, str) for token in tokens):
-            raise ValueError(f"the tokenizer {self.kind} must give strings, not {found!r:.80}")
+            raise InputError(f"the tokenizer {self.kind} must give strings, not {found!r:.80}")
         return [str(token).strip() for token in tokens if str(token).strip()]
 
     def pieces(self, text: str) -> Iterator[str]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from riemb.errors import InputError, UnknownNameError
+
 
 class Vocabulary(Mapping[str, int]):
     """Maps each word to its row. `words[row]` is the word and `counts[row]` its frequency."""
@@ -15,7 +17,7 @@ class Vocabulary(Mapping[str, int]):
         self.counts = np.asarray(counts, np.int64)
         self._rows = {word: row for row, word in enumerate(self.words)}
         if not len(self._rows) == len(self.words) == len(self.counts):
-            raise ValueError(
+            raise InputError(
                 f"a vocabulary needs one count for each distinct word, got {len(self.counts)} "
                 f"counts for {len(self.words)} words, {len(self._rows)} of them distinct"
             )
@@ -24,7 +26,7 @@ class Vocabulary(Mapping[str, int]):
         if word not in self._rows:
             near = self._near_spellings(str(word).lower())
             hint = f"; near spellings: {', '.join(near)}" if near else ""
-            raise KeyError(f"{word!r} is not in the vocabulary{hint}")
+            raise UnknownNameError(f"{word!r} is not in the vocabulary{hint}")
         return self._rows[word]
 
     def _near_spellings(self, word: str) -> list[str]:

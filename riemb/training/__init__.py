@@ -1,1 +1,1 @@
-"""Sampler, objectives, optimizers, engines and the loop. Nothing here is public."""
+"""The training loop, the fitting of new documents, and several processes."""

@@ -6,22 +6,19 @@ so on the CPU a text gets the same point whatever else is fitted with it.
 
 import hashlib
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.geometry import Geometry, LongMatrix, ManifoldEmbedding, MatrixManifold, Sphere
-from riemb.settings import Settings, check, from_stored
-from riemb.text import Vocabulary
+from riemb.engines.choice import choose_engine
+from riemb.engines.problem import Execution, Problem
+from riemb.geometry import ManifoldEmbedding, MatrixManifold
+from riemb.recipes.recipe import Recipe
+from riemb.sampling.keyed import keyed_noise
+from riemb.sampling.windows import Sampler
 from riemb.text.bags import Bags
-from riemb.training.engines import choose_engine
 from riemb.training.loop import falling_rate, finish
-from riemb.training.objectives import Objective
-from riemb.training.problem import Problem
-from riemb.training.resolution import allowed_cpus
-from riemb.training.sampler import Sampler, expected_centres, keyed_noise
 from riemb.training.workers import Workers
 
 # Against words that stand still, a lower rate than training's leaves less noise in a unit vector.
@@ -29,59 +26,39 @@ from riemb.training.workers import Workers
 _SPHERE_RATE_SHARE = 0.25
 
 
-def inference_settings(
-    stored: dict[str, Any], device: torch.device, epochs: int | None, threads: int | None
-) -> Settings:
-    """A run's own settings, for this machine."""
-    settings = from_stored(stored)
-    settings.engine, settings.device = "auto", str(device)
-    settings.train.epochs = settings.train.epochs if epochs is None else epochs
-    settings.train.threads = allowed_cpus() if threads is None else threads
-    check(settings.train)
-    return settings
-
-
 def fit_documents(
-    bags: Bags,
-    tables: dict[str, ManifoldEmbedding],
-    geometry: Geometry,
-    vocabulary: Vocabulary,
-    settings: Settings,
+    texts: Bags,
+    points: dict[str, Tensor],
+    counts: np.ndarray,
+    recipe: Recipe,
+    execution: Execution,
+    epochs: int,
+    seed: int,
 ) -> Tensor:
-    """`(n, d, r2)` points; zeros for a text with no known word. `tables` holds the word tables."""
-    manifold, device = geometry.documents, torch.device(settings.device)
-    assert manifold is not None
-    if len(bags.tokens) == 0:
-        return torch.zeros(len(bags.lengths), manifold.dim, manifold.rank, device=device)
-    keys = torch.tensor([_key(bags.tokens[a:b]) for a, b in pairwise(bags.offsets.tolist())])
-    documents = _starting_points(manifold, keys + settings.seed).to(device)
+    """`(n, d, r2)` points; zeros for a text with no known word. `points` has the word tables."""
+    recipe, device = recipe.with_frozen_words(), execution.device
+    manifold = recipe.manifold(recipe.partners[-1])
+    if len(texts.tokens) == 0:
+        return torch.zeros(len(texts.lengths), manifold.dim, manifold.rank, device=device)
+    keys = torch.tensor([_key(texts.tokens[a:b]) for a, b in pairwise(texts.offsets.tolist())])
+    documents = _starting_points(manifold, keys + seed).to(device)
     # The kernels take float32; a table that is so already is not copied.
     tables = {
-        name: ManifoldEmbedding(geometry.words, table.points.float())
-        for name, table in tables.items()
+        t.name: documents if t.learns else ManifoldEmbedding(t.manifold, points[t.name].float())
+        for t in recipe.tables
     }
-    objective = Objective.of(settings.model)
-    problem = Problem(
-        tables | {"documents": documents},
-        geometry.similarity,
-        objective,
-        settings,
-        frozen_words=True,
-    )
-    train = settings.train
-    # The batch is as large as it was in training, so that a step means the same.
-    engine = choose_engine(settings, geometry)[0](
-        problem, expected_centres(vocabulary.counts, train.subsample)
-    )
-    sampler = Sampler(bags, vocabulary.counts, train, settings.seed, device, keys=keys)
-    epochs = train.epochs or 1
-    share = _SPHERE_RATE_SHARE if isinstance(manifold, Sphere | LongMatrix) else 1
-    first_rate = settings.optimizer.lr * share
+    choice = choose_engine("auto", recipe, device)
+    if execution.on_card:
+        choice.warn()
+    engine = choice.engine(Problem(recipe, tables, execution))
+    sampler = Sampler(texts, counts, recipe.sampling, seed, device, keys=keys)
+    is_unit_vector = manifold.has_vectors and manifold.fused_step == "unit_norm"
+    first_rate = recipe.step.rate * (_SPHERE_RATE_SHARE if is_unit_vector else 1)
 
     def fit(first: int, last: int) -> None:
         for epoch in range(epochs):
             batch = sampler.draw(sampler.whole_documents(epoch, first, last))
-            if not objective.joint:  # the window then has no bearing on the document
+            if not recipe.joint:  # the window then has no bearing on the document
                 batch.before.zero_()
                 batch.after.zero_()
             rate = falling_rate(first_rate, (epoch + 0.5) / epochs)
@@ -89,13 +66,13 @@ def fit_documents(
 
     # A batched engine's steps depend on the batch, so on the CPU it takes one text at a time.
     size = engine.chunk_tokens if engine.lock_free or device.type != "cpu" else 1
-    marks = np.searchsorted(bags.offsets, np.arange(0, len(bags.tokens) + size, size))
+    marks = np.searchsorted(texts.offsets, np.arange(0, len(texts.tokens) + size, size))
     with Workers(engine, lambda _: None) as workers:
         for first, last in pairwise(np.unique(marks.clip(max=len(keys))).tolist()):
             workers.submit(fit, first, last)
         workers.wait()
     finish(engine)
-    empty = torch.from_numpy(bags.lengths == 0).to(device)
+    empty = torch.from_numpy(texts.lengths == 0).to(device)
     return documents.points.masked_fill(empty[:, None, None], 0)
 
 

@@ -1,4 +1,4 @@
-"""The training loop: it feeds chunks to an engine, merges the ranks' tables, and checkpoints."""
+"""The training loop: feeds chunks to an engine, merges the processes' tables, and checkpoints."""
 
 import logging
 import math
@@ -11,12 +11,14 @@ from typing import Any
 
 from torch import Tensor
 
-from riemb.training.engines.engine import Engine, Totals
+from riemb.engines.engine import Engine, Totals
+from riemb.engines.problem import Problem
+from riemb.errors import DivergedError
+from riemb.recipes.losses import OwnLoss
+from riemb.sampling.windows import Chunk, Sampler
 from riemb.training.merging import Merger
-from riemb.training.problem import Problem
+from riemb.training.processes import Processes
 from riemb.training.progress import Progress
-from riemb.training.ranks import Ranks
-from riemb.training.sampler import Chunk, Sampler
 from riemb.training.signals import HeldSignals
 from riemb.training.workers import Workers
 
@@ -25,6 +27,13 @@ logger = logging.getLogger(__name__)
 # As in word2vec, the rate falls to this share of its first value.
 _LAST_RATE = 1e-4
 _PROJECTED_ROWS = 1 << 14
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    merge_tokens: int  # each process's, between merges
+    checkpoint_seconds: float
 
 
 @dataclass
@@ -40,28 +49,30 @@ class Checkpoint:
 class Job:
     """What surrounds a run."""
 
-    ranks: Ranks = field(default_factory=Ranks)
+    processes: Processes = field(default_factory=Processes)
     signals: HeldSignals = field(default_factory=HeldSignals)
     save: Callable[[Checkpoint], None] | None = None  # the leader's alone
     show_progress: bool = False
 
 
-def fit(engine: Engine, sampler: Sampler, start: Checkpoint, job: Job) -> list[dict[str, Any]]:
+def fit(
+    engine: Engine, sampler: Sampler, schedule: Schedule, start: Checkpoint, job: Job
+) -> list[dict[str, Any]]:
     """Train the engine's tables from the leader's `start` to the end, and return the log."""
-    settings, ranks = engine.problem.settings, job.ranks
-    epochs = settings.train.epochs
-    assert epochs is not None, "the settings must be resolved"
-    done = _restore(engine, start, ranks)
-    merger = Merger(engine.live_tables(), ranks) if ranks.size > 1 else None
-    progress = Progress(epochs, sampler.tokens, done, start.log, job.show_progress and ranks.leads)
+    epochs, processes = schedule.epochs, job.processes
+    done = _restore(engine, start, processes)
+    merger = Merger(engine.live_tables(), processes) if processes.size > 1 else None
+    progress = Progress(
+        epochs, sampler.tokens, done, start.log, job.show_progress and processes.leads
+    )
 
     def rate_after(tokens: int) -> float:
-        return falling_rate(settings.optimizer.lr, tokens / (epochs * sampler.tokens))
+        return falling_rate(engine.problem.recipe.step.rate, tokens / (epochs * sampler.tokens))
 
     def train(chunks: list[Chunk], before: int, tokens: int) -> tuple[int, Totals]:
-        if ranks.rank >= len(chunks):
+        if processes.index >= len(chunks):
             return tokens, Totals()
-        batch = sampler.draw(chunks[ranks.rank])
+        batch = sampler.draw(chunks[processes.index])
         return tokens, engine.train(batch, rate_after(before), rate_after(before + tokens))
 
     def count(result: tuple[int, Totals]) -> None:
@@ -72,7 +83,7 @@ def fit(engine: Engine, sampler: Sampler, start: Checkpoint, job: Job) -> list[d
 
     with closing(progress), Workers(engine, count) as workers:
         saved_at = time.monotonic()
-        for turns in _rounds(engine, sampler, done, ranks.size):
+        for turns in _rounds(engine, sampler, schedule, done, processes.size):
             for chunks in turns:
                 tokens = sum(chunk.tokens for chunk in chunks)
                 workers.submit(train, chunks, done, tokens)
@@ -80,7 +91,7 @@ def fit(engine: Engine, sampler: Sampler, start: Checkpoint, job: Job) -> list[d
             if merger is not None:
                 workers.wait()
                 merger.merge()
-            due = time.monotonic() - saved_at >= settings.train.checkpoint_seconds
+            due = time.monotonic() - saved_at >= schedule.checkpoint_seconds
             stop = _waiting_signals(job)
             if job.save is not None and (due or stop):
                 workers.wait()
@@ -100,7 +111,7 @@ def fit(engine: Engine, sampler: Sampler, start: Checkpoint, job: Job) -> list[d
 
 def _waiting_signals(job: Job) -> set[int]:
     """Those that any process has received."""
-    return set().union(*job.ranks.gather(job.signals.pending))
+    return set().union(*job.processes.gather(job.signals.pending))
 
 
 def falling_rate(first: float, share_done: float) -> float:
@@ -110,7 +121,7 @@ def falling_rate(first: float, share_done: float) -> float:
 def finish(engine: Engine) -> None:
     """Bring the trained tables up to date and onto their manifolds, or raise if they diverged."""
     engine.finish()
-    tables = {name: engine.problem.tables[name] for name in engine.problem.learning}
+    tables = {name: engine.problem.tables[name] for name in engine.problem.recipe.learning}
     for table in tables.values():
         # Two threads that wrote a row at once may have left it slightly off its manifold.
         for rows in table.weight.detach().split(_PROJECTED_ROWS):
@@ -118,29 +129,30 @@ def finish(engine: Engine) -> None:
     _finite({name: table.weight.detach() for name, table in tables.items()}, engine.problem)
 
 
-def _restore(engine: Engine, start: Checkpoint, ranks: Ranks) -> int:
-    """Give every rank the leader's tables and state; return the tokens that they have seen."""
+def _restore(engine: Engine, start: Checkpoint, processes: Processes) -> int:
+    """Give every process the leader's tables and state; return the tokens that they have seen."""
     if start.tensors:
         engine.restore(start.tensors)
         start.tensors.clear()
     for tensor in engine.live_tensors().values():
-        ranks.copy_from_leader(tensor)
-    return ranks.gather(start.tokens)[0]
+        processes.copy_from_leader(tensor)
+    return processes.gather(start.tokens)[0]
 
 
-def _rounds(engine: Engine, sampler: Sampler, done: int, ranks: int) -> Iterator[list[list[Chunk]]]:
-    """The work between merges, as turns in which each rank takes one chunk.
+def _rounds(
+    engine: Engine, sampler: Sampler, schedule: Schedule, done: int, processes: int
+) -> Iterator[list[list[Chunk]]]:
+    """The work between merges, as turns in which each process takes one chunk.
 
-    It depends on nothing that differs between ranks, so all of them merge equally often.
+    It depends on nothing that differs between processes, so all of them merge equally often.
     """
-    train = engine.problem.settings.train
-    interval = train.merge_tokens if ranks > 1 else engine.chunk_tokens
-    rounds = math.ceil(sampler.tokens / (ranks * interval))
-    turns = math.ceil(sampler.tokens / (rounds * ranks * engine.chunk_tokens))
+    interval = schedule.merge_tokens if processes > 1 else engine.chunk_tokens
+    rounds = math.ceil(sampler.tokens / (processes * interval))
+    turns = math.ceil(sampler.tokens / (rounds * processes * engine.chunk_tokens))
     first_epoch, skip = divmod(done, sampler.tokens)
-    for epoch in range(first_epoch, train.epochs or 0):
-        chunks = list(sampler.chunks(epoch, rounds * turns * ranks, skip))
-        yield from _grouped(_grouped(chunks, ranks), turns)
+    for epoch in range(first_epoch, schedule.epochs):
+        chunks = list(sampler.chunks(epoch, rounds * turns * processes, skip))
+        yield from _grouped(_grouped(chunks, processes), turns)
         skip = 0
 
 
@@ -155,8 +167,14 @@ def _finite(tensors: dict[str, Tensor], problem: Problem) -> dict[str, Tensor]:
     return tensors
 
 
-def _diverged(what: str, problem: Problem) -> FloatingPointError:
-    return FloatingPointError(
-        f"training diverged: {what} is not finite, so no model was written. "
-        f"Lower optimizer.lr (now {problem.settings.optimizer.lr:g}) or the margins"
+def _diverged(what: str, problem: Problem) -> DivergedError:
+    recipe = problem.recipe
+    own = [f"the similarity {recipe.similarity.title}"] * recipe.similarity.is_own
+    own += [f"the objective {recipe.loss.name}"] * isinstance(recipe.loss, OwnLoss)
+    advice = f"Lower optimizer.lr (now {recipe.step.rate:g}) or the margins"
+    if own:
+        advice = f"Check {' and '.join(own)} for a value or a gradient that is NaN or infinite"
+    return DivergedError(
+        f"training diverged: {what} is not finite, so no model was written, and any earlier "
+        f"checkpoint is kept. {advice}"
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from riemb.training.engines.engine import Totals
+from riemb.engines.engine import Totals
 
 _RECORDS_PER_RUN = 100
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"

@@ -7,18 +7,18 @@ from typing import Any, Self
 
 import torch
 
-from riemb.training.engines.engine import Engine
+from riemb.engines.engine import Engine
 
 
 class Workers:
     """Hands each result to `collect`, on the caller's thread and in the order of submission."""
 
     def __init__(self, engine: Engine, collect: Callable[[Any], None]) -> None:
-        threads = engine.problem.settings.train.threads or 1
+        threads = engine.problem.execution.threads
         self._count = threads if engine.lock_free else 1
         self._threads_each = threads // self._count
         self._collect = collect
-        self._card = engine.problem.device if engine.problem.on_card else None
+        self._card = engine.problem.device if engine.problem.execution.on_card else None
         self._running: deque[Future[Any]] = deque()
 
     def __enter__(self) -> Self:

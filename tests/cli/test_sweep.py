@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from riemb.cli.train import _threads_each
-from riemb.configuration import group_options, settings_from_keywords
-from riemb.training.resolution import resolve
+from riemb.runs.configuration import group_options, settings_from_keywords
+from riemb.runs.resolution import resolve
 
 SMALL = [
     "train.epochs=4",

@@ -11,10 +11,10 @@ from stand_in import stand_in
 from torch.testing import assert_close
 
 import riemb
-from riemb.configuration import group_options
 from riemb.evaluation.tasks import TASKS
 from riemb.geometry import SPD, Grassmann, Rotation
-from riemb.storage.folder import RunFolder
+from riemb.runs.configuration import group_options
+from riemb.runs.folder import RunFolder
 
 CARD = torch.device("cuda:1")
 ON_CARD = {"device": "cuda:1", "engine": "torch", "batch_size": 1000, "epochs": 2}
@@ -43,7 +43,10 @@ def sized(model):
 
 
 @pytest.mark.parametrize("name", group_options("model"))
-def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(train, name, tmp_path):
+def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
+    train, name, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("riemb.engines.choice.triton_obstacle", lambda *_: "it is slow here")
     settings = ON_CARD | sized(name) | {"with_documents": True, "evaluate": False}
     on_cpu = train(**settings | {"device": "cpu"})
     with stand_in():
@@ -102,6 +105,9 @@ def test_auto_takes_the_triton_engine_for_every_model(cards, train, name, engine
     small = {"device": "auto", "epochs": 1, "window": 1, "negatives": 1, "min_count": 1}
     model = train(SLICE, **small | sized(name))
     assert (model.settings["engine"], model.settings["device"]) == (engine, "cuda:0")
+    if model.documents is not None:
+        point = model.embed(["a b"])
+        assert_close(point.cpu(), model.cpu().embed(["a b"]), atol=1e-4, rtol=0)
 
 
 def test_the_commands_run_on_a_card(cards, cli, topics_file):
@@ -137,11 +143,9 @@ def test_the_current_card_is_the_one_that_trains_and_it_stays_current(cards, tra
 @pytest.mark.parametrize("engine", ["torch", TRITON])
 def test_more_steps_make_the_host_wait_no_more_often(cards, train, engine, optimizer, monkeypatch):
     # The interpreter copies each kernel's tensors to the host and back, which a card does not.
-    monkeypatch.setattr("riemb.training.engines.compare_with_torch", lambda *_: None)
+    monkeypatch.setattr("riemb.engines.choice.compare_with_torch", lambda *_: None)
     if engine == "triton":
-        monkeypatch.setattr(
-            "riemb.training.engines.triton_engine.BoundKernel.__call__", lambda *_: None
-        )
+        monkeypatch.setattr("riemb.engines.triton_engine.BoundKernel.__call__", lambda *_: None)
         monkeypatch.setattr(torch, "empty", torch.zeros)
     waits = []
     for batch_size in 2700, 100:
@@ -155,7 +159,7 @@ def test_more_steps_make_the_host_wait_no_more_often(cards, train, engine, optim
 @pytest.mark.parametrize("name", ["jose", "grassmann"])
 def test_embedding_on_a_card_fits_as_well_as_on_the_cpu(train, topics, name, monkeypatch):
     # The torch engine takes the same steps as the Triton engine, and is not interpreted.
-    monkeypatch.setattr("riemb.training.engines.triton_obstacle", lambda *_: "it is slow here")
+    monkeypatch.setattr("riemb.engines.choice.triton_obstacle", lambda *_: "it is slow here")
     model, texts = train(model=name, epochs=20), topics[0]
     converged = model.embed(texts, epochs=200)
     on_cpu = model.similarity(model.embed(texts, epochs=2), converged).mean()

@@ -56,7 +56,7 @@ def test_an_unfit_triton_is_named_and_the_torch_engine_trains(
     def fail(*_):
         raise RuntimeError("returned non-zero exit status 1")
 
-    monkeypatch.setattr("riemb.training.engines.compare_with_torch", fail)
+    monkeypatch.setattr("riemb.engines.choice.compare_with_torch", fail)
     monkeypatch.setenv("CC", "no-such-compiler")
     if "old" in advice:
         monkeypatch.setattr("triton.__version__", "3.2.0")

@@ -14,7 +14,7 @@ from riemb.evaluation import clustering, sentiment
 from riemb.evaluation.spaces import Documents, PointSpace
 from riemb.evaluation.splits import summarize
 from riemb.geometry import Geometry
-from riemb.settings import TaskSettings
+from riemb.runs.settings import TaskSettings
 from riemb.text.annotations import Annotations
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import riemb
+from riemb.datasets.word_files import read_analogies, read_categories, read_pairs
 from riemb.evaluation.categorization import purity
-from riemb.evaluation.word_files import read_analogies, read_categories, read_pairs
-from riemb.text.lines import read_lines
+from riemb.io.lines import read_lines
 
 
 @pytest.fixture
@@ -120,8 +120,8 @@ def test_the_public_benchmarks_give_the_reference_values_on_glove(model_of):
 
 
 def test_the_score_may_come_first_and_a_total_row_is_no_pair(tmp_path):
-    from riemb.evaluation.word_files import read_pairs
-    from riemb.text.sentence_pairs import read_own
+    from riemb.datasets.sentence_pairs import read_own
+    from riemb.datasets.word_files import read_pairs
 
     (path := tmp_path / "pairs.csv").write_text("score,a,b\n7.5,cat,dog\n1,sun,tea\n")
     assert [pair[:3] for pair in read_pairs(path)] == [("cat", "dog", 7.5), ("sun", "tea", 1)]

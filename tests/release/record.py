@@ -109,9 +109,10 @@ def answers(model):
 
 
 def store(folder):
+    from riemb.storage.folder import RunFolder
+
     from riemb.estimators import AllButTheTop, DocumentEmbedder
     from riemb.nn import Embedding, InvariantFeatures
-    from riemb.storage.folder import RunFolder
 
     def train(**settings):
         return riemb.train("corpus.tsv", progress=False, **settings)

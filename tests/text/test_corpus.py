@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from riemb.datasets.corpora import named_source
 from riemb.text import Tokenizer
 from riemb.text import corpus as corpus_module
 from riemb.text.cache import load_corpus
-from riemb.text.datasets import named_source
-from riemb.text.files import FileOptions, file_source
+from riemb.text.documents import FileOptions, file_source
 from riemb.text.source import memory_source
 
 

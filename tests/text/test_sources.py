@@ -11,7 +11,7 @@ from pyarrow import parquet
 import riemb
 from riemb.text import Tokenizer
 from riemb.text.cache import load_corpus
-from riemb.text.files import FileOptions, file_source
+from riemb.text.documents import FileOptions, file_source
 from riemb.text.source import memory_source
 
 ROWS = [
@@ -156,6 +156,6 @@ def test_a_users_tokenizer_is_named_in_the_run_but_never_imported_from_it(cli, t
         == 0
     )
     assert cli("neighbors", "checkpoint=cli", "text=公园", "tokenizer=builtins.list")[0] == 0
-    assert "cannot import the tokenizer" in cli("train", "data.tokenizer=no.such")[2]
+    assert "cannot import data.tokenizer" in cli("train", "data.tokenizer=no.such")[2]
     with pytest.raises(ValueError, match="must give strings"):
         train(texts, tokenizer=len)

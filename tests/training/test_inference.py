@@ -33,8 +33,8 @@ def test_a_text_gets_one_point_whatever_is_beside_it_and_lands_in_its_topic(
 ):
     model = train(epochs=20, **settings)
     before = copy.deepcopy(model.state_dict())
-    monkeypatch.setattr("riemb.training.engines.numba_engine.NumbaEngine.chunk_tokens", 3000)
-    monkeypatch.setattr("riemb.training.inference.allowed_cpus", lambda: 1)
+    monkeypatch.setattr("riemb.engines.numba_engine.NumbaEngine.chunk_tokens", 3000)
+    monkeypatch.setattr("riemb.runs.embedding.allowed_cpus", lambda: 1)
     threads = 2 if model.settings["engine"] == "numba" else 1
     points = model.embed(TEXTS)
     assert_close(model.state_dict(), before, atol=0, rtol=0)
@@ -77,7 +77,7 @@ def test_the_commands_embed_a_file_and_search_by_text(cli, train):
 
 @pytest.mark.real_data
 def test_an_embedded_review_is_nearest_to_its_own_trained_point():
-    from riemb.text.datasets import named_source
+    from riemb.datasets.corpora import named_source
 
     documents = list(named_source("movie_reviews").read())
     model = riemb.train([d.text for d in documents], epochs=8, progress=False)

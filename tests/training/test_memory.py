@@ -1,23 +1,23 @@
 import pytest
 import torch
+from problems import make_recipe
 
-from riemb.configuration import settings_from_keywords
-from riemb.training.engines.engine import batch_sizes
+from riemb.engines.problem import Execution
 from riemb.training.memory import Sizes, check_memory, estimate
-from riemb.training.resolution import resolve
+from riemb.training.processes import Processes
 
-MILLIONS = Sizes(words=10**6, documents=10**7, tokens=10**9, centres=10**8)
+MILLIONS = Sizes(words=10**6, documents=10**7, tokens=10**9)
+CARD = torch.device("cuda:0")
 
 
 def on_gpu(**keywords):
-    settings, geometry = resolve(settings_from_keywords(keywords | {"device": "cpu"}))
-    settings.device, settings.engine = "cuda", "triton"
-    return settings, geometry
+    return make_recipe(keywords), Execution(CARD, 1, 65536), "triton", MILLIONS
 
 
 def test_the_estimate_counts_every_table_and_its_buffers():
-    needs = estimate(*on_gpu(model="grassmann", optimizer="adam"), MILLIONS, ranks=1)
-    assert needs["tables"] == needs["gradients"] == 4 * (2 * 100 * 10**6 + 300 * 10**7)
+    needs = estimate(*on_gpu(model="grassmann", optimizer="adam"), processes=1)
+    assert needs["tables"] == 4 * (2 * 100 * 10**6 + 300 * 10**7)
+    assert needs["gradients"] == needs["tables"] + 8 * 12 * 10**6
     assert needs["Adam's state"] == needs["tables"] + 12 * 12 * 10**6
 
 
@@ -26,11 +26,14 @@ def test_a_gpu_holds_the_corpus_or_only_the_tables_or_refuses(monkeypatch, free,
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free, free))
     for name in "memory_reserved", "memory_allocated":
         monkeypatch.setattr(torch.cuda, name, lambda device: 0)
+    monkeypatch.setattr("riemb.training.memory.check_room", lambda *_: None)
     if outcome is None:
-        with pytest.raises(MemoryError, match=r"about 26\.8 GB on cuda \(tables 12\.8, .*14\.4 GB"):
-            check_memory(*on_gpu(model="grassmann"), MILLIONS)
+        with pytest.raises(
+            MemoryError, match=r"about 26\.9 GB on cuda:0 \(tables 12\.8, .*14\.4 GB"
+        ):
+            check_memory(*on_gpu(model="grassmann"), Processes())
     else:
-        assert check_memory(*on_gpu(model="grassmann"), MILLIONS) is outcome
+        assert check_memory(*on_gpu(model="grassmann"), Processes()) is outcome
 
 
 def test_tables_larger_than_the_machine_are_refused_before_they_are_made(train):
@@ -39,6 +42,6 @@ def test_tables_larger_than_the_machine_are_refused_before_they_are_made(train):
 
 
 def test_the_batch_shrinks_on_a_small_corpus_unless_it_is_given():
-    assert batch_sizes(on_gpu()[0], 10**8)[0] == 65536
-    assert batch_sizes(on_gpu()[0], 32_000)[0] == 1000
-    assert batch_sizes(on_gpu(batch_size=5000)[0], 32_000)[0] == 5000
+    assert Execution.sized(CARD, 1, None, 10**8).batch_size == 65536
+    assert Execution.sized(CARD, 1, None, 32_000).batch_size == 1000
+    assert Execution.sized(CARD, 1, 5000, 32_000).batch_size == 5000

@@ -7,16 +7,16 @@ from torch.testing import assert_close
 
 from riemb.geometry import Euclidean, Grassmann, Rotation, Spectahedron, Sphere
 from riemb.training.merging import Merger
-from riemb.training.ranks import Ranks
+from riemb.training.processes import Processes
 
 
 def merged(manifold, start, moved):
-    """Each rank's table after merging, with threads for ranks."""
+    """Each rank's table after merging, with threads for processes."""
     barrier, shared = threading.Barrier(len(moved), timeout=30), {}
 
-    class ThreadRanks(Ranks):
+    class ThreadProcesses(Processes):
         def add_up(self, tensor):
-            shared[self.rank] = tensor.clone()
+            shared[self.index] = tensor.clone()
             barrier.wait()
             tensor.copy_(sum(shared[rank] for rank in range(self.size)))
             barrier.wait()
@@ -24,7 +24,7 @@ def merged(manifold, start, moved):
 
     def work(rank):
         points = start.clone()
-        merger = Merger([(points, manifold)], ThreadRanks(rank, len(moved)))
+        merger = Merger([(points, manifold)], ThreadProcesses(rank, len(moved)))
         points.copy_(moved[rank])
         merger.merge()
         return points

@@ -54,9 +54,7 @@ def whole(corpus, tmp_path_factory):
 
 def start(corpus, folder, *more, largest_file=0, log="log"):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["riemb.pipeline", "riemb.cli.train", "riemb.training.engines.numba_engine"]
-    )
+    context.set_forkserver_preload(["riemb.api", "riemb.cli.train", "riemb.engines.numba_engine"])
     given = {
         "arguments": ["train", f"data.path={corpus}", "output=run", *ARGUMENTS, *more],
         "environment": {"RIEMB_CACHE": str(folder / "cache")},
@@ -115,8 +113,8 @@ def test_each_signal_saves_a_checkpoint_and_the_resumed_run_has_the_same_bytes(
 def test_sigterm_and_sigusr2_together_save_once_and_reach_the_handler_that_requeues(
     train, tmp_path, monkeypatch
 ):
-    from riemb.storage.folder import RunFolder
-    from riemb.training.sampler import Sampler
+    from riemb.runs.folder import RunFolder
+    from riemb.sampling.windows import Sampler
 
     events = []
 

@@ -1,1 +1,0 @@
-"""Searches and measurements on trained tables. `riemb.Model` is their public face."""

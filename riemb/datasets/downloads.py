@@ -1,0 +1,81 @@
+"""Finds a public data file: in $RIEMB_DATA, in the cache, or at its publisher."""
+
+import logging
+import os
+import tarfile
+import zipfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from riemb.datasets.publishers import PUBLISHED, Published
+from riemb.errors import InputError, MissingFileError
+from riemb.text.cache import cache_folder
+
+logger = logging.getLogger(__name__)
+
+_TIMEOUT_SECONDS = 30
+
+
+def find_data_file(name: str) -> Path:
+    """The file of this name. In $RIEMB_DATA it may have any compression."""
+    if folder := os.environ.get("RIEMB_DATA"):
+        for suffix in (".xz", "", ".gz", ".bz2"):
+            if (path := Path(folder).expanduser() / f"{name}{suffix}").is_file():
+                return path
+    path = cache_folder() / "datasets" / name
+    if path.is_file():
+        return path
+    if name not in PUBLISHED:
+        raise MissingFileError(f"{name} cannot be downloaded; put it in {_data_folder()}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The cells of a sweep all ask at once.
+    with FileLock(cache_folder() / "datasets" / ".lock"):
+        if not path.is_file():
+            _convert(_download(name, PUBLISHED[name]), name, path)
+    return path
+
+
+def _download(name: str, published: Published) -> Path:
+    import pooch
+
+    path = cache_folder() / "downloads" / published.url.rpartition("/")[2]
+    advice = f"Save {published.url} as {path}, or put {name} in {_data_folder()}"
+    if os.environ.get("RIEMB_OFFLINE") and not path.is_file():
+        raise MissingFileError(f"{name} is not here, and RIEMB_OFFLINE forbids downloads. {advice}")
+
+    def fetch(url: str, target: str, owner: None) -> None:
+        if os.environ.get("RIEMB_OFFLINE"):
+            raise InputError("the saved copy is not the publisher's")
+        logger.info("Downloading %s", url)
+        pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)(url, target, owner)
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    try:
+        pooch.retrieve(published.url, published.checksum, path.name, path.parent, downloader=fetch)
+    except ValueError:
+        raise InputError(
+            f"the file for {name} does not have the checksum {published.checksum}. {advice}"
+        ) from None
+    except OSError as error:  # the errors of `requests` among them
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        reason = f"HTTP {status}" if status else error.strerror or type(error).__name__
+        raise MissingFileError(f"cannot download {name} ({reason}). {advice}") from None
+    return path
+
+
+def _convert(download: Path, name: str, path: Path) -> None:
+    draft = path.with_name(f"{path.name}.partial")
+    try:
+        PUBLISHED[name].convert(download, name, draft)
+        draft.replace(path)
+    except (ValueError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"cannot make {name} from {download}: {error}. Delete it, and retry"
+        ) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _data_folder() -> str:
+    return os.environ.get("RIEMB_DATA") or "a folder, and set RIEMB_DATA to that folder"

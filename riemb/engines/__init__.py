@@ -1,0 +1,1 @@
+"""The engines, which take a recipe's optimizer steps."""

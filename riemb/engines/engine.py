@@ -1,0 +1,85 @@
+"""What the training loop needs from an engine."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+from torch import Tensor
+
+from riemb.engines.problem import Problem
+from riemb.geometry import MatrixManifold
+from riemb.sampling.windows import Batch
+
+# A card fits many new documents at once, and each of them needs many steps in an epoch.
+_FITTING_STEPS = 64
+
+
+class Totals(NamedTuple):
+    """Sums over some centre words."""
+
+    loss: float = 0
+    active: float = 0  # negatives that score above their centre word, less the margin
+    terms: float = 0
+    centres: int = 0
+
+
+class Engine(ABC):
+    """Takes optimizer steps on a problem's tables."""
+
+    name: ClassVar[str]
+    chunk_tokens: int  # how many corpus tokens to sample at a time
+    lock_free: ClassVar[bool] = False  # whether several threads may call `train` at once
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @abstractmethod
+    def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
+        """Train on every centre word of the batch while the rate falls linearly."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors that training changes, other than the problem's tables."""
+
+    def live_tables(self) -> list[tuple[Tensor, MatrixManifold]]:
+        """The flat points that training moves, with the manifold of each table."""
+        return [(table.weight.detach(), table.manifold) for table in self.problem.tables.values()]
+
+    def live_tensors(self) -> dict[str, Tensor]:
+        """The tables, flat and under their names, and the state."""
+        tables = {name: table.weight.detach() for name, table in self.problem.tables.items()}
+        return tables | self.state()
+
+    def snapshot(self) -> dict[str, Tensor]:
+        """All that a checkpoint holds."""
+        return self.live_tensors()
+
+    def restore(self, snapshot: dict[str, Tensor]) -> None:
+        """Load any engine's snapshot. Optimizer state in another engine's form starts afresh."""
+        for name, live in self.live_tensors().items():
+            if name in snapshot:
+                live.copy_(snapshot[name])
+
+    def finish(self) -> None:  # noqa: B027
+        """Bring the problem's tables up to date."""
+
+
+class BatchedEngine(Engine):
+    """An engine that steps once for many centre words."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.batch_size = problem.execution.batch_size
+        self.chunk_tokens = problem.execution.chunk_tokens(problem.recipe.sampling.negatives)
+
+    def steps_for(self, count: int) -> int:
+        """How many steps this many centre words get. Of n steps, step i takes words i, i + n, ...
+
+        That spreads a document's words over many steps.
+        """
+        fitting = self.problem.execution.on_card and not self.problem.recipe.words_learn
+        least = _FITTING_STEPS if fitting else 1
+        return max(-(-count // self.batch_size), min(count, least))
+
+
+def falling_rates(steps: int, first: float, last: float) -> list[float]:
+    return [first + (last - first) * step / steps for step in range(steps)]

@@ -1,0 +1,92 @@
+"""Which recipes the fused engines can train, and the traced arithmetic that they emit for one."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from riemb.engines.tracing.graph import Program
+from riemb.engines.tracing.programs import (
+    TracedLoss,
+    UntraceableError,
+    trace_loss,
+    trace_similarity,
+)
+from riemb.engines.triton_setup import missing_triton
+from riemb.recipes.pooling import one_row
+from riemb.recipes.recipe import Recipe
+
+# The kernels are unrolled over these, so compile time grows with them.
+_NUMBA_RANK, _NUMBA_NEGATIVES = 16, 64
+_TRITON_RANK = 8
+# A Triton program holds whole points in registers.
+_TRITON_FLOATS = 8192
+
+
+class Arithmetic(NamedTuple):
+    # One for each partner. None stands for the sum of singular values, which torch gets from a
+    # decomposition that cannot be traced; each engine has a polar iteration for it.
+    similarities: tuple[Program | None, ...]
+    loss: TracedLoss
+
+
+@lru_cache(maxsize=4)  # the check, the probe and the engine all ask for the same recipe
+def trace(recipe: Recipe, as_vectors: bool) -> Arithmetic:
+    """With `as_vectors`, the similarity is traced at rank 1."""
+    similarity = recipe.similarity
+    shapes = [(1, 1) if as_vectors else shape for shape in recipe.gram_shapes]
+    try:
+        programs = {
+            shape: trace_similarity(similarity, *shape)
+            for shape in set(shapes)
+            if not (similarity.sums_singular_values and min(shape) > 1)
+        }
+    except UntraceableError as error:
+        raise UntraceableError(
+            f"in the similarity {similarity.title}, it cannot trace {error}"
+        ) from None
+    try:
+        loss = trace_loss(recipe.loss, recipe.sampling.negatives)
+    except UntraceableError as error:
+        raise UntraceableError(
+            f"in the objective {recipe.loss.name}, it cannot trace {error}"
+        ) from None
+    return Arithmetic(tuple(map(programs.get, shapes)), loss)
+
+
+def trains_as_vectors(recipe: Recipe) -> bool:
+    """Whether each matrix can be contracted to a vector; see `numba_engine/long_matrices.py`."""
+    on_spheres = all(table.manifold.fused_step == "unit_norm" for table in recipe.tables)
+    return on_spheres and recipe.similarity.is_column_mean
+
+
+def numba_obstacle(recipe: Recipe) -> str | None:
+    """Why the numba engine cannot train this recipe, or None if it can."""
+    if recipe.sampling.negatives > _NUMBA_NEGATIVES:
+        return f"it takes at most {_NUMBA_NEGATIVES} negatives"
+    as_vectors = trains_as_vectors(recipe)
+    if not as_vectors and any(table.manifold.rank > _NUMBA_RANK for table in recipe.tables):
+        return f"it takes ranks up to {_NUMBA_RANK}"
+    return _shared_obstacle(recipe, as_vectors)
+
+
+def triton_obstacle(recipe: Recipe) -> str | None:
+    """The same for the triton engine, short of trying it."""
+    for table in recipe.tables:
+        rank = table.manifold.rank
+        if rank > _TRITON_RANK or rank * table.manifold.dim > _TRITON_FLOATS:
+            return f"it takes ranks up to {_TRITON_RANK}, and d · r up to {_TRITON_FLOATS}"
+    return _shared_obstacle(recipe, False) or missing_triton()
+
+
+def _shared_obstacle(recipe: Recipe, as_vectors: bool) -> str | None:
+    for table in recipe.tables:
+        if table.manifold.fused_step is None:
+            return f"it has no kernel for the {table.manifold.name} manifold"
+    if any(role.pooling is not one_row for role in (recipe.candidates, *recipe.partners)):
+        return "it has no kernel for pooling several rows"
+    if not recipe.similarity.is_function_of_gram:
+        return f"the similarity {recipe.similarity.title} is not a function of AᵀB alone"
+    try:
+        trace(recipe, as_vectors)
+    except UntraceableError as error:
+        return str(error)
+    return None

@@ -1,0 +1,130 @@
+"""The fused CPU engine: one SIMD kernel that steps after every centre word, without locks."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemb.engines.engine import Engine, Totals
+from riemb.engines.fusion import trace, trains_as_vectors
+from riemb.engines.numba_engine import long_matrices
+from riemb.engines.numba_engine.compilation import compiled_kernel
+from riemb.engines.numba_engine.kernel import Constants, Scratch
+from riemb.engines.numba_engine.optimizers import Table
+from riemb.engines.numba_engine.specialization import Partner, Specialization
+from riemb.engines.problem import Problem
+from riemb.engines.row_optimizers import adam_state
+from riemb.geometry import MatrixManifold, Sphere
+from riemb.recipes.recipe import Recipe
+from riemb.sampling.windows import Batch
+
+
+class NumbaEngine(Engine):
+    name = "numba"
+    lock_free = True
+    # Small enough for the sampler's arrays to stay in the cache.
+    chunk_tokens = 1 << 16
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        recipe, as_vectors = problem.recipe, trains_as_vectors(problem.recipe)
+        self._contracted = {
+            name: long_matrices.contract(table.points)
+            for name, table in problem.tables.items()
+            if as_vectors
+        }
+        memory = self._contracted or {
+            name: table.weight.detach() for name, table in problem.tables.items()
+        }
+        keeps_state = recipe.step.optimizer == "adam"
+        self._moments = {
+            name: adam_state(points if keeps_state and name in recipe.learning else points[:0])
+            for name, points in memory.items()
+        }
+        tables = {
+            name: Table(points.numpy(), **{k: v.numpy() for k, v in self._moments[name].items()})
+            for name, points in memory.items()
+        }
+        # Without documents, the window stands in for them, and the kernel never touches that table.
+        window, document = recipe.window, recipe.partners[-1]
+        self._tables = tuple(tables[role.table] for role in (recipe.candidates, window, document))
+        scales = [(a * b) ** -0.5 if as_vectors else 1.0 for a, b in recipe.gram_shapes]
+        numbers = window.margin, document.margin, scales[0], scales[-1], recipe.step.cap
+        self._constants = Constants(*map(float, numbers))
+        self._shape = _specialization(recipe, as_vectors)
+        self._kernel = compiled_kernel(self._shape)
+        # Compile now, so that the time does not count as training.
+        nothing = torch.zeros(0, dtype=torch.int64)
+        self.train(Batch(nothing, nothing, nothing, nothing, nothing.view(0, 1)), 0.0, 0.0)
+
+    def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
+        count = len(batch.tokens)
+        arrays = tuple(
+            np.ascontiguousarray(part.numpy()) for part in (*batch[:4], batch.negatives.T)
+        )
+        rates = float(first_rate), (last_rate - first_rate) / max(count, 1)
+        scratch = Scratch.allocate(self._shape, self.problem.recipe.sampling.reach)
+        loss, active, terms = self._kernel(self._tables, arrays, rates, self._constants, scratch)
+        return Totals(loss, active, terms, count)
+
+    def state(self) -> dict[str, Tensor]:
+        # A contracted table's moments have another shape, so they go by another name.
+        infix = ".contracted" if self._contracted else ""
+        state = {f"{name}.contracted": vectors for name, vectors in self._contracted.items()}
+        for name, moments in self._moments.items():
+            state |= {f"{name}{infix}.{key}": value for key, value in moments.items() if len(value)}
+        return state
+
+    def live_tables(self) -> list[tuple[Tensor, MatrixManifold]]:
+        if not self._contracted:
+            return super().live_tables()
+        return [(vectors, Sphere(vectors.shape[1])) for vectors in self._contracted.values()]
+
+    def snapshot(self) -> dict[str, Tensor]:
+        return super().snapshot() | self._expanded()
+
+    def restore(self, snapshot: dict[str, Tensor]) -> None:
+        if not self._contracted:
+            super().restore(snapshot)
+            return
+        # The tables stay as they started: they supply the residuals' directions, which never
+        # change, and so the result does not depend on when checkpoints were taken.
+        for name, vectors in self._contracted.items():
+            manifold = self.problem.tables[name].manifold
+            vectors.copy_(long_matrices.contract(manifold.unflatten(snapshot[name])))
+        for name, live in self.state().items():
+            if name in snapshot:
+                live.copy_(snapshot[name])
+
+    def finish(self) -> None:
+        for name, flat in self._expanded().items():
+            self.problem.tables[name].weight.detach().copy_(flat)
+
+    def _expanded(self) -> dict[str, Tensor]:
+        return {
+            name: table.manifold.flatten(long_matrices.expand(self._contracted[name], table.points))
+            for name, table in self.problem.tables.items()
+            if self._contracted and name in self.problem.recipe.learning
+        }
+
+
+def _specialization(recipe: Recipe, as_vectors: bool) -> Specialization:
+    arithmetic, manifold = trace(recipe, as_vectors), recipe.manifold(recipe.candidates)
+    window, *document = (
+        Partner(str(own.fused_step), 1 if as_vectors else own.rank, similarity)
+        for own, similarity in zip(
+            map(recipe.manifold, recipe.partners), arithmetic.similarities, strict=True
+        )
+    )
+    return Specialization(
+        dim=manifold.dim,
+        height=manifold.dim + as_vectors,
+        step=str(manifold.fused_step),
+        rank=1 if as_vectors else manifold.rank,
+        window=window,
+        document=document[0] if document else None,
+        joint=recipe.joint,
+        loss=arithmetic.loss,
+        negatives=recipe.sampling.negatives,
+        optimizer=recipe.step.optimizer,
+        words_learn=recipe.words_learn,
+    )

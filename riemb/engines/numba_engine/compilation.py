@@ -1,0 +1,40 @@
+"""Compiles a kernel once, and keeps it in numba's cache on disk.
+
+numba cannot cache a closure over other compiled functions, and it watches only the file that
+defines the cached function. So the cached function is a thin entry point that finds its kernel
+among its globals, and is named after the specialization and the plug-ins' source. Each kernel
+then has cache files of its own, which parallel jobs with other ranks cannot mix up.
+"""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+from numba import njit
+
+from riemb.engines import polar, row_optimizers
+from riemb.engines.numba_engine.kernel import build_kernel
+from riemb.engines.numba_engine.specialization import Specialization
+from riemb.geometry import groups
+
+_KERNEL: Any = None
+
+
+def _entry(tables: Any, batch: Any, rates: Any, constants: Any, scratch: Any) -> Any:
+    return _KERNEL(tables, batch, rates, constants, scratch)
+
+
+@cache
+def compiled_kernel(shape: Specialization) -> Any:
+    digest = hashlib.sha256(repr(shape).encode())
+    constants = [Path(str(module.__file__)) for module in (groups, row_optimizers, polar)]
+    for source in sorted(Path(__file__).parent.rglob("*.py")) + constants:
+        digest.update(source.read_bytes())
+    entry = FunctionType(_entry.__code__, {**globals(), "_KERNEL": build_kernel(shape)})
+    entry.__qualname__ = f"kernel_{digest.hexdigest()[:16]}"
+    try:
+        return njit(nogil=True, cache=True)(entry)
+    except RuntimeError:  # no folder can be written, so compile on every start
+        return njit(nogil=True)(entry)

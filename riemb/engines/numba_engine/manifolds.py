@@ -1,0 +1,149 @@
+"""Manifold plug-ins.
+
+`descend(x, gradient, rate, cap)` is the whole SGD step on one row: project the gradient, cap
+its norm, and retract x along −rate times it. It may overwrite the gradient.
+
+Where that step is x ← αx + βg, `mixture(xx, xg, gg, rate, cap)` gives α and β from the three inner
+products of x and g, for eight rows at once.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from riemb.engines.numba_engine.simd.lanes import (
+    Lanes,
+    inlined,
+    maximum,
+    nonzero_bits,
+    spread,
+    sqrt,
+)
+from riemb.engines.numba_engine.simd.matrices import Matrix, local_floats
+from riemb.engines.numba_engine.simd.products import (
+    add_product,
+    blend,
+    gram,
+    inner_products,
+    set_product,
+    squared_norm,
+)
+from riemb.geometry.groups import ROTATION_RADIUS
+
+
+class ManifoldKernels(NamedTuple):
+    project: Any
+    descend: Any
+    mixture: Any = None
+
+
+@inlined
+def capped(rate: float, cap: float, square: float) -> float:
+    """The rate, lowered as if a gradient of squared norm `square` were cut to norm `cap`."""
+    return rate * cap / math.sqrt(square) if square > cap * cap else rate
+
+
+@inlined
+def _capped_lanes(rate: float, cap: float, square: Lanes) -> Lanes:
+    if nonzero_bits(square > cap * cap):  # seldom, which spares a root and a division
+        return rate * cap / sqrt(maximum(square, cap * cap))
+    return spread(rate)
+
+
+def _mixing(project: Any, mixture: Any) -> ManifoldKernels:
+    @inlined
+    def descend(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+        # ⟨x,x⟩ is measured, not assumed, so that rounding and races never build up.
+        xx, xg, gg = inner_products(x, gradient)
+        alpha, beta = mixture(spread(xx), spread(xg), spread(gg), rate, cap)
+        blend(x, alpha, x, beta, gradient)
+
+    return ManifoldKernels(project, descend, mixture)
+
+
+@inlined
+def _project_on_sphere(x: Matrix, vector: Matrix) -> None:
+    """v ← v − ⟨x,v⟩x."""
+    blend(vector, 1, vector, -inner_products(x, vector)[1], x)
+
+
+@inlined
+def _mix_on_sphere(xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float) -> tuple[Lanes, Lanes]:
+    """x ← y / ‖y‖ with y = (1 + t⟨x,g⟩)x − tg."""
+    step = _capped_lanes(rate, cap, gg - xg * xg)
+    keep = 1 + step * xg
+    length = sqrt(keep * (keep * xx - step * (xg + xg)) + step * step * gg)
+    return keep / length, (0 - step) / length
+
+
+@inlined
+def _project_on_grassmannian(x: Matrix, vector: Matrix) -> None:
+    """V ← V − X XᵀV."""
+    overlap = local_floats(x.columns, x.columns)
+    gram(overlap, x, vector)
+    for j in range(x.columns):
+        for i in range(x.columns):
+            overlap[i, j] = -overlap[i, j]
+    add_product(vector, x, overlap)
+
+
+@inlined
+def _descend_on_grassmannian(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+    """X ← Y R⁻¹ with Y = X − t(I − XXᵀ)G and RᵀR = YᵀY: Cholesky QR, which is Gram-Schmidt."""
+    _project_on_grassmannian(x, gradient)
+    moved = gradient
+    blend(moved, 1, x, -capped(rate, cap, squared_norm(gradient)), gradient)
+
+    products = local_floats(x.columns, x.columns)
+    inverse = local_floats(x.columns, x.columns)
+    gram(products, moved, moved)
+    # Gram-Schmidt on the coefficients: column j of `inverse` gives basis vector j in terms of Y.
+    for j in range(x.columns):
+        inverse[j, j] = 1
+        square = products[j, j]
+        for earlier in range(j):
+            overlap = inverse[0, earlier] * products[0, j]
+            for i in range(1, earlier + 1):
+                overlap += inverse[i, earlier] * products[i, j]
+            square -= overlap * overlap
+            for i in range(earlier + 1):
+                inverse[i, j] -= overlap * inverse[i, earlier]
+        length = math.sqrt(square)
+        for i in range(j + 1):
+            inverse[i, j] /= length
+    set_product(x, moved, inverse)
+
+
+@inlined
+def _project_in_algebra(x: Matrix, vector: Matrix) -> None:
+    """Every vector is tangent."""
+
+
+@inlined
+def _mix_in_algebra(
+    xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float
+) -> tuple[Lanes, Lanes]:
+    return spread(1), 0 - _capped_lanes(rate, cap, gg)
+
+
+@inlined
+def _mix_in_ball(xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float) -> tuple[Lanes, Lanes]:
+    """x ← x − tg, then back into the ball where the logarithm is principal."""
+    step = _capped_lanes(rate, cap, gg)
+    scale = _capped_lanes(1.0, ROTATION_RADIUS, xx + step * (step * gg - 2 * xg))
+    return scale, 0 - step * scale
+
+
+_SPHERE = _mixing(_project_on_sphere, _mix_on_sphere)
+_GRASSMANNIAN = ManifoldKernels(_project_on_grassmannian, _descend_on_grassmannian)
+MANIFOLDS = {
+    "unit_norm": _SPHERE,
+    "orthonormal": _GRASSMANNIAN,
+    "flat": _mixing(_project_in_algebra, _mix_in_algebra),
+    "ball": _mixing(_project_in_algebra, _mix_in_ball),
+}
+
+
+def manifold_kernels(step: str, rank: int) -> ManifoldKernels:
+    kernels = MANIFOLDS[step]
+    # A line takes the same step as a unit vector, and that form is faster.
+    return _SPHERE if kernels is _GRASSMANNIAN and rank == 1 else kernels

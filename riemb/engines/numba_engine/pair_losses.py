@@ -1,0 +1,75 @@
+"""Applies a traced loss to eight partners at once.
+
+`pair_loss(slopes, scores, draws, present, margin)` writes ∂loss/∂score to `slopes`, and returns the
+loss and the number of active terms. `scores[0]` is the centre word's similarity to each partner,
+and the other entries are the negatives'. `present` is how often each partner occurs.
+
+A word that is drawn twice gets both its slopes at its first place. So `draws[k, 0]` is how many
+draws place k stands for, and `draws[k, 1]` is the first place of its word: 0 for the centre word,
+which does not count as a negative.
+"""
+
+from typing import Any
+
+from riemb.engines.numba_engine.emission import emitted
+from riemb.engines.numba_engine.simd.lanes import Lanes, inlined, spread, weighted
+from riemb.engines.numba_engine.simd.matrices import Matrix, local_lanes
+from riemb.engines.tracing.programs import TracedLoss
+
+
+def pair_loss_kernel(loss: TracedLoss) -> Any:
+    return _by_terms(loss) if loss.termwise else _as_a_whole(loss)
+
+
+def _by_terms(traced: TracedLoss) -> Any:
+    alone, term = map(emitted, traced.programs)
+
+    @inlined
+    def pair_loss(
+        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: float
+    ) -> tuple[Lanes, Lanes]:
+        given, found = local_lanes(3, 1), local_lanes(2, 1)
+        given[0], given[1] = margin, scores[0]
+        loss = alone(found, given, 0)
+        pull, active = found[0], spread(0)
+        for k in range(1, scores.rows):
+            times = draws[k, 0]
+            if times == 0:
+                slopes[k] = 0
+                continue
+            given[2] = scores[k]
+            loss += term(found, given, 0) * times
+            pull += found[0] * times
+            slopes[k] = weighted(found[1] * times, present)
+            active += (margin - scores[0] + scores[k] > 0) * times
+        slopes[0] = weighted(pull, present)
+        return weighted(loss, present), active * present
+
+    return pair_loss
+
+
+def _as_a_whole(traced: TracedLoss) -> Any:
+    whole, count = emitted(*traced.programs), len(traced.programs)
+    inputs = count + 1
+
+    @inlined
+    def pair_loss(
+        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: float
+    ) -> tuple[Lanes, Lanes]:
+        given, found = local_lanes(inputs, 1), local_lanes(count, 1)
+        given[0], given[1] = margin, scores[0]
+        counted, active = 0, spread(0)
+        for k in range(1, count):
+            given[2 + counted] = scores[k]
+            counted += draws[k, 1] > 0
+            active += (margin - scores[0] + scores[k] > 0) * draws[k, 0]
+            slopes[k] = 0
+        loss = whole(found, given, counted)
+        slopes[0], place = weighted(found[0], present), 1
+        for k in range(1, count):
+            if draws[k, 1] > 0:
+                slopes[int(draws[k, 1])] += weighted(found[place], present)
+                place += 1
+        return weighted(loss, present), active * present
+
+    return pair_loss

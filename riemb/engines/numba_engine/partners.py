@@ -1,0 +1,172 @@
+"""Partner plug-ins: how the rows of a window, or a document, meet the candidates.
+
+`multiply` writes M = AᵀB to one lane of `grams`. For all lanes at once, `score` finds the scores
+and writes each W to `weights`, and `plan` multiplies those by the loss's slopes. `step` then takes
+one lane's weights: it adds to the candidates' gradients, and steps the partner.
+"""
+
+from typing import Any, NamedTuple
+
+from riemb.engines.numba_engine.bures import bures
+from riemb.engines.numba_engine.emission import emitted
+from riemb.engines.numba_engine.manifolds import manifold_kernels
+from riemb.engines.numba_engine.optimizers import OPTIMIZERS, Table
+from riemb.engines.numba_engine.simd.lanes import inlined, spread
+from riemb.engines.numba_engine.simd.matrices import Matrix, block
+from riemb.engines.numba_engine.simd.products import (
+    add_product,
+    bordered_gram,
+    clear,
+    gram,
+    set_product,
+)
+from riemb.engines.numba_engine.specialization import Partner, Specialization
+
+# The candidates' overlaps cost the square of their number: at five negatives, more than they save.
+_MOST_MIXED_NEGATIVES = 3
+
+
+class PartnerKernels(NamedTuple):
+    gram_rows: int
+    multiply: Any
+    score: Any
+    plan: Any
+    step: Any
+
+
+def mixes(shape: Specialization) -> bool:
+    """Whether partners that are vectors step without their gradient being formed."""
+    plain = shape.optimizer == "sgd" and shape.words_learn
+    return plain and shape.rank == 1 and shape.negatives <= _MOST_MIXED_NEGATIVES
+
+
+def partner_kernels(shape: Specialization, partner: Partner) -> PartnerKernels:
+    similarity = bures if partner.similarity is None else emitted(partner.similarity)
+    count, r1, rank = shape.negatives + 1, shape.rank, partner.rank
+
+    @inlined
+    def score(scores: Matrix, weights: Matrix, grams: Matrix, scale: float) -> None:
+        for k in range(count):
+            own, gram = block(weights, k * r1, 0, r1, rank), block(grams, k * r1, 0, r1, rank)
+            scores[k] = similarity(own, gram, 0) * scale
+
+    way = _by_mixture if rank == 1 and mixes(shape) else _by_gradient
+    return way(shape, partner, score)
+
+
+def _by_gradient(shape: Specialization, kind: Partner, score: Any) -> PartnerKernels:
+    """Forms the partner's gradient Σ slope · A W, and hands it to the optimizer."""
+    dim, height, r1, count = shape.dim, shape.height, shape.rank, shape.negatives + 1
+    # Vectors are cheapest all at once, in registers. Matrices go one by one, so that those
+    # with no gradient can be skipped.
+    together = count if r1 == 1 else 1
+    span, rank = together * r1, kind.rank
+    step_row = OPTIMIZERS[shape.optimizer](manifold_kernels(kind.step, rank))
+
+    @inlined
+    def multiply(grams: Matrix, candidates: Matrix, partner: Matrix) -> None:
+        for k in range(0, count, together):
+            part = block(grams, k * r1, 0, span, rank)
+            gram(part, block(candidates, 0, k * r1, dim, span), partner)
+
+    @inlined
+    def plan(
+        weights: Matrix,
+        grams: Matrix,
+        slopes: Matrix,
+        overlaps: Matrix,
+        scale: float,
+        rate: float,
+        cap: float,
+    ) -> None:
+        for k in range(count):
+            slope = slopes[k] * scale
+            for j in range(rank):
+                for i in range(k * r1, (k + 1) * r1):
+                    weights[i, j] *= slope
+
+    @inlined
+    def step(
+        table: Table,
+        index: int,
+        partner: Matrix,
+        blocks: tuple[Matrix, Matrix, Matrix],
+        weights: Matrix,
+        slopes: Matrix,
+        rate: float,
+        cap: float,
+    ) -> None:
+        candidates, gradients, spare = blocks
+        own = block(spare, 0, 0, height, rank)
+        if height > dim:
+            clear(block(own, dim, 0, 1, rank))
+        seen = block(partner, 0, 0, dim, rank)
+        part = block(weights, 0, 0, span, rank)
+        set_product(own, block(candidates, 0, 0, dim, span), part)
+        add_product(block(gradients, 0, 0, dim, span), seen, part.T)
+        for k in range(together, count):
+            if slopes[k] != 0:
+                one = block(weights, k * r1, 0, r1, rank)
+                add_product(own, block(candidates, 0, k * r1, dim, r1), one)
+                add_product(block(gradients, 0, k * r1, dim, r1), seen, one.T)
+        step_row(table, index, partner, own, rate, cap)
+
+    return PartnerKernels(count * r1, multiply, score, plan, step)
+
+
+def _by_mixture(shape: Specialization, kind: Partner, score: Any) -> PartnerKernels:
+    """Steps a vector x to αx + βAw in one pass, where Aw is its gradient g.
+
+    α and β are found for eight partners at once, from products that are known beforehand:
+    ⟨g,g⟩ = wᵀAᵀAw, and ⟨x,g⟩ = wᵀM. A lane of `grams` holds M and then ⟨x,x⟩. A lane of
+    `weights` holds w, a gap, βw and α. The candidates are 0 below their `dim` rows.
+    """
+    dim, height, count = shape.dim, shape.height, shape.negatives + 1
+    mixed = count + 1
+    mixture = manifold_kernels(kind.step, 1).mixture
+
+    @inlined
+    def multiply(grams: Matrix, candidates: Matrix, partner: Matrix) -> None:
+        bordered_gram(grams, block(candidates, 0, 0, height, count), partner)
+
+    @inlined
+    def plan(
+        weights: Matrix,
+        grams: Matrix,
+        slopes: Matrix,
+        overlaps: Matrix,
+        scale: float,
+        rate: float,
+        cap: float,
+    ) -> None:
+        xg, gg = spread(0), spread(0)
+        for k in range(count):
+            weights[k] *= slopes[k] * scale
+            xg += weights[k] * grams[k]
+            earlier = spread(0)
+            for j in range(k):
+                earlier += weights[j] * overlaps[j, k]
+            gg += weights[k] * (weights[k] * overlaps[k, k] + 2 * earlier)
+        alpha, beta = mixture(grams[count], xg, gg, rate, cap)
+        for k in range(count):
+            weights[mixed + k] = beta * weights[k]
+        weights[mixed + count] = alpha
+
+    @inlined
+    def step(
+        table: Table,
+        index: int,
+        partner: Matrix,
+        blocks: tuple[Matrix, Matrix, Matrix],
+        weights: Matrix,
+        slopes: Matrix,
+        rate: float,
+        cap: float,
+    ) -> None:
+        candidates, gradients, _ = blocks
+        seen = block(partner, 0, 0, dim, 1)
+        add_product(block(gradients, 0, 0, dim, count), seen, block(weights, 0, 0, count, 1).T)
+        shares = block(weights, mixed, 0, mixed, 1)
+        set_product(partner, block(candidates, 0, 0, height, count), shares)
+
+    return PartnerKernels(2 * mixed, multiply, score, plan, step)

@@ -1,0 +1,1 @@
+"""numba types and intrinsics for SIMD. They know nothing of manifolds or losses."""

@@ -1,0 +1,67 @@
+"""Checks a fused engine against the torch engine, on one small batch on the run's device."""
+
+import copy
+import math
+from dataclasses import replace
+
+import torch
+
+from riemb.engines.engine import Engine
+from riemb.engines.problem import Execution, Problem
+from riemb.engines.torch_engine import TorchEngine
+from riemb.recipes.recipe import Recipe, Windows
+from riemb.sampling.windows import Batch
+
+_WORDS, _DOCUMENTS, _CENTRES = 12, 3, 24
+_REACH = 3
+_RATE = 0.05
+# The error allowed, as a share of the distance that a table moved.
+_TOLERANCE = 1e-3
+
+
+def compare_with_torch(engine: type[Engine], recipe: Recipe, device: torch.device) -> str | None:
+    """How the engine's step differs from the torch engine's, or None if they agree."""
+    generator = torch.Generator().manual_seed(0)
+    execution = Execution(device, threads=1, batch_size=_CENTRES)
+    tried = Problem.start(recipe, execution, 0, words=_WORDS, documents=_DOCUMENTS)
+    condition(tried, generator)
+    start = copy.deepcopy(tried.tables)
+    # In float64, the reference does not depend on whether the user allows TF32.
+    precise = {name: table.double() for name, table in copy.deepcopy(start).items()}
+    batch = Batch(*(part.to(device) for part in _draw_batch(recipe.sampling, generator)))
+
+    loss = engine(tried).train(batch, _RATE, _RATE).loss
+    expected = TorchEngine(replace(tried, tables=precise)).train(batch, _RATE, _RATE).loss
+    if not (math.isfinite(loss) or math.isfinite(expected)):
+        return None  # the recipe is at fault, and training will say so
+    if not abs(loss - expected) <= _TOLERANCE * max(1, abs(expected)):
+        return f"on a test batch its loss is {loss:.6g} and the torch engine's is {expected:.6g}"
+    for name, table in precise.items():
+        error = float((tried.tables[name].points - table.points).norm())
+        moved = float((start[name].points - table.points).norm())
+        if not error <= _TOLERANCE * moved + 1e-5:
+            return f"on a test batch its step on {name} is off by {error:.2g} in {moved:.2g}"
+    return None
+
+
+def condition(problem: Problem, generator: torch.Generator | None = None) -> None:
+    """Move the random starting points to where a step is well defined and tests the most."""
+    for table in problem.tables.values():
+        manifold, flat = table.manifold, table.weight.detach()
+        if manifold.is_group:
+            # Far from the identity, so that scores are large and rotations meet their bound.
+            noise = torch.randn(flat.shape, generator=generator) * 5 / manifold.dim**0.5
+            flat.copy_(manifold.projx(noise))
+        elif problem.recipe.similarity.sums_singular_values:
+            # Near one point, so that M is well conditioned and its polar factor is unique.
+            axes = torch.eye(manifold.rank, manifold.dim).flatten()
+            flat.copy_(manifold.projx(axes + flat.cpu() / 2))
+
+
+def _draw_batch(sampling: Windows, generator: torch.Generator) -> Batch:
+    length = _CENTRES // _DOCUMENTS
+    places = torch.arange(_CENTRES)
+    words = torch.randint(_WORDS, (_CENTRES, 1 + sampling.negatives), generator=generator)
+    reach = torch.randint(1, min(sampling.reach, _REACH) + 1, (_CENTRES,), generator=generator)
+    before, after = (places % length).minimum(reach), ((-1 - places) % length).minimum(reach)
+    return Batch(words[:, 0], places // length, before, after, words[:, 1:])

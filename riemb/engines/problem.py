@@ -1,0 +1,67 @@
+"""What an engine is asked to optimise, and with what."""
+
+from dataclasses import dataclass
+
+import torch
+
+from riemb.geometry import ManifoldEmbedding
+from riemb.recipes.recipe import Recipe
+
+_CPU_BATCH_SIZE, _GPU_BATCH_SIZE = 2048, 65536
+# A row's gradient is capped once a step, so a small corpus needs small batches to get enough steps.
+_LEAST_STEPS_PER_EPOCH = 32
+_BATCHES_PER_CHUNK = 64
+_MOST_CHUNK_NEGATIVES = 1 << 25
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where the work runs."""
+
+    device: torch.device
+    threads: int
+    batch_size: int  # centre words to a step, for the engines that take batches
+
+    @classmethod
+    def sized(
+        cls, device: torch.device, threads: int, batch_size: int | None, centres: int
+    ) -> "Execution":
+        """Without a batch size, choose one for an epoch of about this many centre words."""
+        fitting = min(_usual_batch_size(device), max(64, centres // _LEAST_STEPS_PER_EPOCH))
+        return cls(device, threads, batch_size or fitting)
+
+    @property
+    def on_card(self) -> bool:
+        return self.device.type == "cuda"
+
+    def chunk_tokens(self, negatives: int) -> int:
+        """How many corpus tokens an engine that takes batches should sample at a time."""
+        wanted = _BATCHES_PER_CHUNK * max(self.batch_size, _usual_batch_size(self.device))
+        return max(self.batch_size, min(wanted, _MOST_CHUNK_NEGATIVES // negatives))
+
+
+def _usual_batch_size(device: torch.device) -> int:
+    return _CPU_BATCH_SIZE if device.type == "cpu" else _GPU_BATCH_SIZE
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A recipe with its tables, by name, on the device."""
+
+    recipe: Recipe
+    tables: dict[str, ManifoldEmbedding]
+    execution: Execution
+
+    @classmethod
+    def start(cls, recipe: Recipe, execution: Execution, seed: int, **rows: int) -> "Problem":
+        """Random tables for so many `words` and `documents`. Any device gets the same ones."""
+        generator = torch.Generator().manual_seed(seed)
+        tables = {}
+        for table in recipe.tables:
+            drawn = ManifoldEmbedding.random(table.manifold, rows[table.rows], generator)
+            tables[table.name] = drawn.to(execution.device)
+        return cls(recipe, tables, execution)
+
+    @property
+    def device(self) -> torch.device:
+        return self.execution.device

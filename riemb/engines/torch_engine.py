@@ -1,0 +1,97 @@
+"""The reference engine: autograd and geoopt, on any device. It defines the correct step."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from riemb.engines.engine import BatchedEngine, Totals, falling_rates
+from riemb.engines.problem import Problem
+from riemb.engines.row_optimizers import OPTIMIZERS
+from riemb.recipes.recipe import Role
+from riemb.sampling.windows import Batch
+
+
+class TorchEngine(BatchedEngine):
+    name = "torch"
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        recipe = problem.recipe
+        weights = [problem.tables[name].weight for name in recipe.learning]
+        self._optimizer = OPTIMIZERS[recipe.step.optimizer](
+            weights, recipe.step.rate, recipe.step.cap
+        )
+        reach = torch.arange(1, recipe.sampling.reach + 1, device=problem.device)
+        self._offsets = torch.cat([-reach, reach])
+
+    def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
+        count = len(batch.tokens)
+        totals = torch.zeros(3, dtype=torch.float64, device=self.problem.device)
+        steps = self.steps_for(count)
+        for first, rate in enumerate(falling_rates(steps, first_rate, last_rate)):
+            centres = torch.arange(first, count, steps, device=self.problem.device)
+            totals += self.step(batch, centres, rate)
+        loss, active, terms = totals.tolist()
+        return Totals(loss, active, terms, count)
+
+    @torch.enable_grad()
+    def step(self, batch: Batch, centres: Tensor, rate: float) -> Tensor:
+        """One step on the centre words at these places of the batch; returns the loss totals."""
+        recipe = self.problem.recipe
+        words, negatives = batch.tokens[centres, None], batch.negatives[centres]
+        counted = negatives != words
+        present = (self._offsets >= -batch.before[centres, None]) & (
+            self._offsets <= batch.after[centres, None]
+        )
+        window = batch.tokens[centres[:, None] + self._offsets * present]
+        candidates = self._points(recipe.candidates, torch.cat([words, negatives], 1))
+
+        def scores(partner: Role, rows: Tensor) -> Tensor:
+            return recipe.similarity.pairwise(candidates, self._points(partner, rows)).mT
+
+        window_scores, totals = scores(recipe.window, window), []
+        if recipe.document is not None:
+            document_scores = scores(recipe.document, batch.documents[centres, None])
+            if recipe.joint:
+                window_scores = window_scores + document_scores
+            else:
+                always = torch.ones_like(present[:, :1])
+                totals.append(self._totals(recipe.document, document_scores, always, counted))
+        total = sum(totals, self._totals(recipe.window, window_scores, present, counted))
+
+        total[0].backward()
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return total.detach()
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{name}.{key}": value
+            for name in self.problem.recipe.learning
+            for key, value in self._optimizer.state[self.problem.tables[name].weight].items()
+        }
+
+    def _totals(self, partner: Role, scores: Tensor, present: Tensor, counted: Tensor) -> Tensor:
+        """The summed loss, the number of active terms and the number of terms.
+
+        `scores` is `(n, places, candidates)`. `present` marks the `(n, places)` that hold a word,
+        and `counted` the `(n, negatives)` that differ from their centre word.
+        """
+        # An empty place may score anything, so no gradient may come back from it, not even NaN.
+        scores = torch.where(present[..., None], scores, scores.detach())
+        positive, negatives = scores[..., 0], scores[..., 1:]
+        terms = present[..., None] & counted[:, None]
+        losses = self.problem.recipe.loss.of_pairs(partner.margin, positive, negatives, terms)
+        active = terms & (partner.margin - positive[..., None] + negatives > 0)
+        loss = torch.where(present, losses, 0).sum()
+        return torch.stack([loss, active.sum().to(loss), terms.sum().to(loss)])
+
+    def _points(self, role: Role, rows: Tensor) -> Tensor:
+        return role.pooling(partial(self._look_up, role.table), rows)
+
+    def _look_up(self, name: str, rows: Tensor) -> Tensor:
+        table = self.problem.tables[name]
+        weight = table.weight if name in self.problem.recipe.learning else table.weight.detach()
+        return table.manifold.unflatten(torch.nn.functional.embedding(rows, weight, sparse=True))

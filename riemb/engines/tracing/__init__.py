@@ -1,0 +1,1 @@
+"""Turns a PyTorch function and its gradient into arithmetic on single numbers."""

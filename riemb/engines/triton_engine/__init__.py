@@ -1,0 +1,161 @@
+"""The fused CUDA engine: a gradient kernel and a step kernel, with the torch engine's results."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+from torch import Tensor
+
+from riemb.devices import on_device
+from riemb.engines.engine import BatchedEngine, Totals, falling_rates
+from riemb.engines.fusion import trace
+from riemb.engines.problem import Problem
+from riemb.engines.row_optimizers import adam_state
+from riemb.engines.triton_engine.bures import bures
+from riemb.engines.triton_engine.emission import loss_functions, similarity_function
+from riemb.engines.triton_engine.gradient_kernel import add_gradients
+from riemb.engines.triton_engine.launches import INTERPRETED, BoundKernel
+from riemb.engines.triton_engine.manifolds import MANIFOLDS
+from riemb.engines.triton_engine.optimizers import OPTIMIZERS
+from riemb.engines.triton_engine.step_kernel import take_steps
+from riemb.geometry import MatrixManifold
+from riemb.recipes.recipe import Recipe
+from riemb.sampling.windows import Batch
+
+# A warp holds this many floats of a point; a larger point gets more warps, so as not to spill.
+_WARP_FLOATS = 512
+_MOST_WARPS = 16
+_THREAD_REGISTERS, _PROGRAM_REGISTERS = 255, 1 << 16
+# Enough programs to fill any GPU; beyond this, each takes more rows.
+_MOST_STEP_PROGRAMS = 1 << 13
+# The interpreter's time goes by the number of programs, not by their size.
+_INTERPRETED_SIDE = 64
+
+
+class TritonEngine(BatchedEngine):
+    name = "triton"
+
+    def __init__(self, problem: Problem, side: int | None = None) -> None:
+        """`side` is the number of centre words, or of rows, that a program takes at once."""
+        super().__init__(problem)
+        recipe = problem.recipe
+        self._functions = _functions(recipe)
+        self._side = side or (_INTERPRETED_SIDE if INTERPRETED else 1)
+        keeps_state = recipe.step.optimizer == "adam"
+        self._tables, self._moments = {}, {}
+        for name, table in problem.tables.items():
+            points = table.weight.detach()
+            # Buffers that are never used keep one row, because Triton needs an address.
+            learning = points if name in recipe.learning else points[:1]
+            marks, listed, lengths = (
+                points.new_zeros(size, dtype=torch.int32)
+                for size in (len(learning), len(learning), 2)
+            )
+            self._tables[name] = points, torch.zeros_like(learning), marks, listed, lengths
+            self._moments[name] = adam_state(learning if keeps_state else points[:1])
+        self._turn = 0
+        with on_device(problem.device):
+            self._take_steps = [self._bind_steps(name) for name in recipe.learning]
+
+    def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
+        totals = torch.empty(len(batch.tokens), 3, device=self.problem.device)
+        self.launch(batch, totals, first_rate, last_rate)
+        loss, active, terms = totals.sum(0, dtype=torch.float64).tolist()
+        return Totals(loss, active, terms, len(totals))
+
+    def launch(self, batch: Batch, totals: Tensor, first_rate: float, last_rate: float) -> None:
+        """Queue all the batch's steps, without waiting for any."""
+        steps = self.steps_for(len(totals))
+        if steps == 0:
+            return
+        # The interpreter computes masked rows too, and NumPy would warn of their 0 / 0.
+        with on_device(self.problem.device), np.errstate(all="ignore"):
+            add = self._bind_gradients(batch, totals, steps)
+            for first, rate in enumerate(falling_rates(steps, first_rate, last_rate)):
+                add(self._turn, first)
+                for step in self._take_steps:
+                    step(self._turn, rate)
+                self._turn = 1 - self._turn
+
+    def state(self) -> dict[str, Tensor]:
+        return {
+            f"{name}.{key}": value
+            for name in self.problem.recipe.learning
+            for key, value in self._moments[name].items()
+            if self.problem.recipe.step.optimizer == "adam"
+        }
+
+    def _bind_gradients(self, batch: Batch, totals: Tensor, stride: int) -> BoundKernel:
+        recipe, (count, negatives) = self.problem.recipe, batch.negatives.shape
+        # Without documents, the window stands in for them, and the kernel never touches that table.
+        window, document = recipe.window, recipe.partners[-1]
+        manifolds = [table.manifold for table in recipe.tables]
+        warps = max(map(_warps, manifolds))
+        keeps_scores = recipe.joint or self._functions["whole"] is not None
+        arguments = self._functions | {
+            "centres": self._tables[recipe.candidates.table],
+            "contexts": self._tables[window.table],
+            "documents": self._tables[document.table],
+            "batch": tuple(part.contiguous() for part in (*batch[:4], batch.negatives.T)),
+            "totals": totals,
+            "count": count,
+            "stride": stride,
+            "negative_count": negatives,
+            "margin": float(window.margin),
+            "document_margin": float(document.margin),
+            "side": self._side,
+            "joint": recipe.joint,
+            "slots": triton.next_power_of_2(negatives + 1) if keeps_scores else 1,
+            "shape": _shape(recipe.manifold(recipe.candidates)),
+            "document_shape": _shape(recipe.manifold(document)) if recipe.document else (0, 0, 0),
+            "words_learn": recipe.words_learn,
+        }
+        programs = -(-count // (stride * self._side))
+        options = {"num_warps": warps, "maxnreg": _registers(manifolds, warps)}
+        return BoundKernel(add_gradients, programs, (0, 0), arguments, **options)
+
+    def _bind_steps(self, name: str) -> BoundKernel:
+        table, recipe = self.problem.tables[name], self.problem.recipe
+        project, retract = MANIFOLDS[str(table.manifold.fused_step)]
+        arguments = {
+            "table": self._tables[name],
+            "state": tuple(self._moments[name].values()),
+            "cap": float(recipe.step.cap),
+            "side": self._side,
+            "shape": _shape(table.manifold),
+            "project": project,
+            "retract": retract,
+            "optimizer": OPTIMIZERS[recipe.step.optimizer],
+        }
+        rows = min(len(table), self.batch_size * (1 + recipe.sampling.negatives))
+        programs = min(_MOST_STEP_PROGRAMS, -(-rows // self._side))
+        warps = _warps(table.manifold)
+        return BoundKernel(take_steps, programs, (0, 0.0), arguments, num_warps=warps)
+
+
+def _functions(recipe: Recipe) -> dict[str, Any]:
+    """The recipe's similarity and loss, under the names that the gradient kernel gives them."""
+    arithmetic = trace(recipe, False)
+    similarities = [
+        bures if program is None else similarity_function(program, columns)
+        for program, (_, columns) in zip(arithmetic.similarities, recipe.gram_shapes, strict=True)
+    ]
+    named = {"similarity": similarities[0], "document_similarity": similarities[-1]}
+    return named | loss_functions(arithmetic.loss)
+
+
+def _shape(manifold: MatrixManifold) -> tuple[int, int, int]:
+    return manifold.dim, manifold.rank, triton.next_power_of_2(manifold.dim)
+
+
+def _warps(manifold: MatrixManifold) -> int:
+    _, rank, padded = _shape(manifold)
+    return min(_MOST_WARPS, triton.next_power_of_2(triton.cdiv(padded * rank, _WARP_FLOATS)))
+
+
+def _registers(manifolds: list[MatrixManifold], warps: int) -> int | None:
+    """Matrices get all there are: left to itself, ptxas spills a few to fit in more programs."""
+    if all(manifold.rank == 1 for manifold in manifolds):
+        return None
+    return min(_THREAD_REGISTERS, _PROGRAM_REGISTERS // (32 * warps))

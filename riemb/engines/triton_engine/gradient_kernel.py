@@ -1,0 +1,265 @@
+"""The gradient kernel: adds each centre word's gradients to the tables' gradient buffers.
+
+The centre word u and its negatives are the *candidates*; the window's words and the document are
+their *partners*. For each partner B and candidate A, the code that was emitted from the recipe
+turns M = AᵀB into a score and W = ∂score/∂M, and the scores into a slope ∂loss/∂score. A gains
+slope · B Wᵀ, and B gains slope · A W. The sums for u and for the partner stay in registers; all
+else is added to memory atomically. Only one negative is held at a time, so the registers needed do
+not grow with the window or the negatives.
+
+A table is `(points, gradients, marks, listed, lengths)`. Points are only read here. The first
+program to give a row a gradient marks it, and adds it to the list that the step kernel works off.
+"""
+
+import triton
+import triton.language as tl
+
+from riemb.engines.triton_engine.columns import (
+    Columns,
+    Tile,
+    accumulate,
+    add_scaled,
+    gram,
+    load,
+    scale,
+    times,
+    times_transposed,
+)
+
+
+@triton.jit
+def _any(flags: Tile) -> Tile:
+    return tl.max(flags.to(tl.int32)) != 0
+
+
+@triton.jit
+def _add(table: tl.tuple, rows: Tile, wanted: Tile, shape: tl.constexpr, gradient: Columns) -> None:
+    accumulate(table[1], rows, wanted, shape, gradient)
+    first = wanted & (tl.atomic_xchg(table[2] + rows, 1, wanted, sem="relaxed") == 0)
+    place = tl.atomic_add(table[4] + tl.zeros_like(rows), 1, first, sem="relaxed")
+    tl.store(table[3] + place, rows.to(tl.int32), first)
+
+
+@triton.jit
+def _for_turn(table: tl.tuple, turn: int) -> tl.tuple:
+    return table[0], table[1], table[2], table[3], table[4] + turn
+
+
+@triton.jit
+def _entry(values: Tile, chosen: Tile) -> Tile:
+    """One of the numbers that are kept for each candidate."""
+    return tl.sum(tl.where(chosen, values, 0.0), 1, keep_dims=True)
+
+
+@triton.jit
+def _negative(centre: tl.tuple, k: Tile, present: Tile, shape: tl.constexpr) -> tl.tuple:
+    """Negative k's row, whether it counts, and its point."""
+    table, word, _, negatives, stride, _ = centre
+    row = tl.load(negatives + k * stride, present, other=0)
+    counted = present & (row != word)
+    return row, counted, load(table[0], row, counted, shape)
+
+
+@triton.jit
+def _score(
+    candidate: Columns, partner: Columns, wanted: Tile, similarity: tl.constexpr
+) -> tl.tuple:
+    """The score and W. Where no pair is wanted the points are zeros, at which W may be NaN."""
+    score, weights = similarity(gram(candidate, partner))
+    return score, [[tl.where(wanted, entry, 0.0) for entry in row] for row in weights]
+
+
+@triton.jit
+def _whole_loss(
+    centre: tl.tuple,
+    partner: Columns,
+    present: Tile,
+    positive: Tile,
+    margin: float,
+    joined: Tile,
+    shape: tl.constexpr,
+    similarity: tl.constexpr,
+    whole: tl.constexpr,
+) -> tl.tuple:
+    """A loss that is no sum of terms needs all the scores first, which costs a pass of its own.
+
+    Gives the loss, and side by side the slopes of u and of the negatives that count.
+    """
+    slots = tl.arange(0, joined.shape[1])[None, :]
+    scores = tl.where(slots == 0, positive, 0.0)
+    count = tl.zeros(positive.shape, tl.int32)
+    k = tl.full((), 0, tl.int64)
+    while k < centre[5]:
+        _, counted, negative = _negative(centre, k, present, shape)
+        score = similarity(gram(negative, partner))[0] + _entry(joined, slots == k + 1)
+        count += counted.to(tl.int32)
+        scores = tl.where(counted & (slots == count), score, scores)
+        k += 1
+    return whole(margin, scores, count)
+
+
+@triton.jit
+def _meet(
+    centre: tl.tuple,
+    sums: tl.tuple,
+    table: tl.tuple,
+    row: Tile,
+    present: Tile,
+    margin: float,
+    joined: Tile,
+    role: tl.constexpr,
+    shape: tl.constexpr,
+    partner_shape: tl.constexpr,
+    similarity: tl.constexpr,
+    alone: tl.constexpr,
+    term: tl.constexpr,
+    whole: tl.constexpr,
+    words_learn: tl.constexpr,
+    partner_learns: tl.constexpr,
+) -> tl.tuple:
+    """Score one partner against all candidates, and add up the gradients that follow.
+
+    In the joint objective, `joined` holds the document's score for each candidate. A partner in
+    the role "joint" adds these to its own scores, and its slopes to the candidates' `slopes`.
+    The document, in the role "given", has no loss of its own and takes those slopes.
+    """
+    centres, u, negatives = centre[0], centre[2], centre[5]
+    u_gradient, pulled, slopes, loss, active, terms = sums
+    slots = tl.arange(0, joined.shape[1])[None, :]
+    partner = load(table[0], row, present, partner_shape)
+    gradient = [tl.zeros_like(column) for column in partner]
+
+    positive, u_weights = _score(u, partner, present, similarity)
+    if role == "joint":
+        positive += _entry(joined, slots == 0)
+    if role == "given":
+        u_slope = _entry(slopes, slots == 0)
+    elif whole is None:
+        own, u_slope = alone(margin, positive)
+        loss += tl.where(present, own, 0.0)
+    else:
+        added = joined if role == "joint" else tl.zeros_like(joined)
+        own, found = _whole_loss(
+            centre, partner, present, positive, margin, added, shape, similarity, whole
+        )
+        u_slope = _entry(found, slots == 0)
+        loss += tl.where(present, own, 0.0)
+
+    pushed = present & False
+    place = tl.zeros(present.shape, tl.int32)
+    k = tl.full((), 0, tl.int64)
+    while k < negatives:
+        negative_row, counted, negative = _negative(centre, k, present, shape)
+        score, weights = _score(negative, partner, counted, similarity)
+        if role == "joint":
+            score += _entry(joined, slots == k + 1)
+        if role == "given":
+            slope = _entry(slopes, slots == k + 1)
+        else:
+            if whole is None:
+                lost, pull, slope = term(margin, positive, score)
+                u_slope += tl.where(counted, pull, 0.0)
+                loss += tl.where(counted, lost, 0.0)
+            else:
+                place += counted.to(tl.int32)
+                slope = _entry(found, slots == place)
+            slope = tl.where(counted, slope, 0.0)
+            active += (counted & (margin - positive + score > 0)).to(tl.float32)
+            terms += counted.to(tl.float32)
+        if role == "joint":
+            slopes += tl.where(slots == k + 1, slope, 0.0)
+        if _any(slope != 0):
+            gradient = add_scaled(gradient, slope, times(negative, weights))
+            pushed = pushed | (slope != 0)
+            if words_learn:
+                push = scale(times_transposed(partner, weights), slope)
+                _add(centres, negative_row, slope != 0, shape, push)
+        k += 1
+
+    u_slope = tl.where(present, u_slope, 0.0)
+    if role == "joint":
+        slopes += tl.where(slots == 0, u_slope, 0.0)
+    pushed = pushed | (u_slope != 0)
+    if _any(pushed):
+        u_gradient = add_scaled(u_gradient, u_slope, times_transposed(partner, u_weights))
+        pulled = pulled | (u_slope != 0)
+        if partner_learns:
+            gradient = add_scaled(gradient, u_slope, times(u, u_weights))
+            _add(table, row, pushed, partner_shape, gradient)
+    return u_gradient, pulled, slopes, loss, active, terms
+
+
+@triton.jit(do_not_specialize=["turn", "first", "count", "stride", "negative_count"])
+def add_gradients(
+    turn: int,  # which of a table's two lengths this step's list has
+    first: int,  # the centre words are those at first, first + stride, ... of the batch
+    centres: tl.tuple,
+    contexts: tl.tuple,
+    documents: tl.tuple,
+    batch: tl.tuple,  # a Batch, with the negatives as (negatives, count)
+    totals: tl.tensor,  # (count, 3): each centre word's loss, active terms and terms
+    count: int,
+    stride: int,
+    negative_count: int,
+    margin: float,
+    document_margin: float,
+    side: tl.constexpr,
+    joint: tl.constexpr,
+    slots: tl.constexpr,  # a power of two above the negatives, where all their scores are kept
+    shape: tl.constexpr,
+    document_shape: tl.constexpr,  # of rank 0 without documents
+    similarity: tl.constexpr,
+    document_similarity: tl.constexpr,
+    alone: tl.constexpr,
+    term: tl.constexpr,
+    whole: tl.constexpr,
+    words_learn: tl.constexpr,
+) -> None:
+    centres, contexts = _for_turn(centres, turn), _for_turn(contexts, turn)
+    documents = _for_turn(documents, turn)
+    tokens, document_of, befores, afters, negatives = batch
+    at = first + (tl.program_id(0).to(tl.int64) * side + tl.arange(0, side)[:, None]) * stride
+    real = at < count
+    word = tl.load(tokens + at, real, other=0)
+    before = tl.load(befores + at, real, other=0)
+    partners = before + tl.load(afters + at, real, other=0)
+    document = tl.load(document_of + at, real, other=0)
+    u = load(centres[0], word, real, shape)
+    centre = centres, word, u, negatives + at, count, negative_count
+
+    joined = tl.zeros((side, slots), tl.float32)
+    zero = tl.zeros((side, 1), tl.float32)
+    sums = [tl.zeros_like(column) for column in u], zero != 0, joined, zero, zero, zero
+    if joint:
+        places = tl.arange(0, slots)[None, :]
+        point = load(documents[0], document, real, document_shape)
+        joined = tl.where(places == 0, document_similarity(gram(u, point))[0], joined)
+        k = tl.full((), 0, tl.int64)
+        while k < negative_count:
+            negative = _negative(centre, k, real, shape)[2]
+            joined = tl.where(
+                places == k + 1, document_similarity(gram(negative, point))[0], joined
+            )
+            k += 1
+
+    place, widest = tl.full((), 0, tl.int64), tl.max(partners)
+    while place < widest:
+        present = place < partners
+        row = tl.load(tokens + (at - before + place + (place >= before)), present, other=0)
+        sums = _meet(
+            *(centre, sums, contexts, row, present, margin, joined),
+            *("joint" if joint else "plain", shape, shape),
+            *(similarity, alone, term, whole, words_learn, words_learn),
+        )
+        place += 1
+    if document_shape[1] > 0:
+        sums = _meet(
+            *(centre, sums, documents, document, real, document_margin, joined),
+            *("given" if joint else "plain", shape, document_shape),
+            *(document_similarity, alone, term, whole, words_learn, True),
+        )
+
+    if words_learn:
+        _add(centres, word, sums[1], shape, sums[0])
+    for total in tl.static_range(3):
+        tl.store(totals + (3 * at + total), sums[3 + total], real)

@@ -1,0 +1,77 @@
+"""Optimizer plug-ins: each gives the new points, from points and their capped tangent gradients.
+
+`state` is Adam's momentum, square and steps. The formulas are those of `engines/row_optimizers.py`.
+"""
+
+import math
+
+import triton
+import triton.language as tl
+
+from riemb.engines.row_optimizers import ADAM_BETAS, ADAM_EPSILON
+from riemb.engines.triton_engine.columns import (
+    Columns,
+    Tile,
+    add_scaled,
+    inner,
+    load,
+    scale,
+    store,
+)
+
+_FIRST, _SECOND = map(tl.constexpr, ADAM_BETAS)
+_LOG_FIRST, _LOG_SECOND = (tl.constexpr(math.log(beta)) for beta in ADAM_BETAS)
+_EPSILON = tl.constexpr(ADAM_EPSILON)
+
+
+@triton.jit
+def sgd(
+    x: Columns,
+    gradient: Columns,
+    rate: float,
+    state: tl.tuple,
+    rows: Tile,
+    wanted: Tile,
+    shape: tl.constexpr,
+    project: tl.constexpr,
+    retract: tl.constexpr,
+) -> Columns:
+    return retract(add_scaled(x, -rate, gradient))
+
+
+@triton.jit
+def _bias(steps: Tile, log_beta: tl.constexpr) -> Tile:
+    """1 − βⁿ; by its series where the subtraction would lose the digits."""
+    t = steps.to(tl.float32) * log_beta
+    series = -t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
+    return tl.where(t > -0.125, series, 1 - tl.exp(t))
+
+
+@triton.jit
+def adam(
+    x: Columns,
+    gradient: Columns,
+    rate: float,
+    state: tl.tuple,
+    rows: Tile,
+    wanted: Tile,
+    shape: tl.constexpr,
+    project: tl.constexpr,
+    retract: tl.constexpr,
+) -> Columns:
+    momentum = add_scaled(scale(load(state[0], rows, wanted, shape), _FIRST), 1 - _FIRST, gradient)
+    square = _SECOND * tl.load(state[1] + rows, wanted, other=1.0)
+    square += (1 - _SECOND) * inner(gradient, gradient)
+    steps = tl.load(state[2] + rows, wanted, other=0) + 1
+    # Every thread reads these two numbers, and one writes them.
+    tl.debug_barrier()
+    tl.store(state[1] + rows, square, wanted)
+    tl.store(state[2] + rows, steps, wanted)
+
+    spread = tl.sqrt(square / _bias(steps, _LOG_SECOND)) + _EPSILON
+    moved = retract(add_scaled(x, -rate / (_bias(steps, _LOG_FIRST) * spread), momentum))
+    store(state[0], rows, wanted, shape, project(moved, momentum))
+    return moved
+
+
+OPTIMIZERS = {"sgd": sgd, "adam": adam}

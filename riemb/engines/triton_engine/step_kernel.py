@@ -1,0 +1,47 @@
+"""The step kernel: project, cap and retract each listed row once, and clear its gradient.
+
+A row belongs to one program, so no row is ever half written. The list's length stays on the card,
+so the host launches a fixed number of programs, and they share out whatever rows there are.
+"""
+
+import triton
+import triton.language as tl
+
+from riemb.engines.triton_engine.columns import inner, load, scale, store
+
+
+@triton.jit(do_not_specialize=["turn"])
+def take_steps(
+    turn: int,  # which of the two lengths this step's list has
+    rate: float,
+    table: tl.tuple,
+    state: tl.tuple,
+    cap: float,
+    side: tl.constexpr,
+    shape: tl.constexpr,
+    project: tl.constexpr,
+    retract: tl.constexpr,
+    optimizer: tl.constexpr,
+) -> None:
+    points, gradients, marks, listed, lengths = table
+    count = tl.load(lengths + turn)
+    # No program reads the other length, so it can be cleared for the next step.
+    tl.store(lengths + (1 - turn), 0, tl.program_id(0) == 0)
+    start = tl.program_id(0) * side
+    while start < count:
+        places = start + tl.arange(0, side)[:, None]
+        real = places < count
+        rows = tl.load(listed + places, real, other=0)
+        gradient = load(gradients, rows, real, shape)
+        x = load(points, rows, real, shape)
+        wanted = real & (inner(gradient, gradient) != 0)
+        # Every thread has read the gradient before one clears it.
+        tl.debug_barrier()
+        tl.store(marks + rows, 0, real)
+        store(gradients, rows, real, shape, [tl.zeros_like(column) for column in gradient])
+
+        gradient = project(x, gradient)
+        gradient = scale(gradient, cap / tl.maximum(tl.sqrt(inner(gradient, gradient)), cap))
+        moved = optimizer(x, gradient, rate, state, rows, wanted, shape, project, retract)
+        store(points, rows, wanted, shape, moved)
+        start += tl.num_programs(0) * side

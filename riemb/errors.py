@@ -1,0 +1,40 @@
+"""The errors that a user can mend. Any other exception is a bug, and keeps its traceback.
+
+Each is also the built-in exception that a Python program would expect in its place.
+"""
+
+
+class UserError(Exception):
+    """Its message names the cause, and is all that the command line prints."""
+
+
+class InputError(UserError, ValueError):
+    """A setting, an argument or the content of a file is refused."""
+
+
+class UnknownNameError(UserError, KeyError):
+    """A word or a document is not in the model."""
+
+
+class FileError(UserError, OSError):
+    """A file cannot be read or written."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    pass
+
+
+class ExistingFileError(FileError, FileExistsError):
+    pass
+
+
+class NoRoomError(UserError, MemoryError):
+    """The work would not fit in memory."""
+
+
+class DivergedError(UserError, FloatingPointError):
+    """Training reached a number that is not finite."""
+
+
+class LostProcessError(UserError, ConnectionError):
+    """Another process of the same run has ended."""

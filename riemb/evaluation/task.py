@@ -1,0 +1,74 @@
+"""What every task is: what it needs, whether it runs unasked, and its scores."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from riemb.errors import InputError
+from riemb.model import Model
+from riemb.runs.settings import TaskSettings
+from riemb.text.bags import Bags
+
+logger = logging.getLogger(__name__)
+
+Scores = dict[str, float]
+
+
+class Request(NamedTuple):
+    task: str
+    options: TaskSettings
+    data: str | None = None  # one of the task's data sets
+    file: Path | None = None  # or a file of the user's
+    texts: Bags | None = None  # the model's documents, if they are at hand
+
+
+class Task(ABC):
+    needs_labels = False  # that is, a model with labelled documents
+
+    def runs_unasked(self, model: Model) -> bool:
+        """Whether a training run that names no task ends with this one."""
+        return False
+
+    @abstractmethod
+    def scores(self, model: Model, request: Request) -> dict[str, Scores]:
+        """The scores on each data set."""
+
+    def missing_metrics(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
+        """The entries that the model's `metrics` lack: one figure for each data set."""
+        if request.task in model.metrics:
+            return
+        flat: Scores = {}
+        for name, scores in self.scores(model, request).items():
+            figures = {key: scores[key] for key in scores if key not in ("covered", "total")}
+            for key, value in figures.items():
+                flat[name if len(figures) == 1 else f"{name}/{key}"] = value
+        yield request.task, flat
+
+
+def refuse_data(request: Request) -> None:
+    if request.data is not None or request.file is not None:
+        raise InputError(f"{request.task} scores the model's own tables, and takes no data")
+
+
+def available(
+    request: Request, offered: Sequence[str], find: Callable[[str], Any]
+) -> dict[str, Any]:
+    """The data set that was asked for, or all that can be had."""
+    if request.data is not None and request.data not in offered:
+        raise InputError(
+            f"{request.task} has the data sets {', '.join(offered)}, not {request.data!r}; a file "
+            "of your own goes in data.path"
+        )
+    found, missing = {}, {}
+    for name in [request.data] if request.data else offered:
+        try:
+            found[name] = find(name)
+        except FileNotFoundError as error:
+            missing[name] = error
+    if not found:
+        raise next(iter(missing.values()))
+    for name, reason in missing.items():
+        logger.warning("Leaving out %s: %s", name, reason)
+    return found

@@ -1,0 +1,35 @@
+"""Tasks that score a model's words: on benchmark files, or by themselves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from riemb.datasets.downloads import find_data_file
+from riemb.evaluation.task import Request, Scores, Task, available, refuse_data
+from riemb.io.lines import plain_name
+from riemb.model import Model
+from riemb.queries import isotropy
+
+
+@dataclass(frozen=True)
+class WordTask(Task):
+    data_sets: dict[str, str]  # the file of each
+    score: Callable[[Model, Path], dict[str, Scores]]  # by section of the file; "" is the whole
+
+    def scores(self, model: Model, request: Request) -> dict[str, Scores]:
+        if request.file is not None:
+            paths = {plain_name(request.file).stem: request.file}
+        else:
+            files = self.data_sets
+            paths = available(request, list(files), lambda name: find_data_file(files[name]))
+        return {
+            f"{name}/{section}" if section else name: scores
+            for name, path in paths.items()
+            for section, scores in self.score(model, path).items()
+        }
+
+
+class Isotropy(Task):
+    def scores(self, model: Model, request: Request) -> dict[str, Scores]:
+        refuse_data(request)
+        return {"words": isotropy.measure(model.vectors)}

@@ -1,0 +1,74 @@
+"""Reads the records of JSON Lines and Parquet files."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from riemb.errors import InputError
+from riemb.io.lines import read_lines
+
+# Where a record is, for messages, and its fields.
+Record = tuple[str, dict[str, Any]]
+
+
+def read_json(path: Path, encoding: str | None) -> Iterator[Record]:
+    """One object to a line, or one array of objects. A bare string is a text."""
+    lines = ((at, line) for at, line in enumerate(read_lines(path, encoding), 1) if line.strip())
+    for number, line in lines:
+        if line.lstrip().startswith("["):
+            whole = "".join(chain([line], (rest for _, rest in lines)))
+            for index, value in enumerate(_parse(whole, path, number), 1):
+                yield _record(value, f"{path}, item {index}")
+        else:
+            yield _record(_parse(line, path, number), f"{path}, line {number}")
+
+
+def read_parquet(path: Path, wanted: set[str]) -> Iterator[Record]:
+    """`wanted` names the columns to read, in lower case; the others are there but empty."""
+    try:
+        import pyarrow
+        from pyarrow.parquet import ParquetFile
+    except ImportError:
+        raise InputError(
+            f"{path} is a Parquet file, which needs pyarrow: pip install pyarrow, or install "
+            "riemb with its parquet extra"
+        ) from None
+    try:
+        with ParquetFile(path) as file:
+            names = file.schema_arrow.names
+            columns = [name for name in names if name.strip().casefold() in wanted] or names[:1]
+            batches = file.iter_batches(1024, columns=columns)
+            for number, row in enumerate(chain.from_iterable(b.to_pylist() for b in batches), 1):
+                yield f"{path}, row {number}", dict.fromkeys(names) | row
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{path} is damaged or not Parquet: {error}") from None
+
+
+def _parse(text: str, path: Path, first_line: int) -> Any:
+    try:
+        # Numbers stay as they are written, because ids are opaque.
+        return json.loads(
+            text.rstrip(),
+            parse_int=str,
+            parse_float=str,
+            parse_constant=lambda _: None,
+            strict=False,
+        )
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise InputError(
+            f"{path}, line {line}: not valid JSON ({error.msg}); riemb reads one object to a line, "
+            "or one array of objects"
+        ) from None
+    except RecursionError:
+        raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply") from None
+
+
+def _record(value: Any, place: str) -> Record:
+    if not isinstance(value, dict | str):
+        raise InputError(
+            f'{place}: expected an object such as {{"text": "..."}}, got {value!r:.60}'
+        )
+    return place, {"text": value} if isinstance(value, str) else value

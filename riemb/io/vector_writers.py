@@ -1,0 +1,93 @@
+"""Writes named vectors for other tools: word2vec text and binary, `.npy`, and projector TSV."""
+
+import bz2
+import gzip
+import lzma
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from riemb.io.lines import plain_name
+from riemb.io.safe_files import check_free, written_aside
+
+FORMATS = ("text", "binary", "npy", "projector")
+_BY_SUFFIX = {".bin": "binary", ".npy": "npy", ".tsv": "projector"}
+_COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def format_of(path: Path) -> str:
+    return _BY_SUFFIX.get(plain_name(path).suffix.lower(), "text")
+
+
+def write_vectors(
+    path: Path,
+    kind: str,
+    names: list[str],
+    vectors: np.ndarray,
+    labels: list[str | None] | None,
+    overwrite: bool,
+) -> list[Path]:
+    """Returns the files written: `npy` and `projector` keep the names in a second one."""
+    stem = plain_name(path).stem
+    beside = {"npy": f"{stem}.names.txt", "projector": f"{stem}.metadata.tsv"}.get(kind)
+    paths = [path] if beside is None else [path, path.with_name(beside)]
+    for target in paths:
+        check_free(target, overwrite)
+    with ExitStack() as stack:
+        first, *second = (stack.enter_context(written_aside(target)) for target in paths)
+        with _COMPRESSORS.get(path.suffix.lower(), open)(first, "wb") as file:
+            if kind == "npy":
+                np.save(file, vectors)
+            elif kind == "projector":
+                file.writelines(row + b"\n" for row in _as_text(vectors, "\t"))
+            else:
+                rows = (
+                    _as_text(vectors, " ")
+                    if kind == "text"
+                    else (row.astype("<f4").tobytes() for row in vectors)
+                )
+                file.write(b"%d %d\n" % vectors.shape)
+                file.writelines(
+                    b"%s %s\n" % (name.encode(), row) for name, row in zip(names, rows, strict=True)
+                )
+        for draft in second:
+            lines: Iterable[str] = map(_one_cell, names)
+            # The projector wants a header if, and only if, there are several columns.
+            if labels is not None and kind == "projector":
+                lines = [
+                    "id\tlabel",
+                    *(
+                        f"{n}\t{_one_cell(label or '')}"
+                        for n, label in zip(lines, labels, strict=True)
+                    ),
+                ]
+            draft.write_text("".join(f"{line}\n" for line in lines), "utf-8", newline="\n")
+    return paths
+
+
+def word2vec_names(names: list[str]) -> list[str]:
+    """Distinct names without blanks, as the word2vec formats need; others stay as they are."""
+    taken, seen, result = set(names), set(), []
+    for name in names:
+        plain = chosen = re.sub(r"[ \t\r\n]", "_", name)
+        number = 1
+        while chosen in seen or (chosen != name and chosen in taken):
+            number += 1
+            chosen = f"{plain}#{number}"
+        seen.add(chosen)
+        result.append(chosen)
+    return result
+
+
+def _as_text(vectors: np.ndarray, separator: str) -> Iterator[bytes]:
+    # Nine digits give back every float32.
+    template = separator.join(["%.9g"] * vectors.shape[1]).encode()
+    return (template % tuple(row.tolist()) for row in vectors)
+
+
+def _one_cell(text: str) -> str:
+    return re.sub(r"[\t\r\n]", " ", text)

@@ -1,0 +1,40 @@
+"""Solves a : b :: c : ?, in the group on a Lie group and by vector offset elsewhere."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from riemb.geometry import ManifoldEmbedding
+from riemb.queries.search import top_scores
+
+_BLOCK_QUESTIONS = 4096
+
+
+@torch.no_grad()
+def solve_analogies(
+    table: ManifoldEmbedding,
+    questions: Tensor,
+    k: int,
+    limit: int | None = None,
+    unit_length: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """The cosines and rows of the k best answers to each `(a, b, c)` row of `questions`.
+
+    Answers come from the first `limit` rows, and are never a, b or c; where too few rows are
+    left, the cosine is −inf. `unit_length` first scales the three words, as word2vec does.
+    """
+    manifold, points = table.manifold, table.points
+
+    def target(rows: Tensor) -> Tensor:
+        vectors = manifold.vectors(points[rows.T])
+        a, b, c = (normalize(vectors, dim=-1) if unit_length else vectors).unsqueeze(-1)
+        return manifold.analogy(a, b, c)
+
+    def cosine(targets: Tensor, block: Tensor) -> Tensor:
+        return normalize(targets[..., 0], dim=-1) @ normalize(manifold.vectors(block), dim=-1).T
+
+    targets = torch.cat([target(rows) for rows in questions.split(_BLOCK_QUESTIONS)])
+    scores, rows = top_scores(cosine, targets, points[:limit], k + 3)
+    scores = scores.masked_fill((rows[:, :, None] == questions[:, None]).any(-1), -torch.inf)
+    scores, places = scores.topk(min(k, scores.shape[1]))
+    return scores, rows.gather(1, places)

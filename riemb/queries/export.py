@@ -1,0 +1,107 @@
+"""`riemb.export`."""
+
+from __future__ import annotations
+
+import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+from torch import Tensor
+
+from riemb.errors import InputError
+from riemb.geometry import ManifoldEmbedding
+from riemb.io.vector_writers import FORMATS, format_of, word2vec_names, write_vectors
+from riemb.queries.senses import decompose
+
+if TYPE_CHECKING:
+    from riemb.model import Model
+
+logger = logging.getLogger(__name__)
+
+_GRAM_FUNCTIONS = {"bures": "the sum of the singular values of AᵀB"}
+
+
+class Export(NamedTuple):
+    paths: list[Path]
+    count: int  # type: ignore[assignment]
+    form: str  # what the vectors are, and how to compare them
+
+
+def export(
+    model: Model,
+    path: str | os.PathLike[str],
+    table: str = "words",
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+) -> Export:
+    """Write the `words`, `senses` or `documents` as `text`, `binary`, `npy` or `projector`.
+
+    The format goes by the suffix unless it is given: `.bin`, `.npy`, `.tsv`, and otherwise text.
+    """
+    target = Path(path).expanduser()
+    kind = format or format_of(target)
+    if kind not in FORMATS:
+        raise InputError(f"format must be one of {', '.join(FORMATS)}, got {kind!r}")
+    names, labels = model.vocabulary.words, None
+    if table == "words":
+        vectors, form = _as_vectors(model, model.words)
+    elif table == "senses":
+        names, vectors, form = _senses(model)
+    elif table == "documents":
+        if model.documents is None:
+            raise InputError("this model has no documents; train with model.with_documents=true")
+        vectors, form = _as_vectors(model, model.documents)
+        trained = model.document_lengths > 0
+        # An array keeps row i for document i; the other formats have names.
+        rows = list(range(len(trained))) if kind == "npy" else trained.nonzero()[:, 0].tolist()
+        vectors, ids = (vectors * trained[:, None])[rows], model.document_ids
+        names = [(ids and ids[row]) or str(row) for row in rows]
+        labels = model.document_labels and [model.document_labels[row] for row in rows]
+        if untrained := int((~trained).sum()):
+            fate = "are zero" if kind == "npy" else "are left out"
+            logger.warning("%d documents have no known word, and %s", untrained, fate)
+    else:
+        raise InputError(f"table must be words, senses or documents, got {table!r}")
+    if kind in ("text", "binary"):
+        given, names = names, word2vec_names(names)
+        if changed := sum(map(str.__ne__, given, names)):
+            logger.warning("%d names had blanks or were repeated, and now have _ or #2", changed)
+    array = vectors.to("cpu", torch.float32).contiguous().numpy()
+    return Export(write_vectors(target, kind, names, array, labels, overwrite), len(names), form)
+
+
+def _as_vectors(model: Model, table: ManifoldEmbedding) -> tuple[Tensor, str]:
+    manifold = table.manifold
+    if model.geometry.similarity.is_column_mean:
+        return manifold.vectors(
+            table.points
+        ), "Each is a matrix's column mean; compare them by their dot product."
+    if manifold.has_vectors:
+        return manifold.vectors(table.points), "Compare them by their cosine."
+    similarity = model.geometry.similarity
+    measure = _GRAM_FUNCTIONS.get(similarity.title, "‖AᵀB‖_F")
+    if similarity.is_own:
+        measure = f"the similarity {similarity.title}"
+    return table.weight.detach(), (
+        f"Each holds the {manifold.rank} column(s) of an unsigned {manifold.dim} × {manifold.rank} "
+        f"matrix, one after another. Their cosine means nothing: compare two by {measure}."
+    )
+
+
+def _senses(model: Model) -> tuple[list[str], Tensor, str]:
+    manifold = model.geometry.words
+    if not manifold.is_covariance:
+        raise InputError(
+            f"points of the {manifold.name} manifold have no senses; use model=spectahedron"
+        )
+    vectors = torch.cat(
+        [decompose(block)[1].mT for block in model.words.points.cpu().split(1 << 14)]
+    )
+    names = [f"{word}#{sense + 1}" for word in model.vocabulary for sense in range(manifold.rank)]
+    form = (
+        "Each is an unsigned unit vector, and WORD#1 is the heaviest sense; compare them by |cos|."
+    )
+    return names, vectors.flatten(0, 1), form

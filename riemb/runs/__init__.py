@@ -1,0 +1,1 @@
+"""Settings, the plan that they resolve to, the run folder, and the pipeline between them."""

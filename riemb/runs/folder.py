@@ -1,0 +1,177 @@
+"""A run folder's life: locked by one job, checkpointed, and switched whole to a new run.
+
+New files are written in a staging folder and renamed into place. The staged manifest is the
+commit point: if a job dies while renaming, whoever opens the folder next finishes the switch.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+from safetensors import safe_open
+from safetensors.torch import load_file
+from torch import Tensor
+
+from riemb.errors import FileError, InputError, MissingFileError
+from riemb.io.safe_files import read_file
+from riemb.runs import run_files as files
+from riemb.runs.own_parts import OwnParts
+from riemb.runs.run_files import FILES, FORMAT_VERSION, LOG, MANIFEST, METRICS, Run
+
+_RESUME = "resume.safetensors"
+_STAGING = ".riemb-staging"
+_LOCK = ".riemb-lock"
+
+
+class Unfinished(NamedTuple):
+    """What the resume file says of its run."""
+
+    identity: dict[str, Any]
+    tokens: int
+    log: list[dict[str, Any]]
+
+
+def open_run(path: Path, own: OwnParts, *, tables_only: bool = False) -> Run:
+    """Read the finished run in a folder; see `read_run`."""
+    if not path.is_dir():
+        raise MissingFileError(
+            f"{path} is a file, not a run folder" if path.exists() else f"{path} does not exist"
+        )
+    if (path / _STAGING / MANIFEST).exists():
+        with claim(path):
+            pass
+    if not (path / MANIFEST).exists():
+        if (path / _RESUME).exists():
+            raise InputError(f"the run in {path} is unfinished; repeat its command to resume it")
+        raise MissingFileError(f"{path} is not a run folder: it has no {MANIFEST}")
+    return files.read_run(path, own, tables_only)
+
+
+@contextmanager
+def claim(path: Path) -> Iterator["RunFolder"]:
+    """Create the folder and lock it. A folder that was created and stays empty is removed."""
+    created = [folder for folder in (path, *path.parents) if not os.path.lexists(folder)]
+    lock = FileLock(path / _LOCK, timeout=0)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another job is writing to {path}; choose another output") from None
+    except OSError as error:
+        reason = "it is a file" if path.is_file() else error.strerror
+        raise FileError(f"cannot write to the output folder {path}: {reason}") from None
+    try:
+        folder = RunFolder(path)
+        folder.settle()
+        yield folder
+    finally:
+        with suppress(OSError):
+            (path / _LOCK).unlink()
+        lock.release()
+        with suppress(OSError):
+            for empty in created:
+                empty.rmdir()
+
+
+class RunFolder:
+    """A folder that this job has claimed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._staging = path / _STAGING
+
+    def finished(self) -> dict[str, Any] | None:
+        """The identity of the finished run here, if any. Refuses files that are not riemb's."""
+        own: list[str] = [LOG] if (self.path / _RESUME).exists() else []
+        identity = None
+        if (self.path / MANIFEST).exists():
+            manifest = files.read_manifest(self.path)
+            identity, own = read_file(
+                self.path / MANIFEST, lambda _: (manifest["identity"], manifest["files"])
+            )
+        for name in FILES:
+            if name not in own and os.path.lexists(self.path / name):
+                raise InputError(
+                    f"{self.path / name} is not part of a riemb run and would be overwritten; "
+                    "move it, or choose another output"
+                )
+        return identity
+
+    def unfinished(self) -> Unfinished | None:
+        path = self.path / _RESUME
+        if not path.exists():
+            return None
+
+        def parse(path: Path) -> tuple[int, Unfinished]:
+            with safe_open(path, "pt") as file:
+                facts = json.loads(file.metadata()["riemb"])
+            return facts["format_version"], Unfinished(*(facts[key] for key in Unfinished._fields))
+
+        version, unfinished = read_file(path, parse)
+        files.check_version(version, path)
+        return unfinished
+
+    def checkpoint_tensors(self) -> dict[str, Tensor]:
+        return read_file(self.path / _RESUME, load_file)
+
+    def checkpoint(self, state: Unfinished, tensors: dict[str, Tensor]) -> None:
+        """Replace the resume file. The log is refreshed too, unless it is a finished run's."""
+        facts = json.dumps({"format_version": FORMAT_VERSION, **state._asdict()})
+        with self._staged() as staging:
+            on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+            files.write_tensors(on_cpu, staging / _RESUME, {"riemb": facts})
+            _move(staging / _RESUME, self.path)
+            if not (self.path / MANIFEST).exists():
+                files.write_log(state.log, staging / LOG)
+                _move(staging / LOG, self.path)
+
+    def commit(self, run: Run) -> None:
+        """Make this the folder's run. What was here stays until the new run is all on disk."""
+        with self._staged() as staging:
+            files.write_run(run, staging)
+            files.write_manifest(run, staging / "manifest")
+            for path in staging.iterdir():
+                _flush(path)
+            (staging / "manifest").replace(staging / MANIFEST)
+
+    def replace_metrics(self, metrics: dict[str, dict[str, float]]) -> None:
+        with self._staged() as staging:
+            files.write_metrics(metrics, staging / METRICS)
+            _move(staging / METRICS, self.path)
+
+    def settle(self) -> None:
+        """Finish a switch that reached its commit point, and drop any other staged files."""
+        if (self._staging / MANIFEST).exists():
+            names = files.read_manifest(self._staging)["files"]
+            (self.path / MANIFEST).unlink(missing_ok=True)
+            for name in FILES:
+                if name not in names:
+                    (self.path / name).unlink(missing_ok=True)
+                elif name != MANIFEST and (self._staging / name).exists():
+                    (self._staging / name).replace(self.path / name)
+            (self.path / _RESUME).unlink(missing_ok=True)
+            (self._staging / MANIFEST).replace(self.path / MANIFEST)
+        shutil.rmtree(self._staging, ignore_errors=True)
+
+    @contextmanager
+    def _staged(self) -> Iterator[Path]:
+        self._staging.mkdir()
+        try:
+            yield self._staging
+        finally:
+            self.settle()
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def _move(path: Path, folder: Path) -> None:
+    _flush(path)
+    path.replace(folder / path.name)

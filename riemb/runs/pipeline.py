@@ -1,0 +1,135 @@
+"""Carries a plan out: claims the run's folder, trains or resumes, and commits the run."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from riemb.devices import on_device
+from riemb.engines.choice import choose_engine
+from riemb.engines.engine import Engine
+from riemb.engines.problem import Problem
+from riemb.errors import InputError
+from riemb.runs.folder import RunFolder, Unfinished, claim, open_run
+from riemb.runs.identity import decide
+from riemb.runs.plan import Plan
+from riemb.runs.run_files import Run
+from riemb.sampling.windows import Sampler
+from riemb.training.loop import Checkpoint, Job, fit
+from riemb.training.memory import Sizes, check_memory
+from riemb.training.processes import Processes
+from riemb.training.signals import hold_signals
+
+logger = logging.getLogger(__name__)
+
+
+class Destination(NamedTuple):
+    """Where a run goes: to `output`, or else to a folder of its own in `parent`, or nowhere."""
+
+    output: str | None
+    parent: Path | None
+    overwrite: bool
+
+
+class Outcome(NamedTuple):
+    plan: Plan
+    run: Run | None  # None in every process but the leader
+    folder: RunFolder | None
+    trained: bool  # false if the folder already held the run
+
+
+@contextmanager
+def finished_run(
+    make_plan: Callable[[], Plan], destination: Destination, processes: Processes, progress: bool
+) -> Iterator[Outcome]:
+    """The run, trained now unless its folder holds it. The folder stays claimed meanwhile."""
+    with ExitStack() as stack:
+
+        def prepare() -> tuple[Plan, RunFolder | None, str]:
+            output, parent, overwrite = destination if processes.leads else (None, None, False)
+            # A folder that cannot be used is refused before the corpus is read.
+            folder = stack.enter_context(claim(Path(output).expanduser())) if output else None
+            plan = make_plan()
+            if folder is None and parent is not None:
+                folder = stack.enter_context(claim(parent / plan.folder_name))
+            return plan, folder, decide(folder, plan.identity, overwrite) if folder else "train"
+
+        plan, folder, action = processes.together(prepare)
+        actions, identities = zip(*processes.gather((action, dict(plan.identity))), strict=True)
+        if any(other != identities[0] for other in identities):
+            raise InputError("the processes were started with different data or settings")
+        stack.enter_context(on_device(plan.execution.device))
+        run, trains = None, actions[0] != "keep"
+        if trains:
+            run = _train(plan, folder, action == "resume", Job(processes, show_progress=progress))
+        elif folder is not None:
+            logger.info("%s already holds this run; overwrite=true trains it again", folder.path)
+            run = open_run(folder.path, plan.own)
+        yield Outcome(plan, run if processes.leads else None, folder, trains)
+
+
+def _train(plan: Plan, folder: RunFolder | None, resumes: bool, job: Job) -> Run:
+    start, identity, processes = Checkpoint(), dict(plan.identity), job.processes
+    if folder is not None:
+        if resumes and (unfinished := folder.unfinished()):
+            logger.info("Resuming from the checkpoint in %s", folder.path)
+            start = Checkpoint(unfinished.tokens, unfinished.log, folder.checkpoint_tensors())
+        job.save = lambda at: folder.checkpoint(Unfinished(identity, at.tokens, at.log), at.tensors)
+    engine, sampler = processes.together(lambda: _set_up(plan, processes))
+    if len(set(processes.gather((engine.lock_free, engine.chunk_tokens)))) > 1:
+        raise InputError(
+            "the processes chose unlike engines or devices; name them with engine= and device="
+        )
+
+    lengths = torch.from_numpy(plan.corpus.lengths)
+    output = plan.settings["output"] or (str(folder.path) if folder else None)
+    with processes.in_step(), hold_signals() as job.signals:
+        log = fit(engine, sampler, plan.schedule, start, job)
+        run = Run(
+            geometry=plan.geometry,
+            tokenizer=plan.corpus.tokenizer,
+            vocabulary=plan.vocabulary,
+            tables={name: table.points for name, table in engine.problem.tables.items()},
+            document_lengths=lengths if plan.geometry.documents else torch.zeros_like(lengths),
+            annotations=plan.corpus.annotations,
+            settings={**plan.settings, "engine": engine.name, "output": output},
+            identity=identity,
+            log=log,
+            objective=plan.own.objective,
+        )
+        if folder is not None:
+            folder.commit(run)
+    return run
+
+
+def _set_up(plan: Plan, processes: Processes) -> tuple[Engine, Sampler]:
+    recipe, execution, corpus = plan.recipe, plan.execution, plan.corpus
+    choice = choose_engine(plan.engine, recipe, execution.device)
+    choice.warn()
+    sizes = Sizes(len(corpus.vocabulary), len(corpus.lengths), len(corpus.tokens))
+    resident = check_memory(recipe, execution, choice.engine.name, sizes, processes)
+
+    problem = Problem.start(
+        recipe, execution, plan.seed, words=sizes.words, documents=sizes.documents
+    )
+    for name, points in plan.first_rows.items():
+        problem.tables[name].points[: len(points)] = points
+    engine = choice.engine(problem)
+    threads = _counted(execution.threads, "thread")
+    logger.info(
+        "Training %s for %s on %s%s and the %s engine",
+        *(plan.title, _counted(plan.schedule.epochs, "epoch")),
+        execution.device if execution.on_card else f"cpu with {threads}",
+        *(f" in each of {processes.size} processes" if processes.size > 1 else "", engine.name),
+    )
+    if not resident:
+        logger.info("The corpus does not fit beside the tables, so it is read chunk by chunk")
+    texts = corpus.bags, corpus.vocabulary.counts
+    return engine, Sampler(*texts, recipe.sampling, plan.seed, execution.device, resident=resident)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' if number != 1 else ''}"

@@ -1,0 +1,107 @@
+"""Turns the model's settings into a geometry and a recipe, or refuses what makes no sense."""
+
+import copy
+from typing import NamedTuple
+
+from riemb.errors import InputError
+from riemb.geometry import Geometry
+from riemb.geometry.catalog import find_manifold
+from riemb.recipes.losses import HINGE, LOGISTIC, Loss, Objective, OwnLoss
+from riemb.recipes.recipe import Recipe, Step, Windows
+from riemb.recipes.skip_gram import skip_gram
+from riemb.runs.own_parts import OwnParts, imported
+from riemb.runs.settings import ModelSettings, Settings, check
+
+_LOSSES = {"hinge": HINGE, "joint_hinge": HINGE, "logistic": LOGISTIC}
+
+
+class Resolved(NamedTuple):
+    settings: Settings  # a copy, with the model's blanks filled in
+    geometry: Geometry
+    recipe: Recipe
+    objective: Objective | None  # the user's own
+
+
+def resolve(given: Settings, own: OwnParts = OwnParts()) -> Resolved:  # noqa: B008
+    check(given)
+    settings = copy.deepcopy(given)
+    geometry = _resolve_geometry(settings, own)
+    _resolve_margins(settings.model, geometry)
+    objective = own.objective or imported("model.objective", settings.model.objective)
+    return Resolved(settings, geometry, recipe_of(settings, geometry, objective), objective)
+
+
+def recipe_of(settings: Settings, geometry: Geometry, objective: Objective | None) -> Recipe:
+    """The recipe for settings that are resolved, as a run's stored ones are."""
+    model, train, optimizer = settings.model, settings.train, settings.optimizer
+    return skip_gram(
+        geometry,
+        Windows(train.window, train.negatives, train.subsample, train.shuffle),
+        _loss(model.objective, objective, train.negatives),
+        Step(optimizer.name, optimizer.lr, optimizer.max_gradient_norm),
+        margins=(model.margin or 0.0, model.document_margin or 0.0),
+        joint=model.objective == "joint_hinge",
+        candidates=model.negatives_from,
+    )
+
+
+def _loss(name: str, objective: Objective | None, negatives: int) -> Loss:
+    if name in _LOSSES:
+        return _LOSSES[name]
+    if objective is None:
+        raise InputError(
+            f"this model was trained with the objective {name}, which fitting a text needs too; "
+            "give it again, as riemb.load(path, objective=...) or model.objective=MODULE.FUNCTION"
+        )
+    return OwnLoss.of(name, objective, negatives)
+
+
+def _resolve_geometry(settings: Settings, own: OwnParts) -> Geometry:
+    model = settings.model
+    manifold = own.manifold or imported("manifold._target_", settings.manifold._target_)
+    kind = find_manifold(manifold or settings.manifold.name)
+    if hasattr(kind, "algebra_dim") and model.matrix_size is not None:
+        dim = kind.algebra_dim(model.matrix_size)
+        if model.dim not in (None, dim) and manifold is None:
+            raise InputError(f"{kind.name} takes model.matrix_size in place of model.dim")
+        model.dim = dim
+    elif manifold is not None:
+        # This size came with the built-in group that the user's manifold replaces.
+        model.matrix_size = None
+    elif model.matrix_size is not None:
+        raise InputError(f"{kind.name} takes model.dim, not model.matrix_size")
+    if model.dim is None:
+        raise InputError(f"set model.dim for the {kind.name} manifold")
+    r2 = model.r2 if model.with_documents else None
+    similarity = own.similarity or imported("model.similarity", model.similarity)
+    geometry = Geometry.named(kind, model.dim, model.r1, r2, similarity or model.similarity)
+    settings.manifold.name, model.similarity = kind.name, geometry.describe()["similarity"]
+    return geometry
+
+
+def _resolve_margins(model: ModelSettings, geometry: Geometry) -> None:
+    bound = geometry.similarity.upper_bound
+    word_margin = model.relative_margin * bound(model.r1, model.r1)
+    document_margin = model.relative_document_margin * bound(model.r1, model.r2)
+    if model.objective == "hinge":
+        model.margin = model.margin or word_margin
+        if model.with_documents:
+            model.document_margin = model.document_margin or document_margin
+    elif model.objective == "joint_hinge":
+        if not model.with_documents:
+            raise InputError(
+                "model.objective=joint_hinge scores words and their document together, so it "
+                "needs model.with_documents=true; use model.objective=hinge for words alone"
+            )
+        if model.document_margin is not None:
+            raise InputError("joint_hinge has one margin, model.margin, and no document_margin")
+        model.margin = model.margin or word_margin + document_margin
+    else:
+        has_free_scores = geometry.words.is_group or geometry.similarity.is_own
+        if model.objective == "logistic" and not has_free_scores:
+            raise InputError(
+                "the logistic objective needs scores of any size and sign, which the "
+                f"{geometry.words.name} manifold cannot give; use a hinge, or model=lie"
+            )
+        if model.margin or model.document_margin:
+            raise InputError(f"the {model.objective} objective has no margins")

@@ -1,0 +1,228 @@
+"""The files of a finished run, and how to write and read them."""
+
+import json
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from riemb import __version__
+from riemb.errors import FileError, InputError
+from riemb.geometry import Geometry
+from riemb.geometry.catalog import MANIFOLDS, find_manifold
+from riemb.io.safe_files import read_file
+from riemb.recipes.losses import Objective
+from riemb.runs.own_parts import OwnParts
+from riemb.text import Tokenizer, Vocabulary
+from riemb.text.annotations import Annotations
+from riemb.text.tokenizer import BUILT_IN, Splitter, own_name
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+LOG = "log.jsonl"
+_TENSORS = "model.safetensors"
+_VOCABULARY = "vocabulary.txt"
+_DOCUMENTS = "documents.json"
+METRICS = "metrics.json"
+FILES = (_TENSORS, _VOCABULARY, _DOCUMENTS, METRICS, LOG, MANIFEST)
+
+
+@dataclass
+class Run:
+    """What a run folder holds."""
+
+    geometry: Geometry
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    tables: dict[str, Tensor]  # (rows, d, r): words and, where trained, contexts and documents
+    document_lengths: Tensor
+    annotations: Annotations
+    settings: dict[str, Any]
+    identity: dict[str, Any]
+    metrics: dict[str, dict[str, float]] = field(default_factory=dict)
+    log: list[dict[str, Any]] = field(default_factory=list)
+    objective: Objective | None = None  # the user's own function, of which only the name is stored
+
+
+def write_run(run: Run, folder: Path) -> None:
+    """Write all files but the manifest into an empty folder."""
+    tensors = {
+        name: points.detach().to("cpu", torch.float32).contiguous()
+        for name, points in run.tables.items()
+    }
+    for name, points in tensors.items():
+        if not points.sum((1, 2)).isfinite().all():
+            raise InputError(f"the table {name!r} holds values that are not finite")
+    tensors["word_counts"] = torch.from_numpy(run.vocabulary.counts)
+    tensors["document_lengths"] = run.document_lengths.cpu()
+    write_tensors(tensors, folder / _TENSORS)
+    _write_text(folder / _VOCABULARY, "".join(f"{word}\n" for word in run.vocabulary))
+    if columns := run.annotations.columns():
+        _write_text(folder / _DOCUMENTS, json.dumps(columns, ensure_ascii=False) + "\n")
+    write_metrics(run.metrics, folder / METRICS)
+    write_log(run.log, folder / LOG)
+
+
+def write_manifest(run: Run, path: Path) -> None:
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "riemb_version": __version__,
+        "geometry": run.geometry.describe(),
+        "tokenizer": run.tokenizer.describe(),
+        "settings": run.settings,
+        "identity": run.identity,
+        "files": [name for name in FILES if name != _DOCUMENTS or run.annotations.columns()],
+    }
+    _write_text(path, json.dumps(manifest, indent=2) + "\n")
+
+
+def write_metrics(metrics: dict[str, dict[str, float]], path: Path) -> None:
+    """JSON has no NaN, so a score that could not be computed is left out."""
+    known = {
+        task: {name: value for name, value in scores.items() if math.isfinite(value)}
+        for task, scores in metrics.items()
+    }
+    _write_text(path, json.dumps(known, indent=2) + "\n")
+
+
+def write_log(log: list[dict[str, Any]], path: Path) -> None:
+    _write_text(path, "".join(json.dumps(record) + "\n" for record in log))
+
+
+def write_tensors(
+    tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None
+) -> None:
+    # safetensors makes its files private; these should be as readable as any other.
+    path.touch()
+    mode = path.stat().st_mode
+    try:
+        save_file(tensors, path, metadata)
+    except SafetensorError as error:
+        raise FileError(f"cannot write {path}: {error}") from None
+    path.chmod(mode)
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    manifest = read_file(folder / MANIFEST, _parse_manifest)
+    check_version(manifest["format_version"], folder / MANIFEST)
+    return manifest
+
+
+def check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and riemb {__version__} reads up to "
+            f"{FORMAT_VERSION}; upgrade riemb"
+        )
+
+
+def read_run(folder: Path, own: OwnParts, tables_only: bool) -> Run:
+    """`own` holds the user's own classes and functions, which a run folder only names.
+
+    For its `tables_only`, a run is given its manifold's default similarity.
+    """
+    manifest, manifold = read_manifest(folder), own.manifold
+    name = read_file(folder / MANIFEST, lambda _: manifest["geometry"]["manifold"])
+    if manifold is None and name not in MANIFOLDS:
+        raise InputError(
+            f"{folder} was trained on {name!r}, which is not one of riemb's manifolds; give its "
+            "class as riemb.load(path, manifold=...) or manifold._target_=..."
+        )
+    if manifold is not None and find_manifold(manifold).name != name:
+        raise InputError(f"{folder} was trained on {name!r}, not on {manifold.name!r}")
+    similarity = read_file(folder / MANIFEST, lambda _: str(manifest["geometry"]["similarity"]))
+    given = None if tables_only else _similarity(folder, similarity, own)
+    chosen = {"manifold": manifold or name, "similarity": given}
+
+    def described(_: Path) -> tuple[Geometry, Tokenizer, dict[str, Any], dict[str, Any]]:
+        geometry = Geometry.named(**manifest["geometry"] | chosen)
+        tokenizer = Tokenizer(manifest["tokenizer"]["kind"], manifest["tokenizer"]["lowercase"])
+        return geometry, tokenizer, manifest["settings"], manifest["identity"]
+
+    geometry, tokenizer, settings, identity = read_file(folder / MANIFEST, described)
+    tensors = read_file(folder / _TENSORS, lambda path: _parse_tensors(path, geometry))
+    counts, lengths = tensors.pop("word_counts"), tensors.pop("document_lengths")
+    vocabulary = read_file(folder / _VOCABULARY, lambda path: Vocabulary(_lines(path), counts))
+    run = Run(geometry, tokenizer, vocabulary, tensors, lengths, Annotations(), settings, identity)
+    # The tables are usable without these, so a user may have left them out of a copy.
+    if (folder / _DOCUMENTS).exists():
+        run.annotations = read_file(
+            folder / _DOCUMENTS, lambda p: _parse_documents(p, len(lengths))
+        )
+    run.metrics, run.log, run.objective = read_metrics(folder), read_log(folder), own.objective
+    return with_tokenizer(run, own.tokenizer)
+
+
+def with_tokenizer(run: Run, split: Splitter | None) -> Run:
+    if split is not None:
+        kind = own_name(split) if run.tokenizer.kind in BUILT_IN else run.tokenizer.kind
+        run.tokenizer = replace(run.tokenizer, kind=kind, split=split)
+    return run
+
+
+def _similarity(folder: Path, stored: str, own: OwnParts) -> Any:
+    """The stored name, or the user's class if it is the one that the name stands for."""
+    kind = own.similarity
+    if kind is None and "." in stored:
+        raise InputError(
+            f"{folder} was trained with the similarity {stored}; give that class, as "
+            "riemb.load(path, similarity=...) or model.similarity=MODULE.CLASS"
+        )
+    # The module may differ: a class that was in __main__ is imported by another program.
+    names = [getattr(kind, attribute, None) for attribute in ("__name__", "name")]
+    if kind is not None and stored.rpartition(".")[2] not in names:
+        raise InputError(f"{folder} was trained with the similarity {stored}, not with {kind!r}")
+    return kind if "." in stored else stored
+
+
+def read_metrics(folder: Path) -> dict[str, dict[str, float]]:
+    path = folder / METRICS
+    return read_file(path, lambda _: dict(_json(path))) if path.exists() else {}
+
+
+def read_log(folder: Path) -> list[dict[str, Any]]:
+    path = folder / LOG
+    return read_file(path, lambda _: list(map(json.loads, _lines(path)))) if path.exists() else []
+
+
+def _parse_manifest(path: Path) -> dict[str, Any]:
+    manifest = _json(path)
+    if not isinstance(manifest["format_version"], int):
+        raise InputError(f"its format_version is {manifest['format_version']!r}")
+    return manifest
+
+
+def _parse_tensors(path: Path, geometry: Geometry) -> dict[str, Tensor]:
+    tensors = load_file(path)
+    words, documents = len(tensors["word_counts"]), len(tensors["document_lengths"])
+    for name, (manifold, rows) in geometry.tables(words, documents).items():
+        expected = (rows, manifold.dim, manifold.rank)
+        if (name in tensors or name != "contexts") and tensors[name].shape != expected:
+            raise InputError(f"{name!r} has shape {tuple(tensors[name].shape)}, not {expected}")
+    return tensors
+
+
+def _parse_documents(path: Path, documents: int) -> Annotations:
+    annotations = Annotations(**_json(path))
+    for name, column in annotations.columns().items():
+        if len(column) != documents:
+            raise InputError(f"it has {len(column)} {name} for {documents} documents")
+    return annotations
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _lines(path: Path) -> list[str]:
+    lines = path.read_text("utf-8").split("\n")
+    return [line for line in lines if line]
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.write_text(text, "utf-8", newline="\n")

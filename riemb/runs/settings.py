@@ -1,0 +1,225 @@
+"""Every training setting, with its default, its check and its help in one place.
+
+The files in `configs/` lay each model's tuned values over these defaults.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import Field, dataclass, field, fields, is_dataclass
+from typing import Any
+
+from riemb.errors import InputError
+
+# (what a value must be, the test)
+Rule = tuple[str, Callable[[Any], bool]]
+
+_POSITIVE: Rule = "a positive number", lambda value: 0 < value < math.inf
+_FRACTION: Rule = "between 0 and 1", lambda value: 0 <= value <= 1
+_NOT_BLANK: Rule = "more than blanks", lambda value: bool(value.strip())
+
+
+def between(low: int, high: float = math.inf) -> Rule:
+    wording = f"at least {low}" if high == math.inf else f"between {low} and {high}"
+    return wording, lambda value: low <= value <= high
+
+
+def one_of(*choices: str) -> Rule:
+    return f"one of {', '.join(choices)}", lambda value: value in choices
+
+
+def _own_or_one_of(*choices: str) -> Rule:
+    wording = f"one of {', '.join(choices)}, or your own function's import path"
+    return wording, lambda value: value in choices or "." in value
+
+
+def setting(
+    default: Any, about: str, rule: Rule | None = None, *, shapes: bool = True, later: bool = False
+) -> Any:
+    """A field. `shapes` is false for a setting that is no part of a run's identity.
+
+    A `later` one is younger than the first release. It enters the identity only when it is not at
+    its default, so that older runs keep their folders.
+    """
+    facts = {"about": about, "rule": rule, "shapes": shapes, "later": later}
+    return field(default=default, metadata=facts)
+
+
+@dataclass
+class InputSettings:
+    # The corpus's fingerprint stands for all of these in a run's identity.
+    name: str = setting("docstrings", "a named data set; chosen with data=NAME", shapes=False)
+    path: str | None = setting(
+        None, "your own file or folder, in place of data=", _NOT_BLANK, shapes=False
+    )
+    format: str = setting(
+        "auto",
+        "how data.path is read",
+        one_of("auto", "lines", "table", "json", "parquet"),
+        shapes=False,
+    )
+    encoding: str | None = setting(None, "null: UTF-8, or what a BOM says", shapes=False)
+    text_column: str | None = setting(None, "null: the column named text", shapes=False)
+    label_column: str | None = setting(None, "null: the column named label", shapes=False)
+    id_column: str | None = setting(None, "null: the column named id", shapes=False)
+    split_column: str | None = setting(None, "null: the column named split", shapes=False)
+
+
+@dataclass
+class DataSettings(InputSettings):
+    tokenizer: str = setting("words", "words, whitespace, or your own function's import path")
+    lowercase: bool | None = setting(None, "null: true for the words tokenizer only")
+    min_count: int = setting(5, "rarer words are left out", between(1))
+
+
+@dataclass
+class ManifoldSettings:
+    name: str = setting("sphere", "chosen with manifold=NAME")
+    _target_: str | None = setting(None, "the import path of a class of your own", shapes=False)
+
+
+@dataclass
+class ModelSettings:
+    name: str = setting("jose", "chosen with model=NAME", shapes=False)
+    dim: int | None = setting(100, "d, the rows of every matrix", between(1, 65_536))
+    matrix_size: int | None = setting(
+        None, "n, in place of dim for spd and rotation", between(2, 360)
+    )
+    r1: int = setting(1, "the columns of a word", between(1, 4096))
+    r2: int = setting(1, "the columns of a document", between(1, 4096))
+    with_documents: bool = setting(True, "whether documents are trained as well as words")
+    similarity: str | None = setting(
+        None, "null: the manifold's first; or your own class's import path"
+    )
+    objective: str = setting(
+        "hinge", "the loss", _own_or_one_of("hinge", "joint_hinge", "logistic")
+    )
+    margin: float | None = setting(None, "the hinge's margin; null: relative_margin", _POSITIVE)
+    document_margin: float | None = setting(
+        None, "the document hinge's margin; null: relative_document_margin", _POSITIVE
+    )
+    relative_margin: float = setting(
+        0.15, "the margin as a share of the largest similarity", _POSITIVE, shapes=False
+    )
+    relative_document_margin: float = setting(
+        0.15, "the same for the document margin", _POSITIVE, shapes=False
+    )
+    negatives_from: str = setting(
+        "words", "the table of centre words and negatives", one_of("words", "contexts")
+    )
+
+
+@dataclass
+class OptimizerSettings:
+    name: str = setting("sgd", "chosen with optimizer=NAME", one_of("sgd", "adam"))
+    lr: float = setting(0.04, "the first learning rate; it falls linearly", _POSITIVE)
+    max_gradient_norm: float = setting(12.0, "the cap on each row's gradient", _POSITIVE)
+
+
+@dataclass
+class TrainSettings:
+    epochs: int | None = setting(None, "null: more for a smaller corpus", between(1))
+    window: int = setting(5, "the farthest context word on each side", between(1, 1000))
+    negatives: int = setting(2, "negative words for each centre word", between(1, 1000))
+    subsample: float = setting(1e-3, "thins out words more frequent than this; 0: off", _FRACTION)
+    shuffle: bool = setting(True, "visit documents in a fresh random order each epoch")
+    batch_size: int | None = setting(
+        None, "centre words to a step of torch and triton; null: by device", between(1)
+    )
+    threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096), shapes=False)
+    merge_tokens: int = setting(
+        1_000_000, "under torchrun, each process's tokens between merges", between(1), shapes=False
+    )
+    checkpoint_seconds: float = setting(600.0, "time between checkpoints", _POSITIVE, shapes=False)
+
+
+@dataclass
+class TaskSettings:
+    name: str = setting("auto", "chosen with task=NAME", shapes=False)
+    repeats: int | None = setting(
+        None,
+        "seeds of a clustering (null: 3), or random splits (null: 1)",
+        between(1),
+        shapes=False,
+    )
+    gamma: float = setting(
+        0.001, "spectral clustering's exp(-gamma dist^2)", _POSITIVE, shapes=False
+    )
+    kernel: str = setting(
+        "auto",
+        "the SVM's; auto is projection on the Grassmannian",
+        one_of("auto", "projection", "own"),
+        shapes=False,
+    )
+    penalty: float = setting(1.0, "the SVM's C", _POSITIVE, shapes=False)
+    encoder: str = setting(
+        "auto",
+        "how sts turns sentences into points",
+        one_of("auto", "documents", "embed", "subspace", "average", "sif"),
+        shapes=False,
+    )
+    rank: int = setting(4, "the rank of a sentence's subspace", between(1), shapes=False)
+    baselines: bool = setting(False, "also score TF-IDF, averaged words and SIF", shapes=False)
+
+
+@dataclass
+class Settings:
+    data: DataSettings = field(default_factory=DataSettings)
+    manifold: ManifoldSettings = field(default_factory=ManifoldSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+    task: TaskSettings = field(default_factory=TaskSettings)
+    engine: str = setting(
+        "auto",
+        "auto takes the fastest that fits",
+        one_of("auto", "numba", "triton", "torch"),
+        shapes=False,
+    )
+    device: str = setting("auto", "cpu, cuda, cuda:N or auto", shapes=False)
+    seed: int = setting(0, "seeds the tables, the sampler and the split", between(0, 2**32 - 1))
+    output: str | None = setting(
+        None, "the run folder; null: runs/DATA-MODEL-HASH", _NOT_BLANK, shapes=False
+    )
+    overwrite: bool = setting(False, "replace a run that is already there", shapes=False)
+    warm_start: str | None = setting(
+        None, "a run folder to go on training", _NOT_BLANK, shapes=False
+    )
+    triangular: bool = setting(False, "in a sweep, skip the cells with r1 > r2", shapes=False)
+    evaluate: bool = setting(True, "end by scoring what the data allows", shapes=False)
+
+
+def from_stored(stored: dict[str, Any], schema: Any = Settings) -> Any:
+    """Settings from a run folder. One that is newer than the folder has its default."""
+    settings = schema()
+    for name in stored.keys() & vars(settings).keys():
+        default = getattr(settings, name)
+        value = from_stored(stored[name], type(default)) if is_dataclass(default) else stored[name]
+        setattr(settings, name, value)
+    return settings
+
+
+def walk(settings: Any, prefix: str = "") -> Iterator[tuple[str, Any, Field[Any]]]:
+    """Each setting's dotted key, value and field."""
+    for entry in fields(settings):
+        value = getattr(settings, entry.name)
+        if is_dataclass(value):
+            yield from walk(value, f"{prefix}{entry.name}.")
+        else:
+            yield prefix + entry.name, value, entry
+
+
+def check(settings: Any) -> None:
+    """Raise a ValueError for the first value that breaks its rule."""
+    for key, value, entry in walk(settings):
+        rule = entry.metadata["rule"]
+        if value is not None and rule is not None and not rule[1](value):
+            raise InputError(f"{key} must be {rule[0]}, got {value!r}")
+
+
+def identity(settings: Settings) -> dict[str, Any]:
+    """The settings that shape a run's result."""
+    return {
+        key: value
+        for key, value, entry in walk(settings)
+        if entry.metadata["shapes"] and not (entry.metadata["later"] and value == entry.default)
+    }

@@ -1,0 +1,1 @@
+"""Turns a corpus into batches of row numbers."""

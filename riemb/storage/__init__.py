@@ -1,1 +1,0 @@
-"""The run folder, and other tools' files of word vectors."""

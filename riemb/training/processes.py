@@ -1,0 +1,105 @@
+"""The processes that train one run together: one alone, or those that torchrun started."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from riemb.errors import LostProcessError, UserError
+
+Result = TypeVar("Result")
+
+
+class Processes:
+    """Every process must make the same calls in the same order. Process 0 is the leader."""
+
+    def __init__(
+        self, index: int = 0, size: int = 1, local_index: int = 0, local_size: int = 1
+    ) -> None:
+        self.index, self.size = index, size
+        self.local_index, self.local_size = local_index, local_size
+        self._out_of_step = False
+
+    @property
+    def leads(self) -> bool:
+        return self.index == 0
+
+    def together(self, work: Callable[[], Result]) -> Result:
+        """Each process's own result of `work`. If it is refused in any, all raise that error."""
+        try:
+            result = work()
+        except (UserError, OSError, MemoryError) as error:
+            self.gather(error)
+            raise
+        except BaseException:
+            self._out_of_step = True
+            raise
+        for refusal in self.gather(None):
+            if refusal is not None:
+                raise refusal
+        return result
+
+    @contextmanager
+    def in_step(self) -> Iterator[None]:
+        """Around work that one process may leave alone, while the others wait for it."""
+        try:
+            yield
+        except BaseException:
+            self._out_of_step = True
+            raise
+
+    def leave(self) -> None:
+        """Close the connections, unless others may be waiting here: NCCL would then never return.
+
+        The process just exits in that case, and torchrun ends the others.
+        """
+        if self.size > 1 and not self._out_of_step:
+            dist.destroy_process_group()
+
+    def gather(self, value: Any) -> list[Any]:
+        """Every process's value, which should be small."""
+        values = [value] * self.size
+        self._call(dist.all_gather_object, values, value)
+        return values
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        """Sum a tensor over the processes, in place."""
+        assert tensor.is_contiguous(), "gloo would corrupt it silently"
+        self._call(dist.all_reduce, tensor)
+        return tensor
+
+    def copy_from_leader(self, tensor: Tensor) -> None:
+        self._call(dist.broadcast, tensor, 0)
+
+    def _call(self, collective: Callable[..., Any], *arguments: Any) -> None:
+        if self.size == 1:
+            return
+        if self._out_of_step:
+            raise LostProcessError("an earlier error left the processes out of step")
+        try:
+            with self.in_step():
+                collective(*arguments)
+        except RuntimeError as error:
+            raise LostProcessError(
+                f"process {self.index} lost touch with another one, so training stops; the same "
+                f"command resumes from the last checkpoint. {str(error).splitlines()[0][:200]}"
+            ) from error
+
+
+@cache
+def join_processes() -> Processes:
+    """The processes that torchrun's environment describes, or this process alone."""
+    size = int(os.environ.get("WORLD_SIZE", 1))
+    if size == 1 or "RANK" not in os.environ:
+        return Processes()
+    if not dist.is_initialized():
+        # NCCL connects only when a CUDA tensor is first sent, so a CPU run never needs it.
+        has_nccl = torch.cuda.is_available() and dist.is_nccl_available()
+        dist.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo")
+    local = int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return Processes(int(os.environ["RANK"]), size, *local)
