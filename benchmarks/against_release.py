@@ -18,12 +18,13 @@ from pathlib import Path
 
 from machine import describe_machine, run_python
 
-from riemb.runs.configuration import group_options
-
+RELEASED = ["jose", "jose_words", "grassmann", "long_matrix", "spectahedron", "lie", "doc2vec"]
 PROGRAM = """
 import json, sys, riemb
-model = riemb.train(data="20news", threads=2, device="cpu", progress=False, **json.loads(sys.argv[1]))
-print(json.dumps([model.log[-1]["seconds"], model.metrics.get("classification", {}).get("macro_f1")]))
+settings = {"data": "20news", "threads": 2, "device": "cpu"} | json.loads(sys.argv[1])
+model = riemb.train(progress=False, **settings)
+score = model.metrics.get("classification", {}).get("macro_f1")
+print(json.dumps([model.log[-1]["seconds"], score]))
 """
 
 
@@ -47,16 +48,14 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("other", type=Path)
-    parser.add_argument("--models", nargs="+", default=group_options("model"))
+    parser.add_argument("--models", nargs="+", default=RELEASED)
     parser.add_argument("--epochs", type=int, default=3, help="of a timed run")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--quality", action="store_true", help="also a whole run, with documents")
+    parser.add_argument("--quality", action="store_true", help="also ten epochs with documents")
     options = parser.parse_args()
 
     print(describe_machine("numba"), end="\n\n")
-    print(
-        f"| `model=` | Speed, times the other's | Compiling, s: there, here | Macro-F1 |\n{'|---' * 4}|"
-    )
+    print(f"| `model=` | Speed, here / there | Compiling, s | Macro-F1 |\n{'|---' * 4}|")
     with tempfile.TemporaryDirectory() as folder:
         clones = options.other, Path(__file__).parents[1]
         sides = [install(clone, Path(folder, str(at))) for at, clone in enumerate(clones)]
@@ -67,7 +66,7 @@ def main() -> None:
             turns = [[train(side, **timed) for side in sides] for _ in range(options.repeats)]
             ratio = statistics.median(there[0] / here[0] for there, here in turns)
             compiling = (first[1] - second[1] for first, second in zip(*turns[:2], strict=True))
-            whole = {"model": model, "with_documents": True, "task": "classification"}
+            whole = {"model": model, "with_documents": True, "task": "classification", "epochs": 10}
             scores = [train(side, **whole)[2] for side in sides if options.quality]
             cells = ", ".join(f"{s:.1f}" for s in compiling), ", ".join(f"{s:.3f}" for s in scores)
             print(f"| `{model}` | {ratio:.2f} | {' | '.join(cells)} |", flush=True)

@@ -43,7 +43,7 @@ def measure(model):
     settings = settings_from_keywords({"model": model, "data": "20news", "device": "cpu"})
     settings.train.batch_size = BATCH
     plan = make_plan(settings, None, OwnParts(), Processes())
-    corpus, recipe = plan.corpus, plan.recipe
+    corpus, recipe = plan.corpus, plan.stages[-1].recipe
     rows = {"words": len(corpus.vocabulary), "documents": len(corpus.lengths)}
     engine = TritonEngine(Problem.start(recipe, plan.execution, 0, **rows))
     sampler = Sampler(

@@ -9,6 +9,7 @@ from riemb._moved import MovedModules
 if TYPE_CHECKING:
     from riemb.api import train
     from riemb.evaluation.tasks import evaluate
+    from riemb.indexing import index
     from riemb.model import Model, load
     from riemb.queries.export import export
     from riemb.queries.induction import induce_senses, literalness
@@ -22,6 +23,7 @@ __all__ = [
     "all_but_the_top",
     "evaluate",
     "export",
+    "index",
     "induce_senses",
     "isotropy",
     "literalness",
@@ -34,6 +36,7 @@ _HOMES = {
     "Model": "riemb.model",
     "load": "riemb.model",
     "train": "riemb.api",
+    "index": "riemb.indexing",
     "evaluate": "riemb.evaluation.tasks",
     "export": "riemb.queries.export",
     "induce_senses": "riemb.queries.induction",

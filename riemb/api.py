@@ -9,11 +9,12 @@ from riemb.errors import InputError
 from riemb.evaluation.tasks import check_tasks, missing_scores
 from riemb.model import Model
 from riemb.runs.configuration import settings_from_keywords
+from riemb.runs.inputs import given_source
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.pipeline import Destination, finished_run
 from riemb.runs.plan import Plan, make_plan
 from riemb.runs.settings import Settings
-from riemb.text.source import Source, memory_source
+from riemb.text.source import Source
 from riemb.text.tokenizer import own_name
 from riemb.training.processes import Processes
 
@@ -40,9 +41,6 @@ def train(
     """
     if texts is not None and "data" in settings:
         raise InputError("give texts or the name of a data set, not both")
-    for name in "output", "warm_start":
-        if settings.get(name) is not None:
-            settings[name] = os.fspath(settings[name])
     own = OwnParts(
         **{key: settings[key] for key in OwnParts._fields if callable(settings.get(key))}
     )
@@ -52,15 +50,7 @@ def train(
     if own.manifold is not None:
         del settings["manifold"]
     chosen = settings_from_keywords(settings)
-    source = None
-    if texts is None or isinstance(texts, str | os.PathLike):
-        if any(column is not None for column in (labels, splits, ids)):
-            raise InputError("labels, splits and ids go with a list of texts; a file has columns")
-        chosen.data.path = None if texts is None else os.fspath(texts)
-    elif hasattr(texts, "columns"):
-        raise InputError("texts is a whole table; pass its column of texts")
-    else:
-        source = memory_source(texts, labels, splits, ids)
+    source = given_source(texts, labels, splits, ids, chosen.data)
     model, _, _ = run_training(chosen, source, own=own, show_progress=progress)
     assert model is not None
     return model
@@ -81,7 +71,8 @@ def run_training(
     def checked_plan() -> Plan:
         plan = make_plan(settings, source, own, together)
         if settings.evaluate:
-            is_labelled = bool(plan.geometry.documents and plan.corpus.annotations.labels)
+            has_documents = plan.geometry.documents or plan.densities.rank
+            is_labelled = bool(has_documents and plan.corpus.annotations.labels)
             check_tasks(settings.task, is_labelled)
         return plan
 

@@ -4,13 +4,14 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from riemb.devices import find_device
-from riemb.errors import ExistingFileError, InputError
+from riemb.errors import InputError
 from riemb.geometry import (
     Bures,
     ManifoldEmbedding,
@@ -20,17 +21,21 @@ from riemb.geometry import (
 from riemb.io.vector_files import read_vectors
 from riemb.queries.analogy import solve_analogies
 from riemb.queries.combination import centred_sum
-from riemb.queries.search import top_scores
+from riemb.queries.nearest import top_scores
 from riemb.queries.senses import Sense, choose_sense, context_rows, decompose, nearest_senses
+from riemb.queries.text_search import hits, read_queries, score_queries
 from riemb.recipes.losses import Objective
 from riemb.runs.folder import claim, open_run
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.run_files import FILES, MANIFEST, Run, with_tokenizer
 from riemb.runs.vector_runs import first_words, run_of_vectors
 from riemb.text.bags import Bags, Texts
+from riemb.text.bm25 import Bm25
+from riemb.text.source import checked_texts
 from riemb.text.tokenizer import Splitter, Tokenizer
+from riemb.training.densities import Collection
 
-_TABLES = ("words", "contexts", "documents")
+_TABLES = ("words", "contexts", "documents", "document_vectors")
 
 
 class Model(nn.Module):
@@ -38,15 +43,19 @@ class Model(nn.Module):
 
     `words`, `contexts` and `documents` are tables: call one with row numbers to get
     `(..., d, r)` points. `documents` is None in a model of words alone, and `contexts` too in one
-    that was made from word vectors.
+    that was made from word vectors. Where the documents are densities, `document_vectors` holds a
+    unit vector for each as well.
     """
 
     words: ManifoldEmbedding
     contexts: ManifoldEmbedding | None
     documents: ManifoldEmbedding | None
+    document_vectors: ManifoldEmbedding | None
     document_lengths: Tensor
     # What was added after the first release has a default here, for that release's pickles.
     _objective: Objective | None = None
+    _collection: Collection | None = None
+    _bm25: Bm25 | None = None  # made by the first hybrid search
 
     def __init__(self, run: Run) -> None:
         super().__init__()
@@ -59,6 +68,7 @@ class Model(nn.Module):
         self._annotations = run.annotations
         self._identity = run.identity
         self._objective = run.objective
+        self._collection = run.collection
         shapes = run.geometry.tables(len(run.vocabulary), len(run.document_lengths))
         for name in _TABLES:
             points = run.tables.get(name)
@@ -84,7 +94,8 @@ class Model(nn.Module):
         return self._annotations.ids
 
     @property
-    def document_labels(self) -> list[str | None] | None:
+    def document_labels(self) -> list[Any] | None:
+        """Each is a string or, in data with several labels, a list; or None."""
         return self._annotations.labels
 
     @property
@@ -92,8 +103,11 @@ class Model(nn.Module):
         return self._annotations.splits
 
     def find(self, word: str) -> int | None:
-        """The row of a word: as it is, as the tokenizer would spell it, or in lower case."""
-        return self.vocabulary.find(word, self.tokenizer.normalize)
+        """A word's row: as it is, as the tokenizer would spell or stem it, or in lower case."""
+        row = self.vocabulary.find(word, self.tokenizer.normalize)
+        if row is None and self.tokenizer.stemmer:
+            return self.vocabulary.get(self.tokenizer.stems([self.tokenizer.normalize(word)])[0])
+        return row
 
     def row(self, word: str) -> int:
         """The same, but a KeyError suggests near spellings where `find` gives None."""
@@ -102,34 +116,32 @@ class Model(nn.Module):
 
     def bags(self, texts: Texts) -> Bags:
         """The rows of the known words of texts or token lists: `tokens`, `offsets`, `lengths`."""
-        # A trained model reads a text exactly as it read its corpus.
-        return Bags.of_texts(
-            texts, self.tokenizer, self.find if self.contexts is None else self.vocabulary.get
-        )
+        return Bags.of_texts(texts, self.tokenizer, self.vocabulary, self._as_run().find_token)
 
     def similarity(self, a: str | Tensor, b: str | Tensor) -> Tensor:
         """The query similarity of two words, or of two broadcastable tensors of points.
 
         Two words give a plain 0-d tensor; points give a differentiable result.
         """
-        return self.geometry.similarity.query(self._point(a), self._point(b))
+        return self._comparing(a, b).query(self._point(a), self._point(b))
 
     def distance(self, a: str | Tensor, b: str | Tensor) -> Tensor:
         """The distance that kNN uses, for the same arguments as `similarity`."""
-        return self.geometry.similarity.distance(self._point(a), self._point(b))
+        return self._comparing(a, b).distance(self._point(a), self._point(b))
 
     def neighbors(self, word: str, k: int = 10) -> list[tuple[str, float]]:
         """The k other words most similar to this one, with their similarities."""
         row = self.row(word)
-        return self._named(
-            *self._nearest(self.words, self.words.points[row], self._other_words(row), k)
-        )[0]
+        score, points = self.geometry.similarity.pairwise_query, self.words.points
+        found = top_scores(score, points[row, None], points, _positive(k), self._other_words(row))
+        return self._named(*found)[0]
 
     def embed(
         self, texts: Texts, *, epochs: int | None = None, threads: int | None = None
     ) -> Tensor:
         """`(n, d, r2)` points for new texts or token lists, fitted with the words frozen.
 
+        Densities are not fitted: a text gets the point that indexing it would give.
         A text with no known word gives zeros. On the CPU, a text always gives the same point.
         """
         from riemb.runs.embedding import embed
@@ -138,15 +150,33 @@ class Model(nn.Module):
         points = embed(self._as_run(), self.bags(texts), epochs, threads)
         return points.to(self.words.weight.dtype)
 
-    def search(self, text: str | Sequence[str], k: int = 10) -> list[tuple[int, float]]:
-        """The rows of the k documents most similar to a new text, with their similarities."""
-        point = self.embed([text])[0]
-        if not point.any():
+    def search(
+        self, text: str | Sequence[str], k: int = 10, method: str | None = None
+    ) -> list[tuple[int, float]]:
+        """The rows of the k documents that best answer a text, with their scores.
+
+        `"words"` scores the text's words against each document, and is the default on densities.
+        `"fit"` compares the point that `embed` gives the text, and is the default elsewhere.
+        `"hybrid"` adds BM25 to `"words"`, for which it reads the documents' file again.
+        """
+        method = method or ("fit" if self._collection is None else "words")
+        (found,) = self.search_many([text], k, method)
+        if not found:
             raise InputError(f"the text has no known word: {text!r:.80}")
-        return self._nearest_documents(point, self.document_lengths > 0, k)
+        return found
+
+    def search_many(
+        self, texts: Texts, k: int = 10, method: str = "words"
+    ) -> list[list[tuple[int, float]]]:
+        """What `search` gives for each text, and an empty list for one with no known word."""
+        k, queries = _positive(k), read_queries(self, checked_texts(texts))
+        return [hits(scores, k) for scores in score_queries(self, queries, method)]
 
     def document_neighbors(self, document: int | str, k: int = 10) -> list[tuple[int, float]]:
-        """The rows of the k other documents most similar to this row or id, with similarities."""
+        """The rows of the k other documents most similar to this one, with their similarities.
+
+        An `int` is a row, and a `str` is an id, even if it is made of digits.
+        """
         documents = self._documents()
         row = self._annotations.find(document) if isinstance(document, str) else document
         if not 0 <= row < len(documents):
@@ -155,7 +185,9 @@ class Model(nn.Module):
             raise InputError(f"document {document} has no known words, so it was never trained")
         allowed = self.document_lengths > 0
         allowed[row] = False
-        return self._nearest_documents(documents.points[row], allowed, k)
+        score, points = self.geometry.of_documents.pairwise_query, documents.points
+        scores, rows = top_scores(score, points[row, None], points, _positive(k), allowed)
+        return list(zip(rows[0].tolist(), scores[0].tolist(), strict=True))
 
     def analogy(
         self, a: str, b: str, c: str, k: int = 1, *, unit_length: bool = True
@@ -226,14 +258,11 @@ class Model(nn.Module):
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a run folder. A run that is already there is replaced only with `overwrite`."""
         with claim(Path(path).expanduser()) as folder:
-            if (folder.finished() or folder.unfinished()) and not overwrite:
-                raise ExistingFileError(
-                    f"{path} already holds a run; pass overwrite=True to replace it"
-                )
+            folder.check_empty(overwrite)
             folder.commit(self._as_run())
 
     def _as_run(self) -> Run:
-        tables = {name: getattr(self, name) for name in _TABLES}
+        tables = {name: getattr(self, name, None) for name in _TABLES}
         return Run(
             geometry=self.geometry,
             tokenizer=self.tokenizer,
@@ -246,13 +275,21 @@ class Model(nn.Module):
             metrics=self.metrics,
             log=self.log,
             objective=self._objective,
+            collection=self._collection,
         )
 
     def _point(self, item: str | Tensor) -> Tensor:
         return self.words.points[self.row(item)] if isinstance(item, str) else item
 
+    def _comparing(self, *items: str | Tensor) -> Similarity:
+        """The documents' similarity if any of these points has more columns than a word."""
+        ranks = (item.shape[-1] for item in items if isinstance(item, Tensor) and item.ndim)
+        is_wider = any(rank > self.geometry.words.rank for rank in ranks)
+        return self.geometry.of_documents if is_wider else self.geometry.similarity
+
     def _factor(self, item: str | Tensor) -> Tensor:
-        if not self.geometry.words.is_covariance:
+        is_density = self._collection is not None and isinstance(item, Tensor)
+        if not (self.geometry.words.is_covariance or is_density):
             raise InputError(
                 f"points of the {self.geometry.words.name} manifold are not covariances, and have "
                 "no senses; use model=spectahedron"
@@ -271,16 +308,6 @@ class Model(nn.Module):
         if self.documents is None:
             raise InputError("this model has no documents; train with model.with_documents=true")
         return self.documents
-
-    def _nearest_documents(self, point: Tensor, allowed: Tensor, k: int) -> list[tuple[int, float]]:
-        scores, rows = self._nearest(self._documents(), point, allowed, k)
-        return list(zip(rows[0].tolist(), scores[0].tolist(), strict=True))
-
-    def _nearest(
-        self, table: ManifoldEmbedding, point: Tensor, allowed: Tensor, k: int
-    ) -> tuple[Tensor, Tensor]:
-        score = self.geometry.similarity.pairwise_query
-        return top_scores(score, point[None], table.points, _positive(k), allowed)
 
     def _named(self, scores: Tensor, rows: Tensor) -> list[list[tuple[str, float]]]:
         words = self.vocabulary.words

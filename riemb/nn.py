@@ -30,7 +30,7 @@ class Embedding(ManifoldEmbedding):
 
     def ids(self, texts: Texts, max_length: int | None = None) -> Tensor:
         """`(n, length)` ids of texts or token lists, padded at the end, on the table's device."""
-        bags = Bags.of_texts(texts, self.tokenizer, self._find)
+        bags = Bags.of_texts(texts, self.tokenizer, self.vocabulary, self._find)
         lengths = torch.from_numpy(bags.lengths)
         present = torch.arange(bags.lengths.max(initial=0)) < lengths[:, None]
         ids = torch.full(present.shape, self.padding_id)

@@ -11,7 +11,17 @@ from riemb.geometry import __dict__ as geometry
 
 PACKAGE = Path(__file__).parents[1] / "riemb"
 LAYERS = ["errors", "devices", "io", "text", "datasets", "geometry", "recipes", "sampling"]
-LAYERS += ["engines", "training", "runs", "queries", "model", "nn", "evaluation", "reporting"]
+LAYERS += [
+    "engines",
+    "training",
+    "runs",
+    "queries",
+    "model",
+    "nn",
+    "indexing",
+    "evaluation",
+    "reporting",
+]
 LAYERS += ["api", "estimators", "cli"]
 MODULES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8"))

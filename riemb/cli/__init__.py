@@ -11,6 +11,8 @@ from riemb.errors import UserError
 
 _COMMANDS = {
     "train": "train embeddings, score them and write a run folder",
+    "index": "make documents searchable, with any word vectors",
+    "search": "find the documents that answer a query",
     "neighbors": "list the nearest words or documents",
     "analogy": "answer: a is to b as c is to ?",
     "senses": "show a word's senses in a spectahedron model",

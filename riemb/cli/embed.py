@@ -1,4 +1,4 @@
-"""Fit new documents to a trained model, with its words frozen.
+"""Fit new documents to a trained model, with its words frozen. An index gives their densities.
 
   riemb embed checkpoint=runs/mine data.path=new.txt output=new.safetensors
 
@@ -38,7 +38,7 @@ def run(arguments: list[str]) -> None:
     import torch
 
     from riemb.io.safe_files import check_free, written_aside
-    from riemb.runs.run_files import write_tensors
+    from riemb.runs.tensor_files import write_tensors
 
     output = Path(query.output).expanduser()
     beside = output.with_name(output.name.removesuffix(".safetensors") + ".documents.json")
@@ -48,14 +48,14 @@ def run(arguments: list[str]) -> None:
     documents = iter(source.read())
     points, lengths, notes = [], [], []
     while block := list(islice(documents, _BLOCK_DOCUMENTS)):
-        tokens = [model.tokenizer(text) if isinstance(text, str) else text for text, *_ in block]
-        points.append(model.embed(tokens, epochs=query.epochs, threads=query.threads).cpu())
-        lengths.append(torch.from_numpy(model.bags(tokens).lengths))
+        texts = [document.text for document in block]
+        points.append(model.embed(texts, epochs=query.epochs, threads=query.threads).cpu())
+        lengths.append(torch.from_numpy(model.bags(texts).lengths))
         notes += [document[1:] for document in block]
     if not points:
         raise InputError(f"{source.origin} is empty")
 
-    tensors = {"documents": torch.cat(points).contiguous(), "document_lengths": torch.cat(lengths)}
+    tensors = {"documents": torch.cat(points), "document_lengths": torch.cat(lengths)}
     if empty := int((tensors["document_lengths"] == 0).sum()):
         logger.warning("%d documents have no known word; their points are zeros", empty)
     with written_aside(output) as draft:

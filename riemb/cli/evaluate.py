@@ -4,9 +4,11 @@
   riemb evaluate checkpoint=runs/mine task=analogy data.path=questions.txt
   riemb evaluate checkpoint=runs/mine task=clustering baselines=true
   riemb evaluate checkpoint=glove.txt task=sts encoder=sif
+  riemb evaluate checkpoint=runs/papers task=retrieval data=scifact baselines=true
 
 For words: word_similarity, analogy, categorization, contextual_similarity, isotropy.
-For documents and sentences: classification, clustering, spectral_clustering, sentiment, sts.
+For documents and sentences: retrieval, probe, classification, clustering, spectral_clustering,
+sentiment, sts.
 """
 
 import json

@@ -20,6 +20,9 @@ _FREE_TEXT = {
     "data.path",
     "output",
     "warm_start",
+    "task.queries",
+    "task.judgments",
+    "data.label_separator",
     *(f"data.{name}_column" for name in ("text", "label", "id", "split")),
 }
 _LONGEST_NAME = 120
@@ -60,7 +63,11 @@ def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
             for choice in value.split(","):
                 check_choice(name, choice)
         if name in _FREE_TEXT and value != "null" and unquote(value) == value:
-            parts = value.split(",") if is_sweep and name != "output" else [value]
+            parts = (
+                value.split(",")
+                if is_sweep and name not in ("output", "data.label_separator")
+                else [value]
+            )
             value = ",".join(map(_quoted, parts))
         overrides.append(f"{key}={value}")
     return flags, overrides, folder

@@ -21,6 +21,10 @@ def _read_file(path: Path) -> Iterator[Document]:
     return read_documents(path, FileOptions())
 
 
+def _read_collection(path: Path) -> Iterator[Document]:
+    return read_documents(path, FileOptions(beir=True))
+
+
 def _read_imdb(path: Path) -> Iterator[Document]:
     for document in _read_file(path):
         yield document._replace(text=str(document.text).replace("<br />", " "))
@@ -38,6 +42,9 @@ _FILES: dict[str, tuple[Callable[..., Iterator[Document]], list[str]]] = {
     "movie_reviews": (_read_file, ["movie-reviews.tsv"]),
     "imdb": (_read_imdb, ["imdb.tsv"]),
     "sts_benchmark": (_read_sts, list(STS_FILES.values())),
+    "ohsumed": (_read_file, ["ohsumed.jsonl"]),
+    "scifact": (_read_collection, ["retrieval/scifact/corpus.jsonl"]),
+    "cranfield": (_read_collection, ["retrieval/cranfield/corpus.jsonl"]),
     "wikipedia": (_read_file, ["wikipedia.txt"]),
     "text8": (_read_file, ["text8"]),
 }

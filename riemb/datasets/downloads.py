@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from riemb.datasets.publishers import PUBLISHED, Published
 from riemb.errors import InputError, MissingFileError
+from riemb.io.lines import find_plain
 from riemb.text.cache import cache_folder
 
 logger = logging.getLogger(__name__)
@@ -19,10 +20,9 @@ _TIMEOUT_SECONDS = 30
 
 def find_data_file(name: str) -> Path:
     """The file of this name. In $RIEMB_DATA it may have any compression."""
-    if folder := os.environ.get("RIEMB_DATA"):
-        for suffix in (".xz", "", ".gz", ".bz2"):
-            if (path := Path(folder).expanduser() / f"{name}{suffix}").is_file():
-                return path
+    folder = os.environ.get("RIEMB_DATA")
+    if folder and (found := find_plain(Path(folder).expanduser() / name)):
+        return found
     path = cache_folder() / "datasets" / name
     if path.is_file():
         return path

@@ -1,83 +1,25 @@
-"""Where each public data file comes from, and how the publisher's copy is converted.
+"""Where each public data file comes from.
 
 A file's name is its path under $RIEMB_DATA, and under `datasets` in the cache.
 """
 
-import csv
-import re
-import shutil
-import tarfile
-import zipfile
-from collections.abc import Callable, Iterator
-from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from riemb.errors import InputError
-
-# (the download, the file's name, where to write it)
-Converter = Callable[[Path, str, Path], None]
+from riemb.datasets.converters import (
+    Converter,
+    archive_member,
+    as_it_is,
+    cranfield,
+    folders_to_table,
+    ohsumed,
+    word_categories,
+)
 
 
 class Published(NamedTuple):
     url: str
     checksum: str | None  # None where the publisher gives none
     convert: Converter
-
-
-def _members(archive: Path, pattern: str) -> Iterator[tuple[re.Match[str], bytes]]:
-    """The archive's files whose paths match. Nothing is unpacked to disk."""
-    wanted = re.compile(f"(?:.*/)?{pattern}")
-    if zipfile.is_zipfile(archive):
-        with zipfile.ZipFile(archive) as zipped:
-            for name in zipped.namelist():
-                if (match := wanted.fullmatch(name)) and not name.endswith("/"):
-                    yield match, zipped.read(name)
-        return
-    with tarfile.open(archive, "r|*") as tar:
-        for member in tar:
-            if member.isfile() and (match := wanted.fullmatch(member.name)):
-                content = tar.extractfile(member)
-                assert content is not None
-                yield match, content.read()
-
-
-def _table(pattern: str, encoding: str) -> Converter:
-    """One document to a file; the pattern's named groups are the other columns."""
-
-    def convert(archive: Path, name: str, target: Path) -> None:
-        rows = [
-            (match.groupdict(), match[0], " ".join(content.decode(encoding).split()))
-            for match, content in _members(archive, pattern)
-        ]
-        if not rows:
-            raise InputError("it holds none of the expected files")
-        rows.sort(key=lambda row: (row[0].get("split") != "train", row[1]))
-        with target.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, "excel-tab", lineterminator="\n")
-            writer.writerow([*rows[0][0], "text"])
-            writer.writerows([*columns.values(), text] for columns, _, text in rows)
-
-    return convert
-
-
-def _member(archive: Path, name: str, target: Path) -> None:
-    wanted = re.escape(PurePosixPath(name).name)
-    for _, content in _members(archive, wanted):
-        target.write_bytes(content)
-        return
-    raise InputError(f"it does not hold {PurePosixPath(name).name}")
-
-
-def _as_it_is(download: Path, name: str, target: Path) -> None:
-    shutil.copyfile(download, target)
-
-
-def _categories(download: Path, name: str, target: Path) -> None:
-    with download.open(encoding="utf-8", newline="") as file:
-        rows = [(row.get("word"), row.get("category")) for row in csv.DictReader(file)]
-    if not (lines := [f"{word}\t{kind}\n" for word, kind in rows if word and kind]):
-        raise InputError("it has no columns word and category")
-    target.write_text("word\tcategory\n" + "".join(lines), "utf-8")
 
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -151,47 +93,70 @@ PUBLISHED = {
     "20news.tsv": Published(
         "https://ndownloader.figshare.com/files/5975967",
         "sha256:8f1b2514ca22a5ade8fbb9cfa5727df95fa587f4c87b786e15c759fa66d95610",
-        _table(r"20news-bydate-(?P<split>train|test)/(?P<label>[^/]+)/\d+", "latin-1"),
+        folders_to_table(r"20news-bydate-(?P<split>train|test)/(?P<label>[^/]+)/\d+", "latin-1"),
     ),
     "movie-reviews.tsv": Published(
         f"{_GITHUB}/nltk/nltk_data/gh-pages/packages/corpora/movie_reviews.zip",
         "md5:155de2b77c6834dd8eea7cbe88e93acb",
-        _table(r"(?P<label>neg|pos)/cv[^/]+\.txt", "latin-1"),
+        folders_to_table(r"(?P<label>neg|pos)/cv[^/]+\.txt", "latin-1"),
     ),
     "imdb.tsv": Published(
         "http://ai.stanford.edu/~amaas/data/sentiment/aclImdb_v1.tar.gz",
         "md5:7c2ac02c03563afcf9b574c7e56c153a",
-        _table(r"(?P<split>train|test)/(?P<label>neg|pos)/\d+_\d+\.txt", "utf-8"),
+        folders_to_table(r"(?P<split>train|test)/(?P<label>neg|pos)/\d+_\d+\.txt", "utf-8"),
     ),
+    "ohsumed.jsonl": Published(
+        "http://disi.unitn.it/moschitti/corpora/ohsumed-first-20000-docs.tar.gz", None, ohsumed
+    ),
+    **{
+        f"retrieval/scifact/{name}": Published(
+            "https://public.ukp.informatik.tu-darmstadt.de/thakur/BEIR/datasets/scifact.zip",
+            "md5:5f7d1de60b170fc8027bb7898e2efca1",
+            archive_member,
+        )
+        for name in ("corpus.jsonl", "queries.jsonl", "qrels/train.tsv", "qrels/test.tsv")
+    },
+    **{
+        f"retrieval/cranfield/{name}": Published(
+            "http://ir.dcs.gla.ac.uk/resources/test_collections/cran/cran.tar.gz",
+            "md5:1730f7be572d95a5a4b56c59a7b900a5",
+            cranfield,
+        )
+        for name in ("corpus.jsonl", "queries.jsonl", "qrels/test.tsv")
+    },
     "text8": Published(
-        "http://mattmahoney.net/dc/text8.zip", "md5:f26f94c5209bc6159618bad4a559ff81", _member
+        "http://mattmahoney.net/dc/text8.zip",
+        "md5:f26f94c5209bc6159618bad4a559ff81",
+        archive_member,
     ),
     "analogy/questions-words.txt": Published(
         "http://download.tensorflow.org/data/questions-words.txt",
         "sha1:fa92df4bbe788f2d51827c762c63bd8e470edf31",
-        _as_it_is,
+        as_it_is,
     ),
     **{
         f"sts-benchmark/sts-{split}.csv": Published(
-            f"{_STS_WIKI}/4/48/Stsbenchmark.tar.gz", "md5:4eb0065aba063ef77873d3a9c8088811", _member
+            f"{_STS_WIKI}/4/48/Stsbenchmark.tar.gz",
+            "md5:4eb0065aba063ef77873d3a9c8088811",
+            archive_member,
         )
         for split in ("train", "dev", "test")
     },
     **{
-        file: Published(f"{_STS_WIKI}/{folder}/STS{year}-en-test.zip", None, _member)
+        file: Published(f"{_STS_WIKI}/{folder}/STS{year}-en-test.zip", None, archive_member)
         for year, (folder, _) in STS_YEARS.items()
         for files in sts_files(year).values()
         for file in files
     },
     **{
         f"word-similarity/{name}": Published(
-            f"{folder}/{name.split('/')[1]}", f"sha256:{digest}", _as_it_is
+            f"{folder}/{name.split('/')[1]}", f"sha256:{digest}", as_it_is
         )
         for name, (folder, digest) in _WORD_SIMILARITY.items()
     },
     **{
         f"categorization/{name}.tsv": Published(
-            f"{_VECTO}/word-categorization/monolingual/en/{theirs}.csv", None, _categories
+            f"{_VECTO}/word-categorization/monolingual/en/{theirs}.csv", None, word_categories
         )
         for name, theirs in _CATEGORIES.items()
     },

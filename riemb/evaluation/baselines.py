@@ -5,13 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from riemb.errors import InputError
 from riemb.evaluation.spaces import PointSpace, Space, SparseSpace
 from riemb.geometry import Cosine, Sphere
 from riemb.model import Model
 from riemb.queries import sentences
-from riemb.runs.inputs import find_source
-from riemb.runs.settings import from_stored
+from riemb.runs.inputs import stored_texts
 from riemb.text.bags import Bags
 
 # The one that does not depend on the model.
@@ -31,16 +29,7 @@ def baseline_spaces(model: Model, bags: Bags) -> Iterator[tuple[str, Space]]:
 
 def training_texts(model: Model) -> Bags:
     """The model's documents, read again from where it was trained."""
-    data = from_stored(model.settings).data
-    if data.path is None and data.name == "texts":
-        raise InputError(
-            "baselines need the texts, which are not stored; train with baselines=True"
-        )
-    source = find_source(data)
-    bags = model.bags(document.text for document in source.read())
-    if not np.array_equal(bags.lengths, model.document_lengths.cpu()):
-        raise InputError(f"baselines need the training texts, and {source.origin} has changed")
-    return bags
+    return model.bags(stored_texts(model._as_run(), "baselines need"))
 
 
 def _tf_idf(bags: Bags, words: int) -> Space:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from riemb.errors import InputError
 from riemb.evaluation.baselines import TF_IDF, baseline_spaces, training_texts
@@ -11,6 +12,7 @@ from riemb.evaluation.task import Request, Scores, Task, refuse_data
 from riemb.model import Model
 from riemb.runs.settings import TaskSettings
 from riemb.text.annotations import Annotations
+from riemb.text.labels import as_list
 
 logger = logging.getLogger(__name__)
 
@@ -23,11 +25,15 @@ class DocumentTask(Task):
     unasked_labels: Container[int] = ()
     most_unasked: int = 0
     needs_labels: bool = True
+    takes_label_lists: bool = False  # and then it runs unasked on those alone
 
     def runs_unasked(self, model: Model) -> bool:
         if model.documents is None or model.document_labels is None:
             return False
-        if len(set(model.document_labels) - {None}) not in self.unasked_labels:
+        lists = [as_list(label) for label in model.document_labels]
+        if any(len(labels) > 1 for labels in lists) != self.takes_label_lists:
+            return False
+        if len({label for labels in lists for label in labels}) not in self.unasked_labels:
             return False
         if len(model.documents) > self.most_unasked:
             logger.info("With this many documents, %s must be asked for with task=", self.name)
@@ -43,13 +49,25 @@ class DocumentTask(Task):
         if not wanted <= model.metrics.keys():
             yield from ((self.name + suffix, s) for suffix, s in self._by_space(model, request))
 
+    def _labels(self, model: Model) -> list[Any] | None:
+        if self.takes_label_lists or model.document_labels is None:
+            return model.document_labels
+        lists = [as_list(label) for label in model.document_labels]
+        if any(len(labels) > 1 for labels in lists):
+            raise InputError(
+                f"{self.name} needs one label for each document; task=probe takes several"
+            )
+        return [labels[0] if labels else None for labels in lists]
+
     def _by_space(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
         """The model's scores under "", then each baseline's under "/NAME"."""
         if model.documents is None or (self.needs_labels and model.document_labels is None):
             raise InputError(f"{self.name} needs a model trained with labelled documents")
         documents = Documents(
-            PointSpace(model.documents.manifold, model.geometry.similarity, model.documents.points),
-            Annotations(None, model.document_labels, model.document_splits),
+            PointSpace(
+                model.documents.manifold, model.geometry.of_documents, model.documents.points
+            ),
+            Annotations(None, self._labels(model), model.document_splits),
             model.document_lengths.cpu().numpy(),
             model.settings.get("seed", 0),
         )

@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemb.devices import check_room
 from riemb.geometry import MatrixManifold, Similarity
 from riemb.geometry.similarity import frobenius_norm
+from riemb.nn import InvariantFeatures
 from riemb.queries.means import k_means
 from riemb.text.annotations import Annotations
 
@@ -32,6 +34,10 @@ class Space(ABC):
     @abstractmethod
     def clusters(self, rows: Tensor, k: int, seed: int) -> list[int]:
         """By k-means."""
+
+    @abstractmethod
+    def features(self, rows: Tensor) -> Any:
+        """`(n, features)` of unit length, as a tensor or a SciPy matrix."""
 
 
 class Documents(NamedTuple):
@@ -67,6 +73,14 @@ class PointSpace(Space):
     def clusters(self, rows: Tensor, k: int, seed: int) -> list[int]:
         return k_means(self.manifold, self.similarity, self.points[rows], k, seed).tolist()
 
+    def features(self, rows: Tensor) -> Tensor:
+        layer = InvariantFeatures(self.manifold)
+        check_room(4 * len(rows) * layer.out_features, f"the features of {len(rows):,} documents")
+        features = self.points.new_empty(len(rows), layer.out_features, dtype=torch.float32)
+        for target, part in zip(blocks(features), blocks(rows), strict=True):
+            target.copy_(torch.nn.functional.normalize(layer(self.points[part]), dim=1))
+        return features
+
     def _pairwise(self, function: Any, a: Tensor, b: Tensor) -> Tensor:
         # Parts whose Gram matrices stay in the cache.
         first, size = self.points[a], max(1, 2048 // self.points.shape[-1] ** 2)
@@ -98,6 +112,9 @@ class SparseSpace(Space):
     def paired(self, a: Tensor, b: Tensor) -> Tensor:
         products = self.matrix[a.numpy()].multiply(self.matrix[b.numpy()])
         return torch.from_numpy(np.asarray(products.sum(1)).ravel())
+
+    def features(self, rows: Tensor) -> Any:
+        return self.matrix[rows.numpy()]
 
     def clusters(self, rows: Tensor, k: int, seed: int) -> list[int]:
         from sklearn.cluster import KMeans

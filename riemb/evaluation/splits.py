@@ -12,6 +12,7 @@ from riemb.errors import InputError
 from riemb.evaluation.spaces import Documents
 from riemb.evaluation.task import Scores
 from riemb.text.annotations import Annotations
+from riemb.text.labels import as_list
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def labelled_rows(annotations: Annotations, lengths: np.ndarray) -> list[int]:
     """The documents that have a label and a known word."""
     labels = annotations.labels or []
     rows = [row for row, label in enumerate(labels) if label is not None and lengths[row] > 0]
-    if len({labels[row] for row in rows}) < 2:
+    if len({label for row in rows for label in as_list(labels[row])}) < 2:
         raise InputError("the documents have fewer than two labels")
     return rows
 

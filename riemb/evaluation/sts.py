@@ -110,7 +110,7 @@ def score_encoder(model: Model, pairs: Sequence[SentencePair], options: TaskSett
         raise InputError(f"encoder=documents scores {BENCHMARK} for a model trained on it")
     if method == "embed":
         space = PointSpace(
-            geometry.documents or geometry.words, geometry.similarity, model.embed(texts)
+            geometry.documents or geometry.words, geometry.of_documents, model.embed(texts)
         )
     else:
         encoder = SentenceEncoder(model, method, options.rank).fit(texts)

@@ -13,6 +13,8 @@ from riemb.evaluation import (
     classification,
     clustering,
     contextual_similarity,
+    probe,
+    retrieval,
     sentiment,
     sts,
     word_similarity,
@@ -34,6 +36,8 @@ TASKS: dict[str, Task] = {
     "clustering": clustering.K_MEANS,
     "spectral_clustering": clustering.SPECTRAL,
     "sentiment": sentiment.TASK,
+    "probe": probe.TASK,
+    "retrieval": retrieval.Retrieval(),
     "sts": sts.SentenceSimilarity(),
     "isotropy": Isotropy(),
 }

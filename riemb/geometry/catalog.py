@@ -11,8 +11,8 @@ from riemb.geometry.groups import SPD, Euclidean, Rotation
 from riemb.geometry.long_matrix import LongMatrix
 from riemb.geometry.manifold import MatrixManifold
 from riemb.geometry.similarity import Similarity
-from riemb.geometry.spectahedron import Spectahedron
-from riemb.geometry.sphere import Sphere
+from riemb.geometry.spectahedron import Frobenius, Spectahedron
+from riemb.geometry.sphere import Cosine, Sphere
 
 MANIFOLDS: dict[str, type[MatrixManifold]] = {
     kind.name: kind
@@ -65,6 +65,19 @@ class Geometry:
     words: MatrixManifold
     documents: MatrixManifold | None
     similarity: Similarity
+    # Where documents are densities: how they are compared with one another.
+    document_similarity: Similarity | None = None
+
+    @classmethod
+    def of_densities(cls, dim: int, rank: int) -> "Geometry":
+        """Words on the sphere, and documents on the spectahedron."""
+        if not 1 <= rank <= dim:
+            raise InputError(f"a density's rank must be between 1 and d = {dim}, got {rank}")
+        return cls(Sphere(dim), Spectahedron(dim, rank), Cosine(), Frobenius())
+
+    @property
+    def of_documents(self) -> Similarity:
+        return self.document_similarity or self.similarity
 
     @classmethod
     def named(
@@ -100,6 +113,8 @@ class Geometry:
         shapes = {"words": (self.words, words), "contexts": (self.words, words)}
         if self.documents is not None:
             shapes["documents"] = (self.documents, documents)
+        if self.document_similarity is not None:
+            shapes["document_vectors"] = (self.words, documents)
         return shapes
 
     def describe(self) -> dict[str, Any]:

@@ -46,3 +46,9 @@ def matrix_function(matrices: Tensor, function: Callable[[Tensor], Tensor]) -> T
     own divides by their differences.
     """
     return _MatrixFunction.apply(matrices, function)
+
+
+def top_eigenpairs(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The largest eigenvalues of `(m, n, n)` matrices, falling, and their vectors."""
+    values, vectors = eigh(matrices)
+    return values[:, -count:].flip(-1), vectors[..., -count:].flip(-1)

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
@@ -48,6 +49,16 @@ def check_file(path: Path) -> None:
 def plain_name(path: Path) -> Path:
     """The file's name without its compression suffix."""
     return Path(path.stem if path.suffix.lower() in _COMPRESSED_SUFFIXES else path.name)
+
+
+def as_path(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser()
+
+
+def find_plain(path: Path) -> Path | None:
+    """The file of this name, compressed or not."""
+    found = (path.with_name(path.name + suffix) for suffix in (".xz", "", ".gz", ".bz2"))
+    return next((file for file in found if file.is_file()), None)
 
 
 @contextmanager

@@ -28,7 +28,7 @@ def write_vectors(
     kind: str,
     names: list[str],
     vectors: np.ndarray,
-    labels: list[str | None] | None,
+    labels: list[str] | None,
     overwrite: bool,
 ) -> list[Path]:
     """Returns the files written: `npy` and `projector` keep the names in a second one."""
@@ -60,10 +60,7 @@ def write_vectors(
             if labels is not None and kind == "projector":
                 lines = [
                     "id\tlabel",
-                    *(
-                        f"{n}\t{_one_cell(label or '')}"
-                        for n, label in zip(lines, labels, strict=True)
-                    ),
+                    *(f"{n}\t{_one_cell(label)}" for n, label in zip(lines, labels, strict=True)),
                 ]
             draft.write_text("".join(f"{line}\n" for line in lines), "utf-8", newline="\n")
     return paths

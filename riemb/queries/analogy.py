@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from riemb.geometry import ManifoldEmbedding
-from riemb.queries.search import top_scores
+from riemb.queries.nearest import best_places, top_scores
 
 _BLOCK_QUESTIONS = 4096
 
@@ -36,5 +36,5 @@ def solve_analogies(
     targets = torch.cat([target(rows) for rows in questions.split(_BLOCK_QUESTIONS)])
     scores, rows = top_scores(cosine, targets, points[:limit], k + 3)
     scores = scores.masked_fill((rows[:, :, None] == questions[:, None]).any(-1), -torch.inf)
-    scores, places = scores.topk(min(k, scores.shape[1]))
+    scores, places = best_places(scores, k)
     return scores, rows.gather(1, places)

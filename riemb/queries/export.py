@@ -14,6 +14,7 @@ from riemb.errors import InputError
 from riemb.geometry import ManifoldEmbedding
 from riemb.io.vector_writers import FORMATS, format_of, word2vec_names, write_vectors
 from riemb.queries.senses import decompose
+from riemb.text.labels import as_text
 
 if TYPE_CHECKING:
     from riemb.model import Model
@@ -59,7 +60,7 @@ def export(
         rows = list(range(len(trained))) if kind == "npy" else trained.nonzero()[:, 0].tolist()
         vectors, ids = (vectors * trained[:, None])[rows], model.document_ids
         names = [(ids and ids[row]) or str(row) for row in rows]
-        labels = model.document_labels and [model.document_labels[row] for row in rows]
+        labels = model.document_labels and [as_text(model.document_labels[row]) for row in rows]
         if untrained := int((~trained).sum()):
             fate = "are zero" if kind == "npy" else "are left out"
             logger.warning("%d documents have no known word, and %s", untrained, fate)
@@ -81,7 +82,7 @@ def _as_vectors(model: Model, table: ManifoldEmbedding) -> tuple[Tensor, str]:
         ), "Each is a matrix's column mean; compare them by their dot product."
     if manifold.has_vectors:
         return manifold.vectors(table.points), "Compare them by their cosine."
-    similarity = model.geometry.similarity
+    similarity = model.geometry.of_documents
     measure = _GRAM_FUNCTIONS.get(similarity.title, "‖AᵀB‖_F")
     if similarity.is_own:
         measure = f"the similarity {similarity.title}"

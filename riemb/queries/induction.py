@@ -15,7 +15,7 @@ from torch.nn.functional import normalize
 
 from riemb.errors import InputError
 from riemb.queries.contexts import k_grassmeans, projected_cosine
-from riemb.queries.search import top_scores
+from riemb.queries.nearest import top_scores
 from riemb.queries.sentences import subspaces
 from riemb.text.bags import Bags, Texts
 from riemb.text.source import checked_texts

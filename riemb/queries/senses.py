@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from riemb.geometry.spectahedron import singular_pairs
-from riemb.queries.search import top_scores
+from riemb.queries.nearest import top_scores
 from riemb.text import Tokenizer, Vocabulary
 
 # A lighter sense is mostly left-over noise, and is not offered as a neighbour.

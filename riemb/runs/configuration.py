@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import threading
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -95,6 +96,7 @@ def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
             *group, last = keys[name].split(".")
             # NumPy numbers, as parameter grids give them.
             plain = value.item() if hasattr(value, "item") else value
+            plain = os.fspath(plain) if isinstance(plain, os.PathLike) else plain
             (values[group[0]] if group else values)[last] = plain
     return to_settings(Settings, values)
 
@@ -107,6 +109,7 @@ def inherited(folder: str, given: Collection[str]) -> dict[str, Any]:
     try:
         saved = json.loads(Path(folder, "model.json").expanduser().read_bytes())["settings"]
         chosen = {f"data.{key}": saved["data"][key] for key in ("tokenizer", "lowercase")}
+        chosen["data.stemmer"] = saved["data"].get("stemmer")
         if not {"model", "experiment"} & set(given):
             groups = {key: saved[key]["name"] for key in ("model", "manifold")}
             chosen |= {key: name for key, name in groups.items() if name in group_options(key)}

@@ -17,13 +17,15 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
 
-from riemb.errors import FileError, InputError, MissingFileError
+from riemb.errors import ExistingFileError, FileError, InputError, MissingFileError
 from riemb.io.safe_files import read_file
 from riemb.runs import run_files as files
 from riemb.runs.own_parts import OwnParts
-from riemb.runs.run_files import FILES, FORMAT_VERSION, LOG, MANIFEST, METRICS, Run
+from riemb.runs.run_files import FILES, LOG, MANIFEST, METRICS, Run
+from riemb.runs.tensor_files import write_tensors
 
 _RESUME = "resume.safetensors"
+_RESUME_FORMAT = 1
 _STAGING = ".riemb-staging"
 _LOCK = ".riemb-lock"
 
@@ -102,6 +104,13 @@ class RunFolder:
                 )
         return identity
 
+    def check_empty(self, overwrite: bool) -> None:
+        if (self.finished() or self.unfinished()) and not overwrite:
+            raise ExistingFileError(
+                f"{self.path} already holds a run; replace it with overwrite=true, or in Python "
+                "overwrite=True"
+            )
+
     def unfinished(self) -> Unfinished | None:
         path = self.path / _RESUME
         if not path.exists():
@@ -121,10 +130,9 @@ class RunFolder:
 
     def checkpoint(self, state: Unfinished, tensors: dict[str, Tensor]) -> None:
         """Replace the resume file. The log is refreshed too, unless it is a finished run's."""
-        facts = json.dumps({"format_version": FORMAT_VERSION, **state._asdict()})
+        facts = json.dumps({"format_version": _RESUME_FORMAT, **state._asdict()})
         with self._staged() as staging:
-            on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-            files.write_tensors(on_cpu, staging / _RESUME, {"riemb": facts})
+            write_tensors(tensors, staging / _RESUME, {"riemb": facts})
             _move(staging / _RESUME, self.path)
             if not (self.path / MANIFEST).exists():
                 files.write_log(state.log, staging / LOG)

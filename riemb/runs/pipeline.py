@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from riemb.devices import on_device
 from riemb.engines.choice import choose_engine
@@ -15,13 +17,16 @@ from riemb.engines.problem import Problem
 from riemb.errors import InputError
 from riemb.runs.folder import RunFolder, Unfinished, claim, open_run
 from riemb.runs.identity import decide
-from riemb.runs.plan import Plan
+from riemb.runs.indexing import as_densities
+from riemb.runs.own_parts import OwnParts
+from riemb.runs.plan import Plan, Stage
 from riemb.runs.run_files import Run
 from riemb.sampling.windows import Sampler
 from riemb.training.loop import Checkpoint, Job, fit
 from riemb.training.memory import Sizes, check_memory
 from riemb.training.processes import Processes
 from riemb.training.signals import hold_signals
+from riemb.training.signed_start import widen
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +72,8 @@ def finished_run(
             run = _train(plan, folder, action == "resume", Job(processes, show_progress=progress))
         elif folder is not None:
             logger.info("%s already holds this run; overwrite=true trains it again", folder.path)
-            run = open_run(folder.path, plan.own)
+            own = OwnParts(tokenizer=plan.own.tokenizer) if plan.densities.rank else plan.own
+            run = open_run(folder.path, own)
         yield Outcome(plan, run if processes.leads else None, folder, trains)
 
 
@@ -78,50 +84,73 @@ def _train(plan: Plan, folder: RunFolder | None, resumes: bool, job: Job) -> Run
             logger.info("Resuming from the checkpoint in %s", folder.path)
             start = Checkpoint(unfinished.tokens, unfinished.log, folder.checkpoint_tensors())
         job.save = lambda at: folder.checkpoint(Unfinished(identity, at.tokens, at.log), at.tensors)
-    engine, sampler = processes.together(lambda: _set_up(plan, processes))
-    if len(set(processes.gather((engine.lock_free, engine.chunk_tokens)))) > 1:
-        raise InputError(
-            "the processes chose unlike engines or devices; name them with engine= and device="
-        )
+    corpus = plan.corpus
+    tables: dict[str, Tensor] = {}
+    resumed = processes.gather(start.tokens)[0]
+    with ExitStack() as stack:
+        for stage in plan.stages:
+            end = stage.schedule.epochs.stop * len(corpus.tokens)
+            if resumed > end:
+                continue
+            engine, sampler = processes.together(partial(_set_up, plan, stage, tables, processes))
+            if len(set(processes.gather((engine.lock_free, engine.chunk_tokens)))) > 1:
+                raise InputError(
+                    "the processes chose unlike engines or devices; name them with engine= and "
+                    "device="
+                )
+            if not tables:  # from here to the commit, a signal waits for something to be saved
+                stack.enter_context(processes.in_step())
+                job.signals = stack.enter_context(hold_signals())
+            start = Checkpoint(end, fit(engine, sampler, stage.schedule, start, job))
+            tables = {name: table.points for name, table in engine.problem.tables.items()}
 
-    lengths = torch.from_numpy(plan.corpus.lengths)
-    output = plan.settings["output"] or (str(folder.path) if folder else None)
-    with processes.in_step(), hold_signals() as job.signals:
-        log = fit(engine, sampler, plan.schedule, start, job)
+        lengths = torch.from_numpy(corpus.lengths)
+        output = plan.settings["output"] or (str(folder.path) if folder else None)
         run = Run(
             geometry=plan.geometry,
-            tokenizer=plan.corpus.tokenizer,
+            tokenizer=corpus.tokenizer,
             vocabulary=plan.vocabulary,
-            tables={name: table.points for name, table in engine.problem.tables.items()},
+            tables=tables,
             document_lengths=lengths if plan.geometry.documents else torch.zeros_like(lengths),
-            annotations=plan.corpus.annotations,
+            annotations=corpus.annotations,
             settings={**plan.settings, "engine": engine.name, "output": output},
             identity=identity,
-            log=log,
+            log=start.log,
             objective=plan.own.objective,
         )
+        if plan.densities.rank and processes.leads:
+            run = as_densities(run, corpus.bags, plan.densities)
         if folder is not None:
             folder.commit(run)
     return run
 
 
-def _set_up(plan: Plan, processes: Processes) -> tuple[Engine, Sampler]:
-    recipe, execution, corpus = plan.recipe, plan.execution, plan.corpus
+def _set_up(
+    plan: Plan, stage: Stage, signed: dict[str, Tensor], processes: Processes
+) -> tuple[Engine, Sampler]:
+    """`signed` holds the tables of the stage on the sphere, if one came before."""
+    recipe, execution, corpus = stage.recipe, plan.execution, plan.corpus
     choice = choose_engine(plan.engine, recipe, execution.device)
     choice.warn()
-    sizes = Sizes(len(corpus.vocabulary), len(corpus.lengths), len(corpus.tokens))
-    resident = check_memory(recipe, execution, choice.engine.name, sizes, processes)
+    sizes = Sizes(
+        len(corpus.vocabulary), len(corpus.lengths), len(corpus.tokens), plan.densities.rank
+    )
+    # The last stage is the largest, and a run that it would not fit should not begin.
+    resident = check_memory(plan.stages[-1].recipe, execution, choice.engine.name, sizes, processes)
 
     problem = Problem.start(
         recipe, execution, plan.seed, words=sizes.words, documents=sizes.documents
     )
     for name, points in plan.first_rows.items():
         problem.tables[name].points[: len(points)] = points
+    for name, vectors in signed.items():
+        widen(problem.tables[name], vectors)
     engine = choice.engine(problem)
     threads = _counted(execution.threads, "thread")
     logger.info(
         "Training %s for %s on %s%s and the %s engine",
-        *(plan.title, _counted(plan.schedule.epochs, "epoch")),
+        plan.title if stage is plan.stages[-1] else f"a signed start for {plan.title}",
+        _counted(len(stage.schedule.epochs), "epoch"),
         execution.device if execution.on_card else f"cpu with {threads}",
         *(f" in each of {processes.size} processes" if processes.size > 1 else "", engine.name),
     )

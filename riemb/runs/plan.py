@@ -2,10 +2,10 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,18 +16,21 @@ from riemb.errors import InputError
 from riemb.geometry import Geometry
 from riemb.recipes.recipe import Recipe
 from riemb.runs.identity import folder_name, function_hashes, run_identity
+from riemb.runs.indexing import Densities
 from riemb.runs.inputs import find_source, find_tokenizer
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.resolution import resolve
 from riemb.runs.settings import Settings
 from riemb.runs.warm_start import WarmStart
 from riemb.sampling.windows import expected_centres
-from riemb.text import Tokenizer, Vocabulary
+from riemb.text import Vocabulary
+from riemb.text.annotations import check_distinct
 from riemb.text.cache import load_corpus
 from riemb.text.corpus import Corpus
 from riemb.text.source import Source
 from riemb.training.loop import Schedule
 from riemb.training.processes import Processes
+from riemb.training.signed_start import on_the_sphere
 
 logger = logging.getLogger(__name__)
 
@@ -36,16 +39,21 @@ _EPOCH_SCALE = 72_000
 _EPOCH_RANGE = 5, 200
 
 
+class Stage(NamedTuple):
+    recipe: Recipe
+    schedule: Schedule
+
+
 @dataclass(frozen=True)
 class Plan:
     title: str  # the model's name, for the log
     geometry: Geometry
-    recipe: Recipe
+    stages: tuple[Stage, ...]  # the model's own, after the sphere's if there is a signed start
+    densities: Densities  # of rank 0 unless the documents end as densities
     corpus: Corpus
     vocabulary: Vocabulary  # the corpus's, with a warm start's counts added
     first_rows: Mapping[str, Tensor]  # a warm start's points, by table
     seed: int
-    schedule: Schedule
     execution: Execution
     engine: str  # as it was asked for
     own: OwnParts
@@ -63,7 +71,11 @@ def make_plan(given: Settings, source: Source | None, own: OwnParts, processes: 
     tokenizer = find_tokenizer(data, own.tokenizer)
     warm = WarmStart(settings, geometry) if settings.warm_start else None
     source = source or find_source(data)
-    corpus = _load_corpus(source, tokenizer, data.min_count, warm.words if warm else (), threads)
+    known, openings = warm.words if warm else (), settings.model.densities
+    corpus = load_corpus(source, tokenizer, data.min_count, known, threads, openings)
+    _check_corpus(corpus, source, data.min_count)
+    if settings.model.densities:
+        check_distinct(corpus.annotations.ids or (), "document")
     epochs = train.epochs or default_epochs(len(corpus.tokens))
     centres = expected_centres(corpus.vocabulary.counts, train.subsample)
 
@@ -77,12 +89,14 @@ def make_plan(given: Settings, source: Source | None, own: OwnParts, processes: 
     return Plan(
         title=settings.model.name,
         geometry=geometry,
-        recipe=recipe,
+        stages=_stages(recipe, settings),
+        densities=Densities(
+            settings.model.r2 * settings.model.densities, settings.model.whitening, threads
+        ),
         corpus=corpus,
         vocabulary=warm.with_counts(corpus.vocabulary) if warm else corpus.vocabulary,
         first_rows=MappingProxyType(warm.points if warm else {}),
         seed=settings.seed,
-        schedule=Schedule(epochs, train.merge_tokens, train.checkpoint_seconds),
         execution=Execution.sized(device, threads, train.batch_size, centres),
         engine=settings.engine,
         own=OwnParts(type(geometry.words), tokenizer.split, type(geometry.similarity), objective),
@@ -99,6 +113,15 @@ def default_epochs(corpus_tokens: int) -> int:
     return max(fewest, min(most, round(_EPOCH_SCALE / math.sqrt(corpus_tokens))))
 
 
+def _stages(recipe: Recipe, settings: Settings) -> tuple[Stage, ...]:
+    train, first = settings.train, settings.train.sphere_epochs
+    timing = train.merge_tokens, train.checkpoint_seconds
+    own = Stage(recipe, Schedule(range(first, first + (train.epochs or 0)), *timing))
+    if not first:
+        return (own,)
+    return Stage(on_the_sphere(recipe, settings.optimizer.lr), Schedule(range(first), *timing)), own
+
+
 def _device(settings: Settings, processes: Processes) -> torch.device:
     wants_cpu = settings.device == "auto" and settings.engine == "numba"
     device = find_device("cpu" if wants_cpu else settings.device)
@@ -111,10 +134,7 @@ def _device(settings: Settings, processes: Processes) -> torch.device:
     return find_device(f"cuda:{first + processes.local_index}")
 
 
-def _load_corpus(
-    source: Source, tokenizer: Tokenizer, min_count: int, known: Sequence[str], threads: int
-) -> Corpus:
-    corpus = load_corpus(source, tokenizer, min_count, known, threads)
+def _check_corpus(corpus: Corpus, source: Source, min_count: int) -> None:
     if (corpus.vocabulary.counts > 0).sum() < 2:
         raise InputError(
             f"only one word in {source.origin} reaches the minimum count of {min_count}, "
@@ -125,4 +145,3 @@ def _load_corpus(
     logger.info("%s: %s documents, %s tokens, %s words", source.name, *sizes)
     if empty := int((lengths == 0).sum()):
         logger.info("%d documents have no known word; they keep their rows, untrained", empty)
-    return corpus

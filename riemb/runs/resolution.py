@@ -34,11 +34,12 @@ def resolve(given: Settings, own: OwnParts = OwnParts()) -> Resolved:  # noqa: B
 def recipe_of(settings: Settings, geometry: Geometry, objective: Objective | None) -> Recipe:
     """The recipe for settings that are resolved, as a run's stored ones are."""
     model, train, optimizer = settings.model, settings.train, settings.optimizer
+    rate = optimizer.lr_after_sphere if train.sphere_epochs else optimizer.lr
     return skip_gram(
         geometry,
         Windows(train.window, train.negatives, train.subsample, train.shuffle),
         _loss(model.objective, objective, train.negatives),
-        Step(optimizer.name, optimizer.lr, optimizer.max_gradient_norm),
+        Step(optimizer.name, rate, optimizer.max_gradient_norm),
         margins=(model.margin or 0.0, model.document_margin or 0.0),
         joint=model.objective == "joint_hinge",
         candidates=model.negatives_from,
@@ -72,17 +73,29 @@ def _resolve_geometry(settings: Settings, own: OwnParts) -> Geometry:
         raise InputError(f"{kind.name} takes model.dim, not model.matrix_size")
     if model.dim is None:
         raise InputError(f"set model.dim for the {kind.name} manifold")
-    r2 = model.r2 if model.with_documents else None
+    # Documents that end as densities are trained as the words are, which helps the words.
+    r2 = (model.r1 if model.densities else model.r2) if model.with_documents else None
     similarity = own.similarity or imported("model.similarity", model.similarity)
     geometry = Geometry.named(kind, model.dim, model.r1, r2, similarity or model.similarity)
     settings.manifold.name, model.similarity = kind.name, geometry.describe()["similarity"]
+    if model.densities:
+        Geometry.of_densities(model.dim, model.r2)  # refuses a rank before any training
+        if not geometry.words.has_vectors:
+            raise InputError(f"densities need word vectors, and {kind.name} points have no sign")
+    if settings.train.sphere_epochs and (settings.warm_start or not geometry.words.ignores_basis):
+        raise InputError(
+            "train.sphere_epochs gives a signed start to points that have no sign, so it is for "
+            "the grassmann and spectahedron manifolds, and not for a warm start"
+        )
     return geometry
 
 
 def _resolve_margins(model: ModelSettings, geometry: Geometry) -> None:
     bound = geometry.similarity.upper_bound
     word_margin = model.relative_margin * bound(model.r1, model.r1)
-    document_margin = model.relative_document_margin * bound(model.r1, model.r2)
+    document_margin = model.relative_document_margin * bound(
+        model.r1, model.r1 if model.densities else model.r2
+    )
     if model.objective == "hinge":
         model.margin = model.margin or word_margin
         if model.with_documents:

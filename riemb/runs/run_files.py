@@ -2,33 +2,37 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from riemb import __version__
-from riemb.errors import FileError, InputError
+from riemb.errors import InputError
 from riemb.geometry import Geometry
 from riemb.geometry.catalog import MANIFOLDS, find_manifold
 from riemb.io.safe_files import read_file
 from riemb.recipes.losses import Objective
 from riemb.runs.own_parts import OwnParts
+from riemb.runs.tensor_files import read_tensors, write_tensors
 from riemb.text import Tokenizer, Vocabulary
 from riemb.text.annotations import Annotations
 from riemb.text.tokenizer import BUILT_IN, Splitter, own_name
+from riemb.training.densities import Collection
 
-FORMAT_VERSION = 1
+NEWEST_FORMAT = 2
 MANIFEST = "model.json"
 LOG = "log.jsonl"
 _TENSORS = "model.safetensors"
 _VOCABULARY = "vocabulary.txt"
 _DOCUMENTS = "documents.json"
 METRICS = "metrics.json"
+# Only an index has the second: a unit vector beside each density.
+DOCUMENT_TABLES = ("documents", "document_vectors")
 FILES = (_TENSORS, _VOCABULARY, _DOCUMENTS, METRICS, LOG, MANIFEST)
 
 
@@ -47,19 +51,32 @@ class Run:
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)
     log: list[dict[str, Any]] = field(default_factory=list)
     objective: Objective | None = None  # the user's own function, of which only the name is stored
+    collection: Collection | None = None  # where the documents are densities
+
+    @property
+    def find_token(self) -> Callable[[str], int | None]:
+        """Gives a token's row. Imported words may be spelt otherwise than the tokenizer's."""
+        if "contexts" in self.tables:
+            return self.vocabulary.get
+        return partial(self.vocabulary.find, normalize=self.tokenizer.normalize)
+
+
+def _format_version(run: Run) -> int:
+    """The oldest format that holds the run, so that older releases open what they can."""
+    is_new = run.collection is not None or run.tokenizer.stemmer or run.annotations.has_label_lists
+    return 2 if is_new else 1
 
 
 def write_run(run: Run, folder: Path) -> None:
     """Write all files but the manifest into an empty folder."""
-    tensors = {
-        name: points.detach().to("cpu", torch.float32).contiguous()
-        for name, points in run.tables.items()
-    }
+    tensors = {name: points.detach().float() for name, points in run.tables.items()}
     for name, points in tensors.items():
         if not points.sum((1, 2)).isfinite().all():
             raise InputError(f"the table {name!r} holds values that are not finite")
     tensors["word_counts"] = torch.from_numpy(run.vocabulary.counts)
-    tensors["document_lengths"] = run.document_lengths.cpu()
+    tensors["document_lengths"] = run.document_lengths
+    if run.collection is not None:
+        tensors["word_idf"] = run.collection.idf
     write_tensors(tensors, folder / _TENSORS)
     _write_text(folder / _VOCABULARY, "".join(f"{word}\n" for word in run.vocabulary))
     if columns := run.annotations.columns():
@@ -69,8 +86,8 @@ def write_run(run: Run, folder: Path) -> None:
 
 
 def write_manifest(run: Run, path: Path) -> None:
-    manifest = {
-        "format_version": FORMAT_VERSION,
+    manifest: dict[str, Any] = {
+        "format_version": _format_version(run),
         "riemb_version": __version__,
         "geometry": run.geometry.describe(),
         "tokenizer": run.tokenizer.describe(),
@@ -78,6 +95,9 @@ def write_manifest(run: Run, path: Path) -> None:
         "identity": run.identity,
         "files": [name for name in FILES if name != _DOCUMENTS or run.annotations.columns()],
     }
+    if run.collection is not None:
+        _, documents, mean_length = run.collection
+        manifest["densities"] = {"documents": documents, "mean_length": mean_length}
     _write_text(path, json.dumps(manifest, indent=2) + "\n")
 
 
@@ -94,19 +114,6 @@ def write_log(log: list[dict[str, Any]], path: Path) -> None:
     _write_text(path, "".join(json.dumps(record) + "\n" for record in log))
 
 
-def write_tensors(
-    tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None
-) -> None:
-    # safetensors makes its files private; these should be as readable as any other.
-    path.touch()
-    mode = path.stat().st_mode
-    try:
-        save_file(tensors, path, metadata)
-    except SafetensorError as error:
-        raise FileError(f"cannot write {path}: {error}") from None
-    path.chmod(mode)
-
-
 def read_manifest(folder: Path) -> dict[str, Any]:
     manifest = read_file(folder / MANIFEST, _parse_manifest)
     check_version(manifest["format_version"], folder / MANIFEST)
@@ -114,10 +121,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def check_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
+    if version > NEWEST_FORMAT:
         raise InputError(
             f"{path} has format version {version}, and riemb {__version__} reads up to "
-            f"{FORMAT_VERSION}; upgrade riemb"
+            f"{NEWEST_FORMAT}; upgrade riemb"
         )
 
 
@@ -140,8 +147,14 @@ def read_run(folder: Path, own: OwnParts, tables_only: bool) -> Run:
     chosen = {"manifold": manifold or name, "similarity": given}
 
     def described(_: Path) -> tuple[Geometry, Tokenizer, dict[str, Any], dict[str, Any]]:
-        geometry = Geometry.named(**manifest["geometry"] | chosen)
-        tokenizer = Tokenizer(manifest["tokenizer"]["kind"], manifest["tokenizer"]["lowercase"])
+        if "densities" in manifest:
+            geometry = Geometry.of_densities(
+                manifest["geometry"]["dim"], manifest["geometry"]["r2"]
+            )
+        else:
+            geometry = Geometry.named(**manifest["geometry"] | chosen)
+        stored = manifest["tokenizer"]
+        tokenizer = Tokenizer(stored["kind"], stored["lowercase"], stemmer=stored.get("stemmer"))
         return geometry, tokenizer, manifest["settings"], manifest["identity"]
 
     geometry, tokenizer, settings, identity = read_file(folder / MANIFEST, described)
@@ -149,6 +162,11 @@ def read_run(folder: Path, own: OwnParts, tables_only: bool) -> Run:
     counts, lengths = tensors.pop("word_counts"), tensors.pop("document_lengths")
     vocabulary = read_file(folder / _VOCABULARY, lambda path: Vocabulary(_lines(path), counts))
     run = Run(geometry, tokenizer, vocabulary, tensors, lengths, Annotations(), settings, identity)
+    if "densities" in manifest:
+        idf = read_file(folder / _TENSORS, lambda _: tensors.pop("word_idf"))
+        run.collection = read_file(
+            folder / MANIFEST, lambda _: Collection(idf, **manifest["densities"])
+        )
     # The tables are usable without these, so a user may have left them out of a copy.
     if (folder / _DOCUMENTS).exists():
         run.annotations = read_file(
@@ -198,7 +216,7 @@ def _parse_manifest(path: Path) -> dict[str, Any]:
 
 
 def _parse_tensors(path: Path, geometry: Geometry) -> dict[str, Tensor]:
-    tensors = load_file(path)
+    tensors = read_tensors(path)
     words, documents = len(tensors["word_counts"]), len(tensors["document_lengths"])
     for name, (manifold, rows) in geometry.tables(words, documents).items():
         expected = (rows, manifold.dim, manifold.rank)

@@ -62,6 +62,10 @@ class InputSettings:
     label_column: str | None = setting(None, "null: the column named label", shapes=False)
     id_column: str | None = setting(None, "null: the column named id", shapes=False)
     split_column: str | None = setting(None, "null: the column named split", shapes=False)
+    label_separator: str | None = setting(
+        None, "what stands between the labels in a cell, such as ;", shapes=False
+    )
+    beir: bool = setting(False, "read _id as the id, and a title before the text", shapes=False)
 
 
 @dataclass
@@ -69,6 +73,7 @@ class DataSettings(InputSettings):
     tokenizer: str = setting("words", "words, whitespace, or your own function's import path")
     lowercase: bool | None = setting(None, "null: true for the words tokenizer only")
     min_count: int = setting(5, "rarer words are left out", between(1))
+    stemmer: str | None = setting(None, "a language to stem, such as english", later=True)
 
 
 @dataclass
@@ -106,6 +111,12 @@ class ModelSettings:
     negatives_from: str = setting(
         "words", "the table of centre words and negatives", one_of("words", "contexts")
     )
+    densities: bool = setting(
+        False, "train vectors, and then make each document a density of rank r2", later=True
+    )
+    whitening: float = setting(
+        0.0, "for densities: how far the words' directions are evened out", _FRACTION, later=True
+    )
 
 
 @dataclass
@@ -113,11 +124,17 @@ class OptimizerSettings:
     name: str = setting("sgd", "chosen with optimizer=NAME", one_of("sgd", "adam"))
     lr: float = setting(0.04, "the first learning rate; it falls linearly", _POSITIVE)
     max_gradient_norm: float = setting(12.0, "the cap on each row's gradient", _POSITIVE)
+    lr_after_sphere: float = setting(
+        0.01, "the first rate after train.sphere_epochs, which take lr", _POSITIVE, later=True
+    )
 
 
 @dataclass
 class TrainSettings:
     epochs: int | None = setting(None, "null: more for a smaller corpus", between(1))
+    sphere_epochs: int = setting(
+        0, "more epochs, first, on the sphere: a signed start", between(0), later=True
+    )
     window: int = setting(5, "the farthest context word on each side", between(1, 1000))
     negatives: int = setting(2, "negative words for each centre word", between(1, 1000))
     subsample: float = setting(1e-3, "thins out words more frequent than this; 0: off", _FRACTION)
@@ -158,7 +175,14 @@ class TaskSettings:
         shapes=False,
     )
     rank: int = setting(4, "the rank of a sentence's subspace", between(1), shapes=False)
-    baselines: bool = setting(False, "also score TF-IDF, averaged words and SIF", shapes=False)
+    baselines: bool = setting(False, "also score TF-IDF, averages and SIF, or BM25", shapes=False)
+    method: str = setting(
+        "words", "how retrieval searches", one_of("words", "fit", "hybrid"), shapes=False
+    )
+    queries: str | None = setting(None, "retrieval's file of queries", shapes=False)
+    judgments: str | None = setting(None, "retrieval's file of judgments", shapes=False)
+    split: str | None = setting(None, "which of retrieval's judgments; null: all", shapes=False)
+    skip_own_id: bool = setting(False, "drop a hit that has the query's own id", shapes=False)
 
 
 @dataclass

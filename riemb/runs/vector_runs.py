@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from riemb.errors import InputError
 from riemb.geometry import Geometry
-from riemb.runs.run_files import Run
+from riemb.runs.run_files import DOCUMENT_TABLES, Run
 from riemb.text import Tokenizer, Vocabulary
 from riemb.text.annotations import Annotations
 
@@ -55,8 +55,10 @@ def first_words(run: Run, limit: int | None) -> Run:
         run,
         vocabulary=Vocabulary(run.vocabulary.words[:limit], run.vocabulary.counts[:limit]),
         tables={
-            name: t if name == "documents" else t[:limit].clone() for name, t in run.tables.items()
+            name: t if name in DOCUMENT_TABLES else t[:limit].clone()
+            for name, t in run.tables.items()
         },
+        collection=run.collection and run.collection._replace(idf=run.collection.idf[:limit]),
         # Saved, it must not pass for the run that it came from.
         identity={"limit": limit},
     )

@@ -30,7 +30,7 @@ class WarmStart:
         self._run = open_run(
             path, OwnParts(manifold=None if kind in MANIFOLDS.values() else kind), tables_only=True
         )
-        if "contexts" not in self._run.tables:
+        if "contexts" not in self._run.tables or "train" not in self._run.settings:
             raise InputError(
                 f"{path} holds word vectors alone; warm_start needs a run that riemb trained"
             )

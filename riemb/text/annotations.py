@@ -1,9 +1,16 @@
 """What is known of each document besides its text."""
 
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 from riemb.errors import InputError, UnknownNameError
+from riemb.text.labels import Label, as_list
+from riemb.text.source import Document
+
+_OPENING_CHARACTERS = 72
 
 
 @dataclass(frozen=True)
@@ -11,13 +18,18 @@ class Annotations:
     """One entry for each document row, or None for a column that the data did not have."""
 
     ids: list[str | None] | None = None
-    labels: list[str | None] | None = None
+    labels: list[Any] | None = None  # each a `Label` or None; if one is a list, all are
     splits: list[str | None] | None = None
+    openings: list[str | None] | None = None  # the first words, which only an index keeps
 
-    def columns(self) -> dict[str, list[str | None]]:
+    def columns(self) -> dict[str, list[Any]]:
         """The columns that the data had."""
         named = {column.name: getattr(self, column.name) for column in fields(self)}
         return {name: values for name, values in named.items() if values is not None}
+
+    @property
+    def has_label_lists(self) -> bool:
+        return any(isinstance(label, list) for label in self.labels or ())
 
     def find(self, document: str) -> int:
         """The row with this id or, in data without ids, with this number."""
@@ -32,3 +44,59 @@ class Annotations:
         if len(rows) > 1:
             raise InputError(f"the id {document!r} is on more than one row: {rows[:10]}")
         return rows[0]
+
+
+class Notebook:
+    """Collects the annotations of documents as they are read."""
+
+    def __init__(
+        self, openings: bool = False, earlier: Annotations | None = None, rows: int = 0
+    ) -> None:
+        """`earlier` holds those of the first so many `rows`."""
+        self.rows = rows
+        self._openings = openings
+        self._columns = {name: list(v) for name, v in (earlier or Annotations()).columns().items()}
+        self._shared: dict[str, str] = {}  # one copy of each label and split
+
+    def note(self, document: Document) -> None:
+        text, label, split, name = document
+        if self._openings:
+            self._add("openings", opening(text))
+        if name is not None:
+            self._add("ids", name)
+        if split is not None:
+            self._add("splits", self._shared.setdefault(split, split))
+        if label is not None:
+            kept = [self._shared.setdefault(one, one) for one in as_list(label)]
+            self._add("labels", kept[0] if isinstance(label, str) else kept)
+        self.rows += 1
+
+    def annotations(self) -> Annotations:
+        columns = {name: v + [None] * (self.rows - len(v)) for name, v in self._columns.items()}
+        if Annotations(**columns).has_label_lists:
+            columns["labels"] = [None if one is None else as_list(one) for one in columns["labels"]]
+        return Annotations(**columns)
+
+    def _add(self, name: str, value: Label) -> None:
+        column = self._columns.setdefault(name, [])
+        column += [None] * (self.rows - len(column)) + [value]
+
+
+def opening(text: str | Sequence[str]) -> str:
+    """A text's first words on one line, without characters that a terminal would obey."""
+    start = text[:1000] if isinstance(text, str) else " ".join(text[:100])
+    line = " ".join(start.split())
+    if len(line) > _OPENING_CHARACTERS:
+        line = line[:_OPENING_CHARACTERS].rsplit(" ", 1)[0] + "…"
+    return line if line.isprintable() else "".join(filter(_is_shown, line))
+
+
+def _is_shown(character: str) -> bool:
+    return unicodedata.category(character) not in ("Cc", "Cs")
+
+
+def check_distinct(ids: Sequence[str | None], kind: str) -> None:
+    repeated = [name for name, count in Counter(ids).items() if count > 1 and name is not None]
+    if repeated:
+        others = f", and so do {len(repeated) - 1} others" if repeated[1:] else ""
+        raise InputError(f"the id {repeated[0]!r} belongs to more than one {kind}{others}")

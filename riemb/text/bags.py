@@ -1,7 +1,8 @@
 """Texts as the rows of their known words."""
 
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,29 @@ class Bags(NamedTuple):
 
     @classmethod
     def of_texts(
-        cls, texts: Texts, tokenizer: Tokenizer, find: Callable[[str], int | None]
+        cls,
+        texts: Texts,
+        tokenizer: Tokenizer,
+        vocabulary: Container[str],
+        find: Callable[[str], int | None],
     ) -> "Bags":
-        """Strings are tokenized; token lists are taken as they are."""
-        split = (tokenizer(t) if isinstance(t, str) else t for t in checked_texts(texts))
-        return cls.of_rows([row for row in map(find, words) if row is not None] for words in split)
+        return cls.of_tokens(
+            (tokenizer.tokens_of(t, vocabulary) for t in checked_texts(texts)), find
+        )
+
+    @classmethod
+    def of_tokens(cls, texts: Iterable[Iterable[str]], find: Callable[[str], int | None]) -> "Bags":
+        return cls.of_rows([row for row in map(find, words) if row is not None] for words in texts)
+
+    def distinct(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each distinct word of each text: the text, the word, and its count there."""
+        texts = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        pairs, counts = np.unique(texts << 32 | self.tokens, return_counts=True)
+        return pairs >> 32, pairs & 0xFFFFFFFF, counts
+
+    def blocks(self, tokens: int) -> Iterator["Bags"]:
+        """The texts in order, about so many tokens at a time."""
+        marks = np.searchsorted(self.offsets, np.arange(0, len(self.tokens), tokens))
+        for first, last in pairwise(np.unique([*marks, 0, len(self.offsets) - 1]).tolist()):
+            offsets = self.offsets[first : last + 1]
+            yield Bags(self.tokens[offsets[0] : offsets[-1]], offsets - offsets[0])

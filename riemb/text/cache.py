@@ -36,12 +36,13 @@ def load_corpus(
     min_count: int,
     known: Sequence[str] = (),
     processes: int = 1,
+    openings: bool = False,
 ) -> Corpus:
     """The source's corpus, tokenized now unless the cache has it."""
 
     def write(folder: Path) -> None:
         try:
-            write_corpus(source, tokenizer, min_count, folder, known, processes)
+            write_corpus(source, tokenizer, min_count, folder, known, processes, openings)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
@@ -58,7 +59,7 @@ def load_corpus(
         # The readers' own code is in the key, so a corrected reader never meets old results.
         package = Path(__file__).parents[1]
         readers = [path for part in _READERS for path in sorted((package / part).glob("*.py"))]
-        code = content_key(readers, tokenizer, min_count, known)
+        code = content_key(readers, tokenizer, min_count, known, openings)
         folder = root / hashlib.sha256((source.key() + code).encode()).hexdigest()[:32]
         if (corpus := _reuse(folder)) is not None:
             return corpus

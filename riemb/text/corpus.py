@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from riemb.errors import InputError
-from riemb.text.annotations import Annotations
+from riemb.text.annotations import Annotations, Notebook
 from riemb.text.bags import Bags
 from riemb.text.numbering import FirstPass
 from riemb.text.source import Source
@@ -74,14 +74,16 @@ def write_corpus(
     folder: Path,
     known: Sequence[str] = (),
     processes: int = 1,
+    openings: bool = False,
 ) -> None:
     """Tokenize the source in one pass, then number its words by frequency in a second.
 
-    The `known` words take the first rows, however seldom they occur.
+    The `known` words take the first rows, however seldom they occur. `openings` keeps each
+    document's first words.
     """
     draft = folder / "draft.bin"
     with draft.open("wb") as file:
-        reader = FirstPass(tokenizer, known, processes)
+        reader = FirstPass(tokenizer, known, processes, notebook := Notebook(openings))
         reader.write(source.read(), file)
     words, offsets = list(reader.numbers), np.array(reader.offsets, np.int64)
     if offsets[-1] == 0:
@@ -99,7 +101,7 @@ def write_corpus(
         "words": [words[number] for number in kept],
         "counts": counts[kept].tolist(),
         "tokenizer": reader.tokenizer.describe(),
-        "annotations": reader.annotations().columns(),
+        "annotations": notebook.annotations().columns(),
     }
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
     with (folder / "tokens.bin").open("wb") as file:

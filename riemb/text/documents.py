@@ -3,18 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from riemb.errors import InputError
-from riemb.io.lines import check_file, plain_name, read_lines
+from riemb.io.lines import check_file, find_plain, plain_name, read_lines
 from riemb.io.records import Record, read_json, read_parquet
 from riemb.io.tables import read_rows, split_header
 from riemb.text.folders import folder_source
-from riemb.text.source import Document, Source, as_cell, content_key
+from riemb.text.labels import split_cell
+from riemb.text.source import Document, Source, as_cell, as_label, content_key
 
 _TABLE_SUFFIXES = {".tsv": "\t,;|", ".tab": "\t,;|", ".csv": ",;\t|"}  # delimiters to try
 _RECORD_SUFFIXES = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".parquet": "parquet"}
@@ -31,6 +32,8 @@ class FileOptions:
     label_column: str | None = None
     id_column: str | None = None
     split_column: str | None = None
+    label_separator: str | None = None
+    beir: bool = False  # `_id` is an id too, and a `title` goes before the text
 
     @property
     def columns(self) -> dict[str, str | None]:
@@ -46,6 +49,11 @@ class _Header(NamedTuple):
 
 def file_source(path: Path, options: FileOptions) -> Source:
     if path.is_dir():
+        corpus = find_plain(path / "corpus.jsonl")
+        if corpus is not None and (find_plain(path / "queries.jsonl") or (path / "qrels").is_dir()):
+            return replace(
+                file_source(corpus, replace(options, beir=True)), name=path.resolve().name
+            )
         return folder_source(path, options.encoding)
     check_file(path)
     name = plain_name(path)
@@ -63,6 +71,7 @@ def read_documents(path: Path, options: FileOptions) -> Iterator[Document]:
         return _read_records(path, read_json(path, options.encoding), options)
     if kind == "parquet":
         wanted = {_fold(given or usual) for usual, given in options.columns.items()}
+        wanted |= {"_id", "title"} if options.beir else set()
         return _read_records(path, read_parquet(path, wanted), options)
     header = None if kind == "lines" else _find_header(path, options)
     if header is None:
@@ -89,9 +98,7 @@ def _read_records(
     for place, record in records:
         names, values = tuple(record), list(record.values())
         if names not in places:
-            places[names] = [
-                _column(path, names, given or usual) for usual, given in options.columns.items()
-            ]
+            places[names] = _places(path, names, options)
             unseen = {name for name in unseen if _column(path, names, name) is None}
         if places[names][0] is None:
             raise InputError(
@@ -99,14 +106,12 @@ def _read_records(
                 f"{_listed(names)}. Name the text's with data.text_column"
             )
         text, *notes = (None if at is None else values[at] for at in places[names])
-        if isinstance(text, list) and all(isinstance(token, str) for token in text):
-            yield Document(text, *map(_note, notes))
-        elif isinstance(text, str | None):
-            yield Document(text or "", *map(_note, notes))
-        else:
+        is_tokens = isinstance(text, list) and all(isinstance(token, str) for token in text)
+        if not (is_tokens or isinstance(text, str | None)):
             raise InputError(
                 f"{place}: the text must be a string or a list of tokens, not {text!r:.60}"
             )
+        yield _document(options, "" if text is None else text, *notes)
     if unseen and places:
         raise InputError(
             f"{path} has no field {min(unseen)!r}; it has {_listed(next(iter(places)))}"
@@ -114,16 +119,35 @@ def _read_records(
 
 
 def _read_table(path: Path, header: _Header, options: FileOptions) -> Iterator[Document]:
-    text, *others = (
-        _column(path, header.names, given or usual) for usual, given in options.columns.items()
-    )
-    assert text is not None
+    places = _places(path, header.names, options)
     for given in options.columns.values():
         if given is not None and _column(path, header.names, given) is None:
             raise InputError(f"{path} has no column {given!r}; it has {_listed(header.names)}")
     read = partial(read_lines, path, options.encoding)
     for _, cells in read_rows(read, header.line, header.delimiter, len(header.names), str(path)):
-        yield Document(cells[text], *(None if at is None else _note(cells[at]) for at in others))
+        yield _document(options, *(None if at is None else cells[at] for at in places))
+
+
+def _places(path: Path, names: Sequence[str], options: FileOptions) -> list[int | None]:
+    """The columns of the text, label, split, id and title."""
+    text, label, split, name = (
+        _column(path, names, given or usual) for usual, given in options.columns.items()
+    )
+    if not options.beir:
+        return [text, label, split, name, None]
+    name = _column(path, names, "_id") if name is None else name
+    # A user who names the text's column wants that one alone.
+    title = None if options.text_column else _column(path, names, "title")
+    return [text, label, split, name, title]
+
+
+def _document(options: FileOptions, *cells: Any) -> Document:
+    text, label, split, name, title = cells
+    if isinstance(label, str):
+        label = split_cell(label, options.label_separator)
+    if isinstance(title, str) and isinstance(text, str) and title.strip():
+        text = f"{title} {text}"
+    return Document(text, as_label(label, _note), _note(split), _note(name))
 
 
 def _note(value: object) -> str | None:

@@ -4,7 +4,6 @@ Blocks of text are numbered apart, on several processes if there are many, and t
 order, so the result does not depend on the number of processes.
 """
 
-import sys
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from riemb.errors import InputError
-from riemb.text.annotations import Annotations
+from riemb.text.annotations import Notebook
 from riemb.text.source import Document
 from riemb.text.tokenizer import BUILT_IN, Tokenizer
 
@@ -43,13 +42,15 @@ class _Numbered(NamedTuple):
 class FirstPass:
     """The `known` words take the first numbers."""
 
-    def __init__(self, tokenizer: Tokenizer, known: Sequence[str], processes: int) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, known: Sequence[str], processes: int, notebook: Notebook
+    ) -> None:
         self.tokenizer = tokenizer
         self.numbers: dict[str, int] = defaultdict(count(len(known)).__next__)
         self.numbers.update(zip(known, count()))
         self.offsets = array("q", [0])
         self._processes = min(processes, _MOST_PROCESSES)
-        self._columns: dict[str, list[str | None]] = {}
+        self._notebook = notebook
         self._tokenized: bool | None = None
 
     def write(self, documents: Iterable[Document], file: BinaryIO) -> None:
@@ -63,16 +64,11 @@ class FirstPass:
             self.offsets.frombytes((written + ends).tobytes())
             written += len(tokens)
 
-    def annotations(self) -> Annotations:
-        for column in self._columns.values():
-            column += [None] * (len(self.offsets) - 1 - len(column))
-        return Annotations(**self._columns)
-
     def _blocks(self, documents: Iterable[Document]) -> Iterator[_Block]:
         block, size = _Block([], []), 0
         for row, document in enumerate(documents):
-            self._note(row, document)
-            text = document.text
+            self._notebook.note(document)
+            self._check_kind(row, text := document.text)
             for piece in self.tokenizer.pieces(text) if isinstance(text, str) else [text]:
                 if size >= _BLOCK_CHARACTERS:
                     yield block
@@ -82,19 +78,13 @@ class FirstPass:
             block.ends.append(len(block.pieces))
         yield block
 
-    def _note(self, row: int, document: Document) -> None:
-        text, *notes = document
+    def _check_kind(self, row: int, text: Piece) -> None:
         if text and self._tokenized is None:
             self._tokenized = not isinstance(text, str)
             if self._tokenized:
-                self.tokenizer = Tokenizer("whitespace", lowercase=False)
+                self.tokenizer = Tokenizer("whitespace", False, stemmer=self.tokenizer.stemmer)
         if text and self._tokenized == isinstance(text, str):
             raise InputError(f"text {row} is unlike the first: give all strings or all token lists")
-        if notes != [None, None, None]:
-            for name, value in zip(("labels", "splits", "ids"), notes, strict=True):
-                if value is not None:
-                    column = self._columns.setdefault(name, [])
-                    column += [None] * (row - len(column)) + [sys.intern(str(value))]
 
     def _numbered(self, blocks: Iterator[_Block]) -> Iterator[_Numbered]:
         ahead = list(islice(blocks, _BLOCKS_ALONE))
@@ -120,7 +110,7 @@ def _number(tokenizer: Tokenizer, block: _Block) -> _Numbered:
     places: dict[str, int] = defaultdict(count().__next__)
     tokens, ends = array("i"), [0]
     for piece in block.pieces:
-        words = tokenizer(piece) if isinstance(piece, str) else piece
+        words = tokenizer(piece) if isinstance(piece, str) else tokenizer.stems(list(piece))
         tokens.fromlist(list(map(places.__getitem__, words)))
         ends.append(len(tokens))
     return _Numbered(list(places), np.array(tokens, np.int32), np.array(ends, np.int64)[block.ends])

@@ -1,17 +1,18 @@
 """Documents, and where they come from."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from riemb.errors import InputError
+from riemb.text.labels import Label, is_list
 
 
 class Document(NamedTuple):
     text: str | Sequence[str]  # raw text, or its tokens
-    label: str | None = None
+    label: Label | None = None
     split: str | None = None
     id: str | None = None
 
@@ -42,8 +43,8 @@ def memory_source(
 ) -> Source:
     """Strings or token lists, read once, with a label, split and id for each if given."""
     given = {"labels": labels, "splits": splits, "ids": ids}
-    columns = {
-        name: [as_cell(value) for value in values]
+    columns: dict[str, list[Any]] = {
+        name: [(as_label if name == "labels" else as_cell)(value) for value in values]
         for name, values in given.items()
         if values is not None
     }
@@ -65,6 +66,14 @@ def as_cell(value: Any) -> str | None:
         value = value.item()
     # NaN is how pandas marks a missing value.
     return None if value is None or value != value else str(value)
+
+
+def as_label(value: Any, cell: Callable[[Any], str | None] = as_cell) -> Label | None:
+    """One label, or a list of distinct ones. A set has no order of its own, so it is sorted."""
+    if not is_list(value):
+        return cell(value)
+    labels = list(dict.fromkeys(filter(None, map(cell, value))))
+    return sorted(labels) if isinstance(value, Set) else labels
 
 
 def checked_texts(texts: Iterable[Any]) -> Iterator[str | list[str]]:

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from riemb.errors import InputError
@@ -13,6 +14,7 @@ from riemb.errors import InputError
 _INVISIBLE = {0xAD, 0x200C, 0x200D, 0x2060, 0xFEFF, *range(0xFE00, 0xFE10)}
 _BLANK = re.compile(r"[ \t\n]")
 _PIECE_CHARACTERS = 1 << 20
+_CACHED_STEMS = 100_000
 
 BUILT_IN = ("words", "whitespace")
 Splitter = Callable[[str], Iterable[str]]
@@ -52,17 +54,28 @@ def _blank_non_words(text: str) -> str:
     return _BEYOND_ASCII.sub(lambda run: run[0].translate(_WORD_CHARACTERS), text)
 
 
+@cache
+def _stemmer(language: str) -> Any:
+    import Stemmer
+
+    if language not in Stemmer.algorithms():
+        known = ", ".join(Stemmer.algorithms())
+        raise InputError(f"data.stemmer must be one of {known}, got {language!r}")
+    return Stemmer.Stemmer(language, _CACHED_STEMS)
+
+
 @dataclass(frozen=True)
 class Tokenizer:
     """`words` takes runs of letters, digits and marks; `whitespace` splits tokenized text.
 
     Any other `kind` names a user's own function, which is never stored, and is given as `split`.
-    All compose accents (NFC) first.
+    All compose accents (NFC) first. `stemmer` names the language of a Snowball stemmer.
     """
 
     kind: str = "words"
     lowercase: bool = True
     split: Splitter | None = field(default=None, compare=False)
+    stemmer: str | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in BUILT_IN and "." not in self.kind:
@@ -70,8 +83,27 @@ class Tokenizer:
                 "the tokenizer must be words, whitespace or a function's import path, "
                 f"got {self.kind!r}"
             )
+        self.stems([])  # refuses an unknown language
 
     def __call__(self, text: str) -> list[str]:
+        return self.stems(self._words(text))
+
+    def stems(self, tokens: list[str]) -> list[str]:
+        if self.stemmer is None:
+            return tokens
+        found = _stemmer(self.stemmer).stemWords(tokens)
+        return found if all(found) else [a or b for a, b in zip(found, tokens, strict=True)]
+
+    def tokens_of(self, text: str | Sequence[str], vocabulary: Container[str]) -> list[str]:
+        """A string's tokens. Of a list's, only those that the vocabulary lacks are stemmed."""
+        if isinstance(text, str):
+            return self(text)
+        if self.stemmer is None:
+            return list(text)
+        pairs = zip(text, self.stems(list(text)), strict=True)
+        return [token if token in vocabulary else stem for token, stem in pairs]
+
+    def _words(self, text: str) -> list[str]:
         text = self.normalize(text)
         if self.kind == "words":
             return _blank_non_words(text).split()
@@ -102,4 +134,5 @@ class Tokenizer:
 
     def describe(self) -> dict[str, Any]:
         """What is stored with a model."""
-        return {"kind": self.kind, "lowercase": self.lowercase}
+        stemmer = {"stemmer": self.stemmer} if self.stemmer else {}
+        return {"kind": self.kind, "lowercase": self.lowercase, **stemmer}

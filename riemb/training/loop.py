@@ -31,7 +31,7 @@ _PROJECTED_ROWS = 1 << 14
 
 @dataclass(frozen=True)
 class Schedule:
-    epochs: int
+    epochs: range  # their numbers within the run, which may have had others before
     merge_tokens: int  # each process's, between merges
     checkpoint_seconds: float
 
@@ -63,11 +63,14 @@ def fit(
     done = _restore(engine, start, processes)
     merger = Merger(engine.live_tables(), processes) if processes.size > 1 else None
     progress = Progress(
-        epochs, sampler.tokens, done, start.log, job.show_progress and processes.leads
+        epochs.stop, sampler.tokens, done, start.log, job.show_progress and processes.leads
     )
 
     def rate_after(tokens: int) -> float:
-        return falling_rate(engine.problem.recipe.step.rate, tokens / (epochs * sampler.tokens))
+        first = epochs.start * sampler.tokens
+        return falling_rate(
+            engine.problem.recipe.step.rate, (tokens - first) / (len(epochs) * sampler.tokens)
+        )
 
     def train(chunks: list[Chunk], before: int, tokens: int) -> tuple[int, Totals]:
         if processes.index >= len(chunks):
@@ -150,7 +153,7 @@ def _rounds(
     rounds = math.ceil(sampler.tokens / (processes * interval))
     turns = math.ceil(sampler.tokens / (rounds * processes * engine.chunk_tokens))
     first_epoch, skip = divmod(done, sampler.tokens)
-    for epoch in range(first_epoch, schedule.epochs):
+    for epoch in range(first_epoch, schedule.epochs.stop):
         chunks = list(sampler.chunks(epoch, rounds * turns * processes, skip))
         yield from _grouped(_grouped(chunks, processes), turns)
         skip = 0

@@ -18,6 +18,7 @@ class Sizes(NamedTuple):
     words: int
     documents: int
     tokens: int
+    density_rank: int = 0
 
 
 def estimate(
@@ -28,6 +29,10 @@ def estimate(
     width = {table.name: 4 * table.manifold.dim * table.manifold.rank for table in recipe.tables}
     tables = sum(rows[name] * width[name] for name in rows)
     needs = {"tables": tables}
+    if sizes.density_rank:
+        needs["densities"] = (
+            sizes.documents * (sizes.density_rank + 1) * 4 * recipe.tables[0].manifold.dim
+        )
     if recipe.step.optimizer == "adam":
         needs["Adam's state"] = tables + 12 * sum(rows.values())
     if processes > 1:
@@ -60,5 +65,8 @@ def check_memory(
             "raise data.min_count"
         )
     if execution.on_card:
-        check_room(needs["tables"], "saving the tables from the card, through main memory,")
+        largest = max(
+            getattr(sizes, t.rows) * t.manifold.dim * t.manifold.rank for t in recipe.tables
+        )
+        check_room(4 * largest, "drawing a table's first points in main memory")
     return total + 4 * sizes.tokens <= free

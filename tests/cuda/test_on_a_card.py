@@ -52,7 +52,7 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
     with stand_in():
         model = train(**settings, output=tmp_path / "run")
         assert {weight.device for weight in model.parameters()} == {CARD}
-        assert_close(model.documents.points.cpu(), on_cpu.documents.points, atol=1e-3, rtol=0)
+        assert_close(model.words.points.cpu(), on_cpu.words.points, atol=1e-3, rtol=0)
         model = riemb.load(tmp_path / "run", "cuda:1")
         signed = model.geometry.words.has_vectors
 
@@ -60,15 +60,25 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
             path = tmp_path / f"{task}.txt" if task in FILES else None
             if path:
                 path.write_text(FILES[task])
-            found = riemb.evaluate(model, task, path=path, baselines=True, repeats=1)
+            options = {"baselines": True, "repeats": 1}
+            if task == "retrieval":
+                options |= {"queries": tmp_path / "queries", "judgments": tmp_path / "judgments"}
+                options["queries"].write_text("cat dog\nunheard\n")
+                options["judgments"].write_text("1 0 d70 1\n2 0 d1 1\n")
+            found = riemb.evaluate(model, task, path=path, **options)
             assert all(found.values()), task
 
         assert model.neighbors("cat", 1)[0][0] == on_cpu.neighbors("cat", 1)[0][0]
         assert len(model.document_neighbors("d1", 3)) == len(model.search("cat dog", 3)) == 3
+        for method in "words", "hybrid":
+            found, wanted = (dict(m.search("cat dog", 90, method)) for m in (model, on_cpu))
+            assert found == pytest.approx(wanted, abs=0.02)
         assert model.embed(["cat dog", ""], epochs=1).device == CARD
         assert riemb.export(model, tmp_path / "documents.npy", "documents").count == 90
         assert riemb.nn.Embedding(model).ids(["cat"]).device == CARD
         if signed:
+            index = riemb.index(riemb.index(model, ["cat dog", "iron"]), ["fig"], add=True)
+            assert (index.documents.weight.device, index.search("fig")[0][0]) == (CARD, 2)
             assert len(model.analogy("cat", "dog", "iron")) == 1
             assert riemb.all_but_the_top(model.with_vectors("sum")).vectors.device == CARD
             assert riemb.induce_senses(model, "cat", ["dog cat fox", "tin cat zinc"])
@@ -105,7 +115,7 @@ def test_auto_takes_the_triton_engine_for_every_model(cards, train, name, engine
     small = {"device": "auto", "epochs": 1, "window": 1, "negatives": 1, "min_count": 1}
     model = train(SLICE, **small | sized(name))
     assert (model.settings["engine"], model.settings["device"]) == (engine, "cuda:0")
-    if model.documents is not None:
+    if model.documents is not None and name != "density":
         point = model.embed(["a b"])
         assert_close(point.cpu(), model.cpu().embed(["a b"]), atol=1e-4, rtol=0)
 
@@ -117,6 +127,9 @@ def test_the_commands_run_on_a_card(cards, cli, topics_file):
         ["train", f"data.path={topics_file}", *keys, "output=run"],
         ["train", "data.path=new.txt", *keys, "warm_start=run", "output=more"],
         ["embed", "checkpoint=run", "data.path=new.txt", "output=new.safetensors"],
+        ["train", f"data.path={topics_file}", *keys, "model=grassmann", "train.sphere_epochs=1"],
+        ["index", "checkpoint=run", "data.path=new.txt", "output=index"],
+        ["search", "checkpoint=index", "queries=new.txt"],
         ["evaluate", "checkpoint=run", "task=isotropy"],
         ["postprocess", "checkpoint=run", "output=centred"],
         ["neighbors", "checkpoint=centred", "word=cat", "limit=20"],

@@ -11,6 +11,7 @@ import pytest
 
 from riemb.datasets.corpora import named_source
 from riemb.datasets.downloads import find_data_file
+from riemb.datasets.judgments import named_benchmark, read_judgments, read_query_file
 from riemb.datasets.publishers import PUBLISHED, sts_files
 from riemb.datasets.word_files import read_categories
 from riemb.evaluation import sts
@@ -165,3 +166,31 @@ def test_the_checksums_of_plain_files_are_those_of_the_real_ones():
     for name, entry in plain.items():
         algorithm, digest = entry.checksum.split(":")
         assert hashlib.new(algorithm, find_data_file(name).read_bytes()).hexdigest() == digest
+
+
+def test_the_search_collections_and_ohsumed_are_converted(publish):
+    corpus = b'{"_id": "7", "title": "A title.", "text": "A text."}\n'
+    files = {"corpus.jsonl": corpus, "queries.jsonl": corpus, "qrels/train.tsv": b"7\t7\t1\n"}
+    files = {f"scifact/{name}": content for name, content in files.items()}
+    publish("retrieval/scifact/corpus.jsonl", zip_of(files | {"scifact/qrels/test.tsv": b"7 8 1"}))
+    assert list(named_source("scifact").read()) == [("A title. A text.", None, None, "7")]
+    assert read_judgments(named_benchmark("scifact").judgments["test"]) == {"7": {"8": 1}}
+
+    papers = b".I 1\n.T\nlift .\n.A\nb.\n.B\nj.\n.W\nlift .\n  of wings\n.I 2\n.T\n.A\n.B\n.W\n"
+    queries = b".I 001\r\n.W\r\nwhy\r\n.I 004\r\n.W\r\nhow\r\nso\r\n"
+    files = {"cran.all.1400": papers, "cran.qry": queries, "cranqrel": b"1 1 2 \n2 1 -1\n2 2 4\n"}
+    publish("retrieval/cranfield/corpus.jsonl", tar_of(files))
+    assert [(d.id, d.text) for d in named_source("cranfield").read()] == [
+        ("1", "lift . of wings"),
+        ("2", ""),
+    ]
+    benchmark = named_benchmark("cranfield")
+    assert read_query_file(benchmark.queries) == {"1": "why", "2": "how so"}
+    assert read_judgments(benchmark.judgments["test"]) == {"1": {"1": 3}, "2": {"2": 1}}
+
+    places = ["test/C01/003", "training/C04/001", "training/C02/001"]
+    publish("ohsumed.jsonl", tar_of({f"ohsumed/{place}": b"a\n b" for place in places}))
+    assert list(named_source("ohsumed").read()) == [
+        ("a b", ["C02", "C04"], "train", "001"),
+        ("a b", ["C01"], "test", "003"),
+    ]

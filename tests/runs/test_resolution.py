@@ -64,8 +64,12 @@ def test_a_plan_cannot_be_changed_and_leaves_the_given_settings_alone(topics):
     given = settings_from_keywords({})
     plan = make_plan(given, memory_source(topics[0]), OwnParts(), Processes())
     assert given == settings_from_keywords({})
-    assert plan.schedule.epochs == 200
-    for part, name in (plan, "seed"), (plan.recipe.step, "rate"), (plan.execution, "threads"):
+    assert len(plan.stages[0].schedule.epochs) == 200
+    for part, name in (
+        (plan, "seed"),
+        (plan.stages[0].recipe.step, "rate"),
+        (plan.execution, "threads"),
+    ):
         with pytest.raises(dataclasses.FrozenInstanceError):
             setattr(part, name, 1)
 

@@ -117,3 +117,29 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "model.json").write_text('{"format_version": 99}')
     with pytest.raises(ValueError, match=r"format version 99.*upgrade"):
         riemb.load(tmp_path)
+
+
+def test_a_stored_folder_of_format_2_opens_whole():
+    folder = FIXTURES / "format_2"
+    model, stored = riemb.load(folder), load_file(folder / "model.safetensors")
+    for name in "words", "contexts", "documents", "document_vectors":
+        assert torch.equal(getattr(model, name).points, stored[name])
+    assert model.document_labels == [["pets"], ["metal"], ["pets", "metal"]]
+    assert model.document_ids == ["a", "b", "c"]
+    assert torch.allclose(model.embed(["Cats chasing dogs"])[0], stored["documents"][0], atol=1e-5)
+    assert model.search("rusting", 1)[0][0] == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "version"),
+    [
+        ({"stemmer": "english"}, 2),
+        ({"labels": [["a", "b"]] * 5}, 2),
+        ({"model": "density"}, 2),
+        ({"model": "grassmann", "sphere_epochs": 1, "labels": "aabbb"}, 1),
+    ],
+    ids=str,
+)
+def test_a_run_has_the_oldest_format_that_holds_it(train, tmp_path, settings, version):
+    train(["a b"] * 5, output=tmp_path, epochs=1, evaluate=False, **settings)
+    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == version

@@ -23,7 +23,7 @@ from riemb.engines.numba_engine.pair_losses import pair_loss_kernel
 from riemb.engines.numba_engine.partners import mixes, partner_kernels
 from riemb.engines.numba_engine.simd.lanes import (
     WIDTH,
-    absolute,
+    either,
     inlined,
     lowest_bit,
     nonzero_bits,
@@ -90,7 +90,7 @@ def _list_candidates(words: Any, draws: Matrix, centre: int, negatives: Any, at:
         for earlier in range(k - 1, -1, -1):
             first = earlier if words[earlier] == words[k] else first
         draws[k, 0], draws[k, 1] = 0, first
-        draws[first, 0] += first > 0
+        draws[first, 0] += 1
         counted += first > 0
     return counted
 
@@ -127,8 +127,8 @@ def _note_pushes(pushes: Matrix, slopes: Matrix) -> int:
     """Note which candidates have a slope, and return a bit for each lane that has one."""
     any_slope = spread(0)
     for k in range(slopes.rows):
-        pushes[k] += absolute(slopes[k])
-        any_slope += absolute(slopes[k])
+        pushes[k] = either(pushes[k], slopes[k])
+        any_slope = either(any_slope, slopes[k])
     return nonzero_bits(any_slope)
 
 

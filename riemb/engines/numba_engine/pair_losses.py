@@ -30,20 +30,17 @@ def _by_terms(traced: TracedLoss) -> Any:
     ) -> tuple[Lanes, Lanes]:
         given, found = local_lanes(3, 1), local_lanes(2, 1)
         given[0], given[1] = margin, scores[0]
-        loss = alone(found, given, 0)
-        pull, active = found[0], spread(0)
+        loss = weighted(alone(found, given, 0), present)
+        pull, active = weighted(found[0], present), spread(0)
         for k in range(1, scores.rows):
-            times = draws[k, 0]
-            if times == 0:
-                slopes[k] = 0
-                continue
+            times = present * draws[k, 0]
             given[2] = scores[k]
-            loss += term(found, given, 0) * times
-            pull += found[0] * times
-            slopes[k] = weighted(found[1] * times, present)
+            loss += weighted(term(found, given, 0), times)
+            pull += weighted(found[0], times)
+            slopes[k] = weighted(found[1], times)
             active += (margin - scores[0] + scores[k] > 0) * times
-        slopes[0] = weighted(pull, present)
-        return weighted(loss, present), active * present
+        slopes[0] = pull
+        return loss, active
 
     return pair_loss
 

@@ -147,7 +147,6 @@ def _nonzero_bits(builder: Any, vector: Any) -> Any:
     return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
 
 
-absolute = _lanewise(lambda builder, vector: call_llvm(builder, "fabs", vector))
 spread = _lanewise(lambda builder, vector: vector)
 sqrt = _lanewise(lambda builder, vector: call_llvm(builder, "sqrt", vector))
 total = _lanewise(lambda builder, vector: sum_lanes(builder, [vector])[0], types.float32)
@@ -172,6 +171,17 @@ def weighted(typing: Any, values: Any, weights: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         zero = ir.Constant(VECTOR, None)
         return builder.select(builder.fcmp_ordered(">", given[1], zero), builder.fmul(*given), zero)
+
+    return LANES(LANES, LANES), lower
+
+
+@intrinsic
+def either(typing: Any, a: Any, b: Any) -> Any:
+    """The bitwise or: not zero in the lanes where `a` or `b` is not."""
+
+    def lower(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        bits = (builder.bitcast(vector, ir.VectorType(INT32, WIDTH)) for vector in given)
+        return builder.bitcast(builder.or_(*bits), VECTOR)
 
     return LANES(LANES, LANES), lower
 

@@ -1,4 +1,7 @@
-"""Nearest-neighbour search in blocks, so that memory does not grow with the table."""
+"""Nearest-neighbour search in blocks, so that memory does not grow with the table.
+
+Of equal scores the earlier row comes first, so the best k are the start of any longer list.
+"""
 
 from collections.abc import Callable
 
@@ -34,9 +37,22 @@ def top_scores(
             scores = score(some, table[start : start + size])
             if allowed is not None:
                 scores = scores.masked_fill(~allowed[start : start + size], -torch.inf)
-            scores, places = scores.topk(min(k, scores.shape[1]))
+            scores, places = best_places(scores, k)
             best, rows = torch.cat([best, scores], 1), torch.cat([rows, places + start], 1)
-            best, places = best.topk(min(k, best.shape[1]))
+            best, places = best_places(best, k)
             rows = rows.gather(1, places)
         found.append((best, rows))
     return torch.cat([best for best, _ in found]), torch.cat([rows for _, rows in found])
+
+
+def best_places(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The k highest of each row of `(n, m)` scores, falling, and their places."""
+    highest, places = scores.topk(min(k, scores.shape[1]))
+    if highest.numel() == 0:
+        return highest, places
+    # topk chooses among equal scores as it likes. Where that decided anything, sort the whole row.
+    tied = (scores >= highest[:, -1:]).sum(1) > k
+    places[tied] = scores[tied].argsort(dim=1, descending=True, stable=True)[:, :k]
+    places = places.sort(1).values
+    highest, order = scores.gather(1, places).sort(dim=1, descending=True, stable=True)
+    return highest, places.gather(1, order)

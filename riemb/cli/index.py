@@ -1,0 +1,43 @@
+"""Turn documents into densities that can be searched, over trained or imported word vectors.
+
+  riemb index checkpoint=glove.txt data.path=papers.jsonl rank=8 output=runs/papers
+  riemb index checkpoint=runs/papers data.path=new.jsonl add=true output=runs/more
+
+Nothing is trained. With add=true the index keeps its rows, and the new documents follow them.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from riemb.cli.arguments import parse
+from riemb.cli.query import Query, TextInput
+from riemb.errors import InputError
+from riemb.runs.settings import between, setting
+
+
+@dataclass
+class Index(Query):
+    data: TextInput = field(default_factory=lambda: TextInput(beir=True))
+    rank: int | None = setting(None, "null: 8, or with add the index's own", between(1, 4096))
+    whitening: float = setting(0.0, "from 0 to 1; evens out the word vectors' directions")
+    add: bool = setting(False, "keep the documents that the checkpoint has indexed")
+    output: str | None = setting(None, "the run folder to write")
+    overwrite: bool = setting(False, "replace a run that is already there")
+    threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
+
+
+def run(arguments: list[str]) -> None:
+    query = parse(Index, arguments, __doc__)
+    if not query.output:
+        raise InputError("name the folder to write with output=FOLDER")
+    from riemb.indexing import index_documents
+    from riemb.runs.folder import claim
+
+    with claim(Path(query.output).expanduser()) as folder:
+        folder.check_empty(query.overwrite)
+        source = query.data.source()
+        model = index_documents(
+            query.load(), source, query.data, query.rank, query.whitening, query.add, query.threads
+        )
+        folder.commit(model._as_run())
+    print(f"{len(model.document_lengths):,} documents\nrun folder: {query.output}")

@@ -1,0 +1,184 @@
+"""Search, scored as trec_eval scores it: nDCG@10, recall@100, and MRR over the first hundred.
+
+Means are over every judged query, so one that finds nothing counts as 0. The baseline is BM25 on
+the model's own tokens, and on their stems.
+"""
+
+import logging
+import math
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from riemb.datasets.judgments import (
+    COLLECTIONS,
+    Benchmark,
+    Judgments,
+    folder_benchmark,
+    named_benchmark,
+    read_judgments,
+    read_query_file,
+)
+from riemb.errors import InputError
+from riemb.evaluation.task import Request, Scores, Task, available
+from riemb.io.lines import as_path, plain_name
+from riemb.model import Model
+from riemb.queries.rankings import Ranking, rank_by_id
+from riemb.queries.text_search import read_queries, score_queries
+from riemb.runs.inputs import stored_texts
+from riemb.text.bm25 import Bm25
+from riemb.text.documents import FileOptions, read_documents
+
+logger = logging.getLogger(__name__)
+
+_TOP, _DEPTH = 10, 100
+# From query texts to each one's scores for all the documents.
+_Scorer = Callable[[list[Any]], Iterable[Tensor]]
+
+
+def measures(ranking: Ranking, grades: dict[str, float]) -> Scores:
+    """The gain is the grade itself, and a document is relevant if that is above 0."""
+    gains = [max(grades.get(document, 0), 0) for document, _ in ranking[:_DEPTH]]
+    ideal = sorted((grade for grade in grades.values() if grade > 0), reverse=True)
+    return {
+        "ndcg@10": _discounted(gains) / _discounted(ideal) if ideal else 0.0,
+        "recall@100": sum(gain > 0 for gain in gains) / len(ideal) if ideal else 0.0,
+        "mrr": next((1 / rank for rank, gain in enumerate(gains, 1) if gain > 0), 0.0),
+    }
+
+
+def _discounted(gains: list[float]) -> float:
+    return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains[:_TOP], 1))
+
+
+class Retrieval(Task):
+    def runs_unasked(self, model: Model) -> bool:
+        return model.documents is not None and _own_collection(model) is not None
+
+    def scores(self, model: Model, request: Request) -> dict[str, Scores]:
+        name, benchmark = _find_benchmark(model, request)
+        found = _score(model, request, benchmark, _splits(benchmark, request.options.split))
+        return {"/".join(filter(None, (name, *key))): scores for key, scores in found}
+
+    def missing_metrics(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
+        """A run stores one split: the one that was asked for, or else the test split."""
+        if ("retrieval/bm25" if request.options.baselines else "retrieval") in model.metrics:
+            return
+        benchmark = _find_benchmark(model, request)[1]
+        split = max(_splits(benchmark, request.options.split), key=lambda name: name == "test")
+        for (_, system), scores in _score(model, request, benchmark, [split]):
+            yield "/".join(filter(None, ("retrieval", system))), scores
+
+
+def _own_collection(model: Model) -> str | None:
+    data = model.settings.get("data", {})
+    return data["name"] if data.get("name") in COLLECTIONS and not data.get("path") else None
+
+
+def _find_benchmark(model: Model, request: Request) -> tuple[str, Benchmark]:
+    options, own_path = request.options, model.settings.get("data", {}).get("path")
+    if options.queries or options.judgments:
+        if not (options.queries and options.judgments) or request.data or request.file:
+            raise InputError("give both queries=FILE and judgments=FILE, or else data or data.path")
+        judgments = as_path(options.judgments)
+        return plain_name(judgments).stem, Benchmark(
+            as_path(options.queries), {"": judgments}, None
+        )
+    if name := request.data or (request.file is None and _own_collection(model)):
+        return name, available(request._replace(data=name), list(COLLECTIONS), named_benchmark)[
+            name
+        ]
+    if request.file is None and not (own_path and as_path(own_path).is_dir()):
+        raise InputError(
+            f"retrieval needs queries and judgments: data={' or '.join(COLLECTIONS)}, data.path "
+            "with a folder in BEIR's layout, or queries=FILE and judgments=FILE"
+        )
+    folder = request.file or as_path(own_path)
+    return folder.resolve().name, folder_benchmark(folder)
+
+
+def _splits(benchmark: Benchmark, wanted: str | None) -> list[str]:
+    if wanted is not None and wanted not in benchmark.judgments:
+        raise InputError(f"there are judgments for {list(benchmark.judgments)}, not for {wanted!r}")
+    return [wanted] if wanted else list(benchmark.judgments)
+
+
+def _score(
+    model: Model, request: Request, benchmark: Benchmark, splits: list[str]
+) -> Iterator[tuple[tuple[str, str], Scores]]:
+    """By split and system; the model itself is the system ""."""
+    model._documents()
+    if model.document_ids is None or None in model.document_ids:
+        raise InputError(
+            "judgments name documents by id, and this model's lack theirs; name the column with "
+            "data.id_column, or read BEIR's corpus.jsonl with data.beir=true"
+        )
+    options, ids = request.options, [str(name) for name in model.document_ids]
+    texts = read_query_file(benchmark.queries)
+    judged = {split: read_judgments(benchmark.judgments[split]) for split in splits}
+    for split, judgments in judged.items():
+        _check_names(judgments, set(texts), set(ids), str(benchmark.judgments[split]))
+
+    def own(queries: list[Any]) -> Iterable[Tensor]:
+        return score_queries(model, read_queries(model, queries), options.method)
+
+    systems = {"": (ids, own)} | (_baselines(model, benchmark, ids) if options.baselines else {})
+    for split, judgments in judged.items():
+        queries = [texts.get(name, "") for name in judgments]
+        for system, (names, scorer) in systems.items():
+            rankings = rank_by_id(scorer(queries), judgments, names, _DEPTH, options.skip_own_id)
+            each = list(map(measures, rankings, judgments.values()))
+            yield (
+                (split, system),
+                {key: statistics.fmean(one[key] for one in each) for key in each[0]},
+            )
+
+
+def _check_names(judgments: Judgments, queries: set[str], documents: set[str], origin: str) -> None:
+    judged = {document for grades in judgments.values() for document in grades}
+    for kind, named, there, fate in (
+        ("documents", judged, documents, "they stay in the ideal ranking"),
+        ("queries", set(judgments), queries, "they score 0"),
+    ):
+        missing = sorted(named - there)
+        if len(missing) == len(named):
+            advice = "; train on that collection, or index it" if kind == "documents" else ""
+            raise InputError(
+                f"none of the {kind} that {origin} names is here, such as {missing[0]!r}{advice}"
+            )
+        if missing:
+            logger.warning(
+                "%d of the %d %s that %s names are not here, such as %r; %s",
+                *(len(missing), len(named), kind, origin, missing[0], fate),
+            )
+
+
+def _baselines(model: Model, benchmark: Benchmark, ids: list[str]) -> dict[str, Any]:
+    """BM25 over the model's documents, whose texts come from the benchmark if it has them all."""
+    documents = read_documents(benchmark.corpus, FileOptions(beir=True)) if benchmark.corpus else ()
+    by_id = {document.id: document.text for document in documents}
+    if by_id.keys() >= set(ids):
+        texts = [by_id[name] for name in ids]
+    else:
+        texts = list(stored_texts(model._as_run(), "baselines need"))
+
+    def scorer(stemmer: str | None) -> _Scorer:
+        tokenizer = replace(model.tokenizer, stemmer=stemmer)
+
+        def tokens(text: str | Sequence[str]) -> Sequence[str]:
+            return tokenizer.tokens_of(text, ())
+
+        bm25 = Bm25(map(tokens, texts))
+
+        def score(queries: list[Any]) -> Iterator[Tensor]:
+            for scores in (torch.from_numpy(bm25.scores(tokens(query))) for query in queries):
+                yield scores.masked_fill(scores == 0, -torch.inf)
+
+        return score
+
+    stemmer = model.tokenizer.stemmer
+    return {"bm25": (ids, scorer(stemmer)), "bm25_stemmed": (ids, scorer(stemmer or "english"))}
