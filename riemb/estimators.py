@@ -1,5 +1,6 @@
 """scikit-learn transformers."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -60,7 +61,7 @@ class DocumentEmbedder(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: object = None) -> np.ndarray:
         # A generator can be read only once.
-        texts = list(X) if iter(X) is X else X
+        texts = list(X) if isinstance(X, Iterator) else X
         return self.fit(texts).transform(texts)
 
     def transform(self, X: Texts) -> np.ndarray:

@@ -31,7 +31,7 @@ from riemb.runs.run_files import FILES, MANIFEST, Run, with_tokenizer
 from riemb.runs.vector_runs import first_words, run_of_vectors
 from riemb.text.bags import Bags, Texts
 from riemb.text.bm25 import Bm25
-from riemb.text.source import checked_texts
+from riemb.text.given import checked_texts
 from riemb.text.tokenizer import Splitter, Tokenizer
 from riemb.training.densities import Collection
 

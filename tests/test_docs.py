@@ -6,6 +6,7 @@ run them. Of each grid among the results, one cell is trained. Set-up scripts an
 not run.
 """
 
+import json
 import random
 import re
 import runpy
@@ -32,6 +33,12 @@ def toy_files(tmp_path, monkeypatch):
     labelled = "".join(f"{'ab'[at % 2]}\t{text}\n" for at, text in enumerate(texts))
     pairs = "".join(f"{a}\t{b}\t{draw.random():.3f}\n" for a, b in pairwise(words))
     scored = "".join(f"g\tf\ty\t1\t{at % 5}\t{texts[at]}\t{texts[at + 1]}\n" for at in range(20))
+
+    def records(first):
+        rows = enumerate(texts, first)
+        labels = [["a"], ["b"], ["a", "b"]]
+        return "\n".join(json.dumps({"_id": n, "text": t, "label": labels[n % 3]}) for n, t in rows)
+
     files = {
         **dict.fromkeys(["corpus.txt", "data/wikipedia.txt"], "\n".join(texts)),
         **dict.fromkeys(
@@ -44,13 +51,22 @@ def toy_files(tmp_path, monkeypatch):
         **dict.fromkeys(
             ["pairs.csv", "data/word-similarity/MEN/MEN_dataset_natural_form_full"], pairs
         ),
+        **dict.fromkeys(["papers.jsonl", "data/retrieval/scifact/corpus.jsonl"], records(0)),
+        "new.jsonl": records(40),
+        "data/retrieval/scifact/queries.jsonl": records(0),
+        "queries.txt": "gold mine\nriver\n",
+        **dict.fromkeys(
+            ["qrels.txt", *(f"data/retrieval/scifact/qrels/{s}.tsv" for s in ("train", "test"))],
+            "1 0 3 1\n2 0 4 1\n",
+        ),
+        "data/ohsumed.jsonl": records(0),
         "reviews.csv": "stars,review\n" + labelled.replace("\t", ","),
     }
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content, "utf-8")
     riemb.export(
-        riemb.Model.from_vectors(words, torch.randn(len(words), 8)), tmp_path / "glove.txt"
+        riemb.Model.from_vectors(words, torch.randn(len(words), 9)), tmp_path / "glove.txt"
     )
     monkeypatch.setenv("RIEMB_DATA", str(tmp_path / "data"))
     monkeypatch.setattr(
@@ -62,6 +78,7 @@ def toy_files(tmp_path, monkeypatch):
     def shortened(settings, *others, real=plan.resolve):
         settings.train.epochs, settings.engine, settings.train.threads = 1, "torch", 1
         settings.train.subsample = 0.0
+        settings.train.sphere_epochs = min(settings.train.sphere_epochs, 1)
         return real(settings, *others)
 
     monkeypatch.setattr(plan, "resolve", shortened)

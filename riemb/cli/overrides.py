@@ -23,6 +23,9 @@ _FREE_TEXT = {
     "task.queries",
     "task.judgments",
     "data.label_separator",
+    "data.separator",
+    "data.missing_label",
+    "task.score_column",
     *(f"data.{name}_column" for name in ("text", "label", "id", "split")),
 }
 _LONGEST_NAME = 120
@@ -65,7 +68,7 @@ def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
         if name in _FREE_TEXT and value != "null" and unquote(value) == value:
             parts = (
                 value.split(",")
-                if is_sweep and name not in ("output", "data.label_separator")
+                if is_sweep and name not in ("output", "data.label_separator", "data.separator")
                 else [value]
             )
             value = ",".join(map(_quoted, parts))

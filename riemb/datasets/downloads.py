@@ -11,6 +11,7 @@ from filelock import FileLock
 from riemb.datasets.publishers import PUBLISHED, Published
 from riemb.errors import InputError, MissingFileError
 from riemb.io.lines import find_plain
+from riemb.io.safe_files import written_aside
 from riemb.text.cache import cache_folder
 
 logger = logging.getLogger(__name__)
@@ -65,16 +66,13 @@ def _download(name: str, published: Published) -> Path:
 
 
 def _convert(download: Path, name: str, path: Path) -> None:
-    draft = path.with_name(f"{path.name}.partial")
     try:
-        PUBLISHED[name].convert(download, name, draft)
-        draft.replace(path)
+        with written_aside(path) as draft:
+            PUBLISHED[name].convert(download, name, draft)
     except (ValueError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
         raise InputError(
             f"cannot make {name} from {download}: {error}. Delete it, and retry"
         ) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _data_folder() -> str:

@@ -1,20 +1,25 @@
 """Reads a search benchmark: its queries, and which documents were judged relevant to each."""
 
-import csv
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from riemb.datasets.downloads import find_data_file
 from riemb.errors import InputError
-from riemb.io.lines import find_plain, plain_name, read_lines
-from riemb.io.numbers import is_number, read_score
+from riemb.io.headers import fold_name
+from riemb.io.lines import find_plain, plain_name
+from riemb.io.numbers import read_score
+from riemb.io.tables import Dialect, Expected, open_table
 from riemb.text.annotations import check_distinct
-from riemb.text.documents import FileOptions, read_documents
+from riemb.text.documents import read_documents
+from riemb.text.fields import QueryOptions
 
 # The splits that each named collection has judgments for.
 COLLECTIONS = {"scifact": ("train", "test"), "cranfield": ("test",)}
+
+# How the names of the query's, the document's and the grade's columns start.
+_NAMES = ("query", "qid", "topic"), ("corpus", "doc", "pid"), ("score", "rel", "grade", "label")
 
 # By query id, and then by document id: the grade.
 Judgments = dict[str, dict[str, float]]
@@ -46,7 +51,17 @@ def folder_benchmark(folder: Path) -> Benchmark:
 
 def read_query_file(path: Path, encoding: str | None = None) -> dict[str, str | Sequence[str]]:
     """Each query's text by its id. In a file without ids, queries are numbered from 1."""
-    documents = list(read_documents(path, FileOptions(encoding=encoding, beir=True)))
+    try:
+        table = open_table(path, Expected("\t", 2), Dialect(encoding, header=False))
+        # MS MARCO's layout: an id, a tab and the query, under no header.
+        first = [fold_name(cell) for cell in table.first[0].cells]
+        is_bare = (
+            table.width == 2 and table.is_even and not {*first} & {*QueryOptions().names("text")}
+        )
+    except InputError:
+        is_bare = False
+    columns: Any = {"id_column": "1", "text_column": "2", "header": "false"} if is_bare else {}
+    documents = list(read_documents(path, QueryOptions(encoding=encoding, beir=True, **columns)))
     if not documents:
         raise InputError(f"{path} holds no queries")
     ids = [document.id for document in documents]
@@ -58,29 +73,25 @@ def read_query_file(path: Path, encoding: str | None = None) -> dict[str, str | 
 
 def read_judgments(path: Path) -> Judgments:
     """BEIR's `query, document, grade` or TREC's `query, 0, document, grade`, headed or not."""
+    table = open_table(path, Expected("\t;, ", 3, notes=("#",)))
+    if table.width > 4:
+        raise InputError(f"{path} has {table.width} columns; judgments have three, or TREC's four")
+    names = [fold_name(name) for name in table.names or ()]
+    named = [[at for at, name in enumerate(names) if name.startswith(starts)] for starts in _NAMES]
+    usual = 0, table.width - 2, table.width - 1
+    query, document, grade = (found[0] for found in named) if all(named) else usual
+    table.announce(query=query, document=document, grade=grade)
     judgments: Judgments = {}
-    for number, line in enumerate(read_lines(path), 1):
-        cells = _cells(unicodedata.normalize("NFC", line))
-        if not cells or (not judgments and not is_number(cells[-1])):
-            continue  # a blank line, a title or the header
-        if len(cells) not in (3, 4):
+    for line, row in table.rows():
+        cells = [unicodedata.normalize("NFC", cell.strip()) for cell in row]
+        if not (cells[query] and cells[document]):
+            raise InputError(f"{path}, line {line}: a judgment needs a query's and a document's id")
+        value = read_score(cells[grade], path, line, grade)
+        if judgments.setdefault(cells[query], {}).setdefault(cells[document], value) != value:
             raise InputError(
-                f"{path}, line {number}: expected a query's id, a document's id and a grade"
-            )
-        grade = read_score(cells[-1], path, number, len(cells) - 1)
-        if judgments.setdefault(cells[0], {}).setdefault(cells[-2], grade) != grade:
-            raise InputError(
-                f"{path}, line {number}: document {cells[-2]} already has another grade for query "
-                f"{cells[0]}"
+                f"{path}, line {line}: document {cells[document]} already has another grade for "
+                f"query {cells[query]}"
             )
     if not judgments:
         raise InputError(f"{path} holds no judgments: a query's id, a document's id and a grade")
     return judgments
-
-
-def _cells(line: str) -> list[str]:
-    for delimiter in "\t ;,":
-        (cells,) = csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True)
-        if len(cells := [cell.strip() for cell in cells if cell.strip()]) in (3, 4):
-            return cells
-    return line.strip("\t ;,\n").split()

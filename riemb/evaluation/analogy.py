@@ -1,4 +1,4 @@
-"""Accuracy on analogy questions, by section, among the commonest words."""
+"""Accuracy on analogy questions, by section, among the commonest words, in any letter case."""
 
 import math
 from pathlib import Path
@@ -9,21 +9,29 @@ from riemb.datasets.word_files import read_analogies
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
 from riemb.queries.analogy import solve_analogies
+from riemb.runs.settings import TaskSettings
+from riemb.text.tokenizer import fold_spelling
 
 DATA_SETS = {"google": "analogy/questions-words.txt"}
 
 # As in word2vec's own evaluation: questions and answers come from this many words.
 COMMON_WORDS = 30_000
+_MOST_SPELLINGS = 10
 
 
-def score(model: Model, path: Path) -> dict[str, dict[str, float]]:
-    counts = {}
+def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str, float]]:
+    counts, spellings = {}, list(map(fold_spelling, model.vocabulary.words[:COMMON_WORDS]))
     for section, questions in read_analogies(path).items():
         found = ([model.find(word) for word in question] for question in questions)
         known = [rows for rows in found if all(r is not None and r < COMMON_WORDS for r in rows)]
         rows = torch.tensor(known, dtype=torch.int64, device=model.words.weight.device).view(-1, 4)
-        _, answers = solve_analogies(model.words, rows[:, :3], 1, COMMON_WORDS)
-        counts[section] = int((answers[:, 0] == rows[:, 3]).sum()), len(known), len(questions)
+        _, answers = solve_analogies(model.words, rows[:, :3], _MOST_SPELLINGS, COMMON_WORDS)
+        right = 0
+        for question, best in zip(known, answers.tolist(), strict=True):
+            *given, wanted = (spellings[row or 0] for row in question)
+            # Another spelling of a given word is no more an answer than that word itself.
+            right += wanted == next((spellings[r] for r in best if spellings[r] not in given), None)
+        counts[section] = right, len(known), len(questions)
     overall = tuple(map(sum, zip(*counts.values(), strict=True)))
     return {
         name: {

@@ -13,6 +13,7 @@ from riemb.datasets.word_files import read_categories
 from riemb.evaluation.clustering import purity
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
+from riemb.runs.settings import TaskSettings
 
 DATA_SETS = {
     "ap": "categorization/ap.tsv",
@@ -24,7 +25,7 @@ _BLOCK_WORDS = 256
 _STARTS = 10
 
 
-def score(model: Model, path: Path) -> dict[str, dict[str, float]]:
+def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str, float]]:
     from sklearn.cluster import KMeans
 
     entries = read_categories(path)

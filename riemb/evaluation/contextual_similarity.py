@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
-from riemb.datasets.word_files import ScoredPair, read_pairs_in_context
+from riemb.datasets.pairs import ScoredPair
+from riemb.datasets.word_files import read_pairs_in_context
 from riemb.evaluation.word_similarity import score_covered, spearman
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
+from riemb.runs.settings import TaskSettings
 
 DATA_SETS = {"scws": "word-similarity/SCWS/ratings.txt"}
 
 
-def score(model: Model, path: Path) -> dict[str, dict[str, float]]:
+def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str, float]]:
     pairs = read_pairs_in_context(path)
     covered, similarities = score_covered(model, pairs)
     scores = {"without_context": spearman(similarities, covered)}

@@ -42,7 +42,7 @@ class SentenceSimilarity(Task):
         if _uses_documents(model, request):
             return self._of_documents.scores(model, request._replace(data=None))
         if request.file is not None:
-            groups = {"": list(read_file(request.file))}
+            groups = {"": list(read_file(request.file, request.options.score_column))}
         else:
             groups = available(request, DATA_SETS, lambda name: list(read_sets(name)))
         results = {
@@ -96,8 +96,8 @@ def read_sets(name: str) -> Iterator[tuple[str, list[SentencePair]]]:
             yield f"{name}/{part}", list(read_semeval(*map(find_data_file, files)))
 
 
-def read_file(path: Path) -> Iterator[tuple[str, list[SentencePair]]]:
-    yield plain_name(path).stem, read_own(path)
+def read_file(path: Path, score_column: str | None) -> Iterator[tuple[str, list[SentencePair]]]:
+    yield plain_name(path).stem, read_own(path, score_column)
 
 
 def score_encoder(model: Model, pairs: Sequence[SentencePair], options: TaskSettings) -> Scores:

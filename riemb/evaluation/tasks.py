@@ -65,6 +65,8 @@ def evaluate(
     found, known = find_task(task), list(vars(TaskSettings()))
     if unknown := options.keys() - known:
         raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(known[1:])}")
+    if isinstance(options.get("score_column"), int):
+        options["score_column"] = str(options["score_column"])
     chosen = TaskSettings(**options)
     check(chosen)
     file = None if path is None else Path(path).expanduser()

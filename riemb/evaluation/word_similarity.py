@@ -6,9 +6,10 @@ from pathlib import Path
 
 import torch
 
-from riemb.datasets.word_files import ScoredPair, read_pairs
+from riemb.datasets.pairs import ScoredPair, read_word_pairs
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
+from riemb.runs.settings import TaskSettings
 
 DATA_SETS = {
     "wordsim353": "word-similarity/wordsim353/combined.tab",
@@ -21,8 +22,8 @@ DATA_SETS = {
 }
 
 
-def score(model: Model, path: Path) -> dict[str, dict[str, float]]:
-    pairs = read_pairs(path)
+def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str, float]]:
+    pairs = read_word_pairs(path, options.score_column)
     covered, similarities = score_covered(model, pairs)
     return {
         "": {

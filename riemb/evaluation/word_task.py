@@ -9,12 +9,13 @@ from riemb.evaluation.task import Request, Scores, Task, available, refuse_data
 from riemb.io.lines import plain_name
 from riemb.model import Model
 from riemb.queries import isotropy
+from riemb.runs.settings import TaskSettings
 
 
 @dataclass(frozen=True)
 class WordTask(Task):
     data_sets: dict[str, str]  # the file of each
-    score: Callable[[Model, Path], dict[str, Scores]]  # by section of the file; "" is the whole
+    score: Callable[[Model, Path, TaskSettings], dict[str, Scores]]  # by section; "" is the whole
 
     def scores(self, model: Model, request: Request) -> dict[str, Scores]:
         if request.file is not None:
@@ -25,7 +26,7 @@ class WordTask(Task):
         return {
             f"{name}/{section}" if section else name: scores
             for name, path in paths.items()
-            for section, scores in self.score(model, path).items()
+            for section, scores in self.score(model, path, request.options).items()
         }
 
 

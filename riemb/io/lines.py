@@ -1,41 +1,32 @@
 """Reads the lines of a text file, whatever its compression, encoding and line endings."""
 
-import bz2
-import codecs
-import gzip
 import io
-import lzma
+import json
 import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO
 
-from riemb.errors import InputError, MissingFileError
+from xopen import xopen
 
-_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-}
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+from riemb.errors import InputError, MissingFileError, UserError
+
+# These signatures serve only to word a refusal.
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet",
-    b"PAR1\x15": "a Parquet file",
-    b"%PDF-": "a PDF file",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
+    rb".{257}ustar[\0 ]": "a tar archive; unpack it, and give its folder",
+    rb"PAR1\x15": "a Parquet file",
+    rb"%PDF-": "a PDF file",
+    rb"(?:.{0,15}?\0\0\0\0){4}": "binary, and not text",
 }
-_COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+_COMPRESSED_SUFFIXES = (".xz", ".gz", ".bz2", ".zst")
 UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def as_path(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser()
 
 
 def check_file(path: Path) -> None:
@@ -51,28 +42,25 @@ def plain_name(path: Path) -> Path:
     return Path(path.stem if path.suffix.lower() in _COMPRESSED_SUFFIXES else path.name)
 
 
-def as_path(path: str | os.PathLike[str]) -> Path:
-    return Path(path).expanduser()
-
-
 def find_plain(path: Path) -> Path | None:
     """The file of this name, compressed or not."""
-    found = (path.with_name(path.name + suffix) for suffix in (".xz", "", ".gz", ".bz2"))
+    found = (path.with_name(path.name + suffix) for suffix in ("", *_COMPRESSED_SUFFIXES))
     return next((file for file in found if file.is_file()), None)
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
-    """The file's content, decompressed if it is gzip, bzip2 or xz, whatever its name."""
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """The file's content, decompressed."""
     check_file(path)
-    with path.open("rb") as file:
-        magic = file.read(10)
-    opener = next((way for mark, way in _DECOMPRESSORS.items() if re.match(mark, magic)), open)
-    try:
-        with opener(path, "rb") as stream:
-            yield stream
-    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(f"{path} is damaged or cut short: {error}") from None
+    # A file that is opened by number has no name, so xopen goes by its content alone.
+    with open(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as file:  # noqa: PTH123
+        try:
+            with xopen(file, "rb", threads=0) as stream:
+                yield stream
+        except (UserError, UnicodeError, MemoryError):
+            raise
+        except Exception as error:  # each decompressor has errors of its own
+            raise InputError(f"{path} is damaged or cut short: {error}") from error
 
 
 def read_lines(path: Path, encoding: str | None = None, *, strict: bool = True) -> Iterator[str]:
@@ -82,7 +70,7 @@ def read_lines(path: Path, encoding: str | None = None, *, strict: bool = True) 
     """
     try:
         with open_bytes(path) as stream:
-            encoding = _choose_encoding(path, stream.read(4096), encoding)
+            encoding = _choose_encoding(path, stream.read(512), encoding)
             stream.seek(0)
             # Escaping bad bytes, rather than stopping at them, tells which line they are on.
             with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
@@ -100,20 +88,14 @@ def read_lines(path: Path, encoding: str | None = None, *, strict: bool = True) 
 
 def _choose_encoding(path: Path, start: bytes, asked: str | None) -> str:
     for mark, kind in _OTHER_FORMATS.items():
-        if start.startswith(mark):
-            raise InputError(f"{path} is {kind}; riemb reads text, plain or as .gz, .bz2 or .xz")
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if asked is not None:
-        try:
-            "".encode(asked)
-        except LookupError:
-            raise InputError(f"data.encoding={asked} is not a known text encoding") from None
-        return asked
-    if start.count(0) > len(start) // 20:
-        raise InputError(
-            f"{path} is not UTF-8 text: it is full of zero bytes. If it is UTF-16, set "
-            "data.encoding=utf-16-le or utf-16-be"
-        )
-    return "utf-8"
+        if re.match(mark, start, re.DOTALL):
+            raise InputError(f"{path} is {kind}")
+    found = json.detect_encoding(start)
+    # A byte order mark outranks the encoding that was asked for.
+    if asked is None or found in ("utf-8-sig", "utf-16", "utf-32"):
+        return found
+    try:
+        "".encode(asked)
+    except LookupError:
+        raise InputError(f"data.encoding={asked} is not a known text encoding") from None
+    return asked

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,16 @@ Record = tuple[str, dict[str, Any]]
 
 
 def read_json(path: Path, encoding: str | None) -> Iterator[Record]:
-    """One object to a line, or one array of objects. A bare string is a text."""
+    """One value to a line, or one array of them. A bare string, or a list of tokens, is a text."""
     lines = ((at, line) for at, line in enumerate(read_lines(path, encoding), 1) if line.strip())
-    for number, line in lines:
-        if line.lstrip().startswith("["):
-            whole = "".join(chain([line], (rest for _, rest in lines)))
-            for index, value in enumerate(_parse(whole, path, number), 1):
-                yield _record(value, f"{path}, item {index}")
-        else:
+    first = list(islice(lines, 2))
+    starts = [line.lstrip()[0] for _, line in first]
+    if starts[:1] == ["["] and not (starts == ["[", "["] and first[0][1].rstrip().endswith("]")):
+        whole = "".join(line for _, line in chain(first, lines))
+        for index, value in enumerate(_parse(whole, path, first[0][0]), 1):
+            yield _record(value, f"{path}, item {index}")
+    else:
+        for number, line in chain(first, lines):
             yield _record(_parse(line, path, number), f"{path}, line {number}")
 
 
@@ -67,8 +69,8 @@ def _parse(text: str, path: Path, first_line: int) -> Any:
 
 
 def _record(value: Any, place: str) -> Record:
-    if not isinstance(value, dict | str):
+    if not isinstance(value, dict | str | list):
         raise InputError(
             f'{place}: expected an object such as {{"text": "..."}}, got {value!r:.60}'
         )
-    return place, {"text": value} if isinstance(value, str) else value
+    return place, {"text": value} if isinstance(value, str | list) else value

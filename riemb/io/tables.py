@@ -1,89 +1,172 @@
-"""Splits delimited text into rows of cells.
+"""The one table reader. It settles a file's separator, header and columns from its first rows."""
 
-Tab-separated text often has no quoting, and its cells may start with a stray quotation mark
-that a CSV parser would pair with one many rows later. So there, quotes may hide tabs and line
-breaks only if the file cannot be read one row to a line, or shows a CSV writer's escapes.
-"""
-
-import csv
-import re
-from collections.abc import Callable, Iterator
-from functools import cache
-from itertools import chain, islice
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
 
 from riemb.errors import InputError
+from riemb.io.headers import find_name, is_numeric, listed, merit, named_headers, starts_with_header
+from riemb.io.lines import read_lines
+from riemb.io.readings import Reading, read_sample
+from riemb.io.rows import Row, read_rows
 
-_WHOLLY_QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
-_LARGEST_CELL = 2**31 - 1
+logger = logging.getLogger(__name__)
 
-
-def split_header(line: str, delimiter: str) -> list[str]:
-    """The names on one line, without quotes or surrounding blanks."""
-    return [_unquote(cell.strip()).strip() for cell in line.rstrip("\n").split(delimiter)]
-
-
-def read_rows(
-    read: Callable[[], Iterator[str]], skip: int, delimiter: str, width: int, origin: str
-) -> Iterator[tuple[int, list[str]]]:
-    """The line number and `width` cells of each row after `skip` lines; empty rows are skipped."""
-
-    def body() -> Iterator[tuple[int, str]]:
-        return islice(enumerate(read(), 1), skip, None)
-
-    @cache
-    def uses_quotes() -> bool:
-        if delimiter != "\t":
-            return True
-        rows = (line.split(delimiter) for _, line in body() if line.strip())
-        escapes = False
-        for cells in rows:
-            if len(cells) != width:
-                return True
-            escapes = escapes or any(_opens_quote(cell) and '""' in cell for cell in cells)
-        return (escapes or width == 1) and _parses_as_quoted((line for _, line in body()), width)
-
-    if csv.field_size_limit() < _LARGEST_CELL:
-        csv.field_size_limit(_LARGEST_CELL)
-    lines = body()
-    for number, line in lines:
-        if not line.strip(f"{delimiter} \t\n"):
-            continue
-        cells = line.rstrip("\n").split(delimiter)
-        unpaired = any(_opens_quote(cell) for cell in cells)
-        if unpaired and (len(cells) != width or uses_quotes()):
-            rest = chain([line], (text for _, text in lines))
-            try:
-                cells = next(
-                    csv.reader(rest, delimiter=delimiter, strict=True, skipinitialspace=True)
-                )
-            except csv.Error as error:
-                raise InputError(
-                    f"{origin}, line {number}: a quoted cell is not closed properly ({error}). "
-                    f"If the file has no quoting, some line does not have {width} cells"
-                ) from None
-        else:
-            cells = [_unquote(cell) for cell in cells]
-        if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-            raise InputError(
-                f"{origin}, line {number}: {len(cells)} cells where the header has {width}; a "
-                f"cell that holds {delimiter!r} or a line break must be in double quotes"
-            )
-        if any(cells) or width == 1:
-            yield number, cells[:width]
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 1 << 20
+_SEPARATOR_NAMES = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", " ": "blanks"}
 
 
-def _opens_quote(cell: str) -> bool:
-    cell = cell.lstrip(" ")
-    return cell.startswith('"') and not _WHOLLY_QUOTED.fullmatch(cell)
+class Dialect(NamedTuple):
+    """What the user said of a file. None leaves the choice to the reader."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    header: bool | int | None = None  # a number is the header's line
+    quoted: bool | None = None
 
 
-def _unquote(cell: str) -> str:
-    quoted = _WHOLLY_QUOTED.fullmatch(cell.lstrip(" "))
-    return quoted[1].replace('""', '"') if quoted else cell
+class Expected(NamedTuple):
+    """What the caller knows of its kind of table."""
+
+    separators: str  # the likeliest first
+    least: int = 1  # columns
+    needed: Collection[str] = ()  # the header has one of these names
+    known: Collection[str] = ()  # other names that mark a header
+    notes: tuple[str, ...] = ()  # what a line that is no row starts with
+    # Whether doubt is a reason to refuse, because keys can settle it.
+    has_keys: bool = False
 
 
-def _parses_as_quoted(lines: Iterator[str], width: int) -> bool:
-    try:
-        return all(len(row) in (0, width) for row in csv.reader(lines, "excel-tab", strict=True))
-    except csv.Error:
-        return False
+class MissingColumnError(InputError):
+    def __init__(self, message: str, table: "Table | None" = None) -> None:
+        super().__init__(message)
+        self.table = table  # the best reading, as if it had no header
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    separator: str
+    names: list[str] | None
+    width: int
+    first: list[Row]  # the first rows below the header
+    skipped: int  # the lines above them
+    dialect: Dialect
+    notes: tuple[str, ...]
+
+    def rows(self) -> Iterator[Row]:
+        def body() -> Iterator[tuple[int, str]]:
+            return islice(_lines(self.path, self.dialect, self.notes), self.skipped, None)
+
+        return read_rows(body, self.separator, self.width, self.dialect.quoted, str(self.path))
+
+    @property
+    def is_even(self) -> bool:
+        return all(len(row.cells) == self.width for row in self.first)
+
+    def column(self, given: str) -> int | None:
+        """The column of this name, or else of this number, counted from 1."""
+        found = find_name(self.path, self.names or (), given)
+        if found is None and given.isdecimal() and 1 <= int(given) <= self.width:
+            return int(given) - 1
+        return found
+
+    def required(self, given: str) -> int:
+        if (found := self.column(given)) is None:
+            has = listed(self.names) if self.names else f"{self.width} columns and no header"
+            raise InputError(f"{self.path} has no column {given!r}; it has {has}")
+        return found
+
+    def is_numeric(self, column: int) -> bool:
+        return is_numeric(self.first, column)
+
+    def announce(self, **columns: int | None) -> None:
+        def shown(at: int) -> str:
+            return repr(self.names[at]) if self.names else str(at + 1)
+
+        logger.info(
+            "%s: a table separated by %s, with %s; columns: %s",
+            *(self.path, _SEPARATOR_NAMES.get(self.separator, repr(self.separator))),
+            f"its header on line {self.skipped}"
+            if self.names
+            else f"no header, from line {self.skipped + 1}",
+            ", ".join(f"{role} {shown(at)}" for role, at in columns.items() if at is not None),
+        )
+
+
+def open_table(path: Path, expected: Expected, dialect: Dialect = Dialect()) -> Table:  # noqa: B008
+    sample, separators = (
+        _sample(path, dialect, expected.notes),
+        dialect.separator or expected.separators,
+    )
+    readings = [read_sample(sample, separator, expected.least) for separator in separators]
+
+    def table(reading: Reading, header: int | None) -> Table:
+        if header is None:
+            rows = reading.rows[reading.start :]
+            layout = None, reading.width, rows, rows[0].line - 1
+            return Table(path, reading.separator, *layout, dialect, expected.notes)
+        row, *rows = reading.rows[header:]
+        names = [cell.strip() for cell in row.cells]
+        return Table(
+            path, reading.separator, names, len(names), rows, row.last_line, dialect, expected.notes
+        )
+
+    named = [(r, at) for r in readings for at in named_headers(r, expected.needed, expected.known)]
+    if named:
+        return table(*max(named, key=lambda found: merit(*found)))
+    best = _best(path, readings, expected)
+    first = listed(best.rows[best.start].cells)
+    if expected.needed:
+        name = next(iter(expected.needed))
+        message = f"{path} has no column {name!r}; its first row is {first}"
+        raise MissingColumnError(message, table(best, None))
+    has_header = (
+        starts_with_header(best, expected.known) if dialect.header is None else dialect.header
+    )
+    if has_header is None and expected.has_keys:
+        raise InputError(
+            f"the first row of {path}, {first}, may be a header or a document; choose with "
+            "data.header=true or data.header=false"
+        )
+    if best.start and not has_header:
+        title = best.rows[0]
+        logger.warning(
+            "%s, line %d is taken for a title: %s", path, title.line, listed(title.cells)
+        )
+    return table(best, best.start if has_header else None)
+
+
+def _lines(path: Path, dialect: Dialect, notes: tuple[str, ...]) -> Iterator[tuple[int, str]]:
+    """The numbered lines, with notes made blank."""
+    lines = enumerate(read_lines(path, dialect.encoding), 1)
+    if not notes:
+        return lines
+    return ((n, "\n" if line.lstrip('" ').startswith(notes) else line) for n, line in lines)
+
+
+def _sample(path: Path, dialect: Dialect, notes: tuple[str, ...]) -> list[tuple[int, str]]:
+    """The first lines, or those from the header's on if the user named it."""
+    first, sample, size = (dialect.header or 1) - 1, [], 0
+    for number, line in islice(_lines(path, dialect, notes), first, first + _SAMPLE_LINES):
+        sample.append((number, line[:_SAMPLE_CHARACTERS]))
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS:
+            break
+    return sample
+
+
+def _best(path: Path, readings: list[Reading], expected: Expected) -> Reading:
+    fitting = [reading for reading in readings if reading.width >= expected.least]
+    if not fitting:
+        raise InputError(f"{path} holds no rows of {expected.least} or more columns")
+    best, *others = sorted(fitting, key=lambda r: (r.width == 1 or r.agreement < 0.5, -r.agreement))
+    rivals = [r for r in others if r.width > 1 and r.agreement == best.agreement]
+    if rivals and expected.has_keys and not expected.needed and best.separator != "\t":
+        raise InputError(
+            f"{path} is a table both with {best.separator!r} and with {rivals[0].separator!r} "
+            "between its cells; choose with data.separator"
+        )
+    return best

@@ -145,6 +145,14 @@ def _text_blocks(
     if header is not None:
         del sample[0]
     dim = header.dim if header else _guess_dim(path, sample)
+    # Words may be whole numbers, as a graph's nodes are, but they are not mostly fractions.
+    words = [line.split()[0] for _, line in sample if line.split()]
+    fractions = [word for word in words if _NUMBER.fullmatch(word) and not word.isdecimal()]
+    if header is None and all(map(_NUMBER.fullmatch, words)) and 2 * len(fractions) > len(words):
+        raise InputError(
+            f"{path} has numbers and no words, as the projector's format has; export the vectors "
+            "as word2vec text, or join them to their words with riemb.Model.from_vectors"
+        )
 
     def blocks() -> Iterator[_Block]:
         rest, size, entries = chain(sample, lines), 0, 0

@@ -1,22 +1,19 @@
 """Writes named vectors for other tools: word2vec text and binary, `.npy`, and projector TSV."""
 
-import bz2
-import gzip
-import lzma
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from xopen import xopen
 
 from riemb.io.lines import plain_name
 from riemb.io.safe_files import check_free, written_aside
 
 FORMATS = ("text", "binary", "npy", "projector")
 _BY_SUFFIX = {".bin": "binary", ".npy": "npy", ".tsv": "projector"}
-_COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def format_of(path: Path) -> str:
@@ -37,9 +34,10 @@ def write_vectors(
     paths = [path] if beside is None else [path, path.with_name(beside)]
     for target in paths:
         check_free(target, overwrite)
+    compression: Any = path.suffix[1:].lower() if plain_name(path).name != path.name else None
     with ExitStack() as stack:
         first, *second = (stack.enter_context(written_aside(target)) for target in paths)
-        with _COMPRESSORS.get(path.suffix.lower(), open)(first, "wb") as file:
+        with xopen(first, "wb", threads=0, format=compression) as file:
             if kind == "npy":
                 np.save(file, vectors)
             elif kind == "projector":

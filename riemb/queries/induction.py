@@ -18,7 +18,7 @@ from riemb.queries.contexts import k_grassmeans, projected_cosine
 from riemb.queries.nearest import top_scores
 from riemb.queries.sentences import subspaces
 from riemb.text.bags import Bags, Texts
-from riemb.text.source import checked_texts
+from riemb.text.given import checked_texts
 
 if TYPE_CHECKING:
     from riemb.model import Model
@@ -153,7 +153,7 @@ def _find_uses(model: Model, word: str, texts: Texts, stop: Collection[str]) -> 
             before, inside, after = map(model.tokenizer, marked.groups())
             tokens, spans = before + inside + after, [(len(before), len(before) + len(inside))]
         else:
-            tokens = model.tokenizer(text) if isinstance(text, str) else text
+            tokens = model.tokenizer(text) if isinstance(text, str) else list(text)
             starts = (
                 [at for at, token in enumerate(tokens) if token == target[0]]
                 if target[0] in tokens

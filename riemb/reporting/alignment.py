@@ -1,10 +1,12 @@
-"""Tables for the terminal."""
+"""Lays out tables of text."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tabulate import tabulate
 
 
-def aligned(rows: Iterable[Sequence[str]]) -> str:
-    """Rows of equal length in aligned columns."""
-    rows = list(rows)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+def aligned(rows: Iterable[Sequence[str]], style: str = "plain", **options: Any) -> str:
+    """Rows in one of tabulate's styles. A cell that looks like a number stays as it is."""
+    text = tabulate(list(rows), tablefmt=style, disable_numparse=True, **options)
+    return text and text + "\n"

@@ -10,6 +10,7 @@ from riemb.reporting.alignment import aligned
 from riemb.reporting.tables import METRIC, SOURCE, Entry, Row, Table
 from riemb.runs import cells
 
+# tabulate's own escapes leave |, [ and * to LaTeX, which misreads them.
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -77,16 +78,13 @@ def as_markdown(table: Table, digits: int) -> str:
     head, *body = (
         [re.sub(special, r"\\\g<0>", cell) for cell in row] for row in _grid(table, digits)
     )
-    return "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *body))
+    return aligned(body, "github", headers=head)
 
 
 def as_latex(table: Table, digits: int) -> str:
     escapes = str.maketrans(_LATEX)
-    head, *body = (
-        " & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in _grid(table, digits)
-    )
-    start = r"\begin{tabular}{l" + "c" * len(table.columns) + "}"
-    return "\n".join([start, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}", ""])
+    head, *body = ([cell.translate(escapes) for cell in row] for row in _grid(table, digits))
+    return aligned(body, "latex_raw", headers=head, colalign=["left", *["center"] * len(head[1:])])
 
 
 def as_csv(table: Table, digits: int) -> str:

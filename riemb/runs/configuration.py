@@ -109,7 +109,7 @@ def inherited(folder: str, given: Collection[str]) -> dict[str, Any]:
     try:
         saved = json.loads(Path(folder, "model.json").expanduser().read_bytes())["settings"]
         chosen = {f"data.{key}": saved["data"][key] for key in ("tokenizer", "lowercase")}
-        chosen["data.stemmer"] = saved["data"].get("stemmer")
+        chosen |= {f"data.{key}": saved["data"].get(key) for key in ("stemmer", "casing")}
         if not {"model", "experiment"} & set(given):
             groups = {key: saved[key]["name"] for key in ("model", "manifold")}
             chosen |= {key: name for key, name in groups.items() if name in group_options(key)}

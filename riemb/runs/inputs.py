@@ -11,15 +11,19 @@ from riemb.runs.own_parts import imported
 from riemb.runs.run_files import Run
 from riemb.runs.settings import DataSettings, InputSettings, from_stored
 from riemb.text.documents import FileOptions, file_source
-from riemb.text.source import Source, memory_source
+from riemb.text.given import memory_source
+from riemb.text.source import Source
 from riemb.text.tokenizer import Splitter, Tokenizer
 
 
 def find_source(data: InputSettings) -> Source:
     if data.path is None:
         return named_source(data.name)
-    options = FileOptions(**{name: getattr(data, name) for name in vars(FileOptions())})
-    return file_source(Path(data.path).expanduser(), options)
+    return file_source(Path(data.path).expanduser(), _file_options(data))
+
+
+def _file_options(data: InputSettings) -> FileOptions:
+    return FileOptions(**{name: getattr(data, name) for name in vars(FileOptions())})
 
 
 def given_source(
@@ -31,15 +35,13 @@ def given_source(
             raise InputError("labels, splits and ids go with a list of texts; a file has columns")
         data.path = None if texts is None else os.fspath(texts)
         return None
-    if hasattr(texts, "columns"):
-        raise InputError("texts is a whole table; pass its column of texts")
-    return memory_source(texts, labels, splits, ids)
+    return memory_source(texts, labels, splits, ids, _file_options(data))
 
 
 def find_tokenizer(data: DataSettings, own: Splitter | None = None) -> Tokenizer:
     lowercase = data.tokenizer == "words" if data.lowercase is None else data.lowercase
     split = own or imported("data.tokenizer", data.tokenizer)
-    return Tokenizer(data.tokenizer, lowercase, split, data.stemmer)
+    return Tokenizer(data.tokenizer, lowercase, split, data.stemmer, data.casing)
 
 
 def stored_texts(run: Run, purpose: str) -> Iterator[str | Sequence[str]]:

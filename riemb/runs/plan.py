@@ -2,6 +2,7 @@
 
 import logging
 import math
+import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from types import MappingProxyType
@@ -37,6 +38,8 @@ logger = logging.getLogger(__name__)
 # With train.epochs unset, a corpus of n tokens gets this many epochs divided by √n.
 _EPOCH_SCALE = 72_000
 _EPOCH_RANGE = 5, 200
+# How R, pandas, databases, spreadsheets and Weka write a missing value.
+_MISSING_MARKS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "?"}
 
 
 class Stage(NamedTuple):
@@ -143,5 +146,14 @@ def _check_corpus(corpus: Corpus, source: Source, min_count: int) -> None:
     lengths = corpus.lengths
     sizes = (f"{size:,}" for size in (len(lengths), len(corpus.tokens), len(corpus.vocabulary)))
     logger.info("%s: %s documents, %s tokens, %s words", source.name, *sizes)
+    labels = {label for label in corpus.annotations.labels or () if isinstance(label, str)}
+    if suspects := sorted(label for label in labels if label.casefold() in _MISSING_MARKS):
+        logger.warning(
+            "The label %r is taken for a class. If it means no label, set data.missing_label=%s",
+            *(
+                suspects[0],
+                shlex.quote(f"'{suspects[0]}'" if suspects[0] == "null" else suspects[0]),
+            ),
+        )
     if empty := int((lengths == 0).sum()):
         logger.info("%d documents have no known word; they keep their rows, untrained", empty)

@@ -63,7 +63,8 @@ class Run:
 
 def _format_version(run: Run) -> int:
     """The oldest format that holds the run, so that older releases open what they can."""
-    is_new = run.collection is not None or run.tokenizer.stemmer or run.annotations.has_label_lists
+    tokenizer = run.tokenizer.stemmer or run.tokenizer.casing
+    is_new = run.collection is not None or tokenizer or run.annotations.has_label_lists
     return 2 if is_new else 1
 
 
@@ -154,7 +155,9 @@ def read_run(folder: Path, own: OwnParts, tables_only: bool) -> Run:
         else:
             geometry = Geometry.named(**manifest["geometry"] | chosen)
         stored = manifest["tokenizer"]
-        tokenizer = Tokenizer(stored["kind"], stored["lowercase"], stemmer=stored.get("stemmer"))
+        tokenizer = Tokenizer(
+            stored["kind"], stored["lowercase"], None, *map(stored.get, ("stemmer", "casing"))
+        )
         return geometry, tokenizer, manifest["settings"], manifest["identity"]
 
     geometry, tokenizer, settings, identity = read_file(folder / MANIFEST, described)

@@ -54,17 +54,25 @@ class InputSettings:
     format: str = setting(
         "auto",
         "how data.path is read",
-        one_of("auto", "lines", "table", "json", "parquet"),
+        one_of("auto", "lines", "table", "json", "parquet", "fasttext", "wiki", "files", "shards"),
         shapes=False,
     )
     encoding: str | None = setting(None, "null: UTF-8, or what a BOM says", shapes=False)
-    text_column: str | None = setting(None, "null: the column named text", shapes=False)
+    separator: str | None = setting(
+        None, "between a table's cells: tab, or a character", shapes=False
+    )
+    header: str | None = setting(None, "true, false, or the line of a table's header", shapes=False)
+    quoted: bool | None = setting(None, "whether a table's cells may be in quotes", shapes=False)
+    text_column: str | None = setting(
+        None, "a name or a number; null: the column named text", shapes=False
+    )
     label_column: str | None = setting(None, "null: the column named label", shapes=False)
     id_column: str | None = setting(None, "null: the column named id", shapes=False)
     split_column: str | None = setting(None, "null: the column named split", shapes=False)
     label_separator: str | None = setting(
         None, "what stands between the labels in a cell, such as ;", shapes=False
     )
+    missing_label: str | None = setting(None, "what stands for no label, such as NA", shapes=False)
     beir: bool = setting(False, "read _id as the id, and a title before the text", shapes=False)
 
 
@@ -73,6 +81,9 @@ class DataSettings(InputSettings):
     tokenizer: str = setting("words", "words, whitespace, or your own function's import path")
     lowercase: bool | None = setting(None, "null: true for the words tokenizer only")
     min_count: int = setting(5, "rarer words are left out", between(1))
+    casing: str | None = setting(
+        None, "turkish lower-cases İ to i and I to ı", one_of("turkish"), later=True
+    )
     stemmer: str | None = setting(None, "a language to stem, such as english", later=True)
 
 
@@ -176,6 +187,7 @@ class TaskSettings:
     )
     rank: int = setting(4, "the rank of a sentence's subspace", between(1), shapes=False)
     baselines: bool = setting(False, "also score TF-IDF, averages and SIF, or BM25", shapes=False)
+    score_column: str | None = setting(None, "in a file of pairs: a name or a number", shapes=False)
     method: str = setting(
         "words", "how retrieval searches", one_of("words", "fit", "hybrid"), shapes=False
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riemb.text.source import checked_texts
+from riemb.text.given import checked_texts
 from riemb.text.tokenizer import Tokenizer
 
 Texts = Iterable[str] | Iterable[Sequence[str]]

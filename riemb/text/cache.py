@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
+from platformdirs import user_cache_path
 
 from riemb.errors import FileError
 from riemb.text.corpus import Corpus, open_corpus, write_corpus
@@ -27,7 +28,7 @@ def cache_folder() -> Path:
     """$RIEMB_CACHE, or `riemb` in the user's cache folder."""
     if folder := os.environ.get("RIEMB_CACHE"):
         return Path(folder).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "riemb"
+    return user_cache_path("riemb")
 
 
 def load_corpus(

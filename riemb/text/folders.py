@@ -1,48 +1,128 @@
-"""Reads a folder of text files: each file is a document, and its subfolder is its label."""
+"""Reads a folder: of files that are one document each, or of shards that hold many."""
 
 import logging
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
 from riemb.errors import InputError
-from riemb.io.lines import read_lines
+from riemb.io.lines import plain_name, read_lines
+from riemb.text.fields import FileOptions
+from riemb.text.formats import SUFFIXES, find_format, open_documents
 from riemb.text.source import Document, Source, content_key
 
 logger = logging.getLogger(__name__)
 
-_SPLITS = {"train", "test", "dev", "val", "valid", "validation"}
-# What file managers and archivers leave behind.
+_SPLIT = re.compile(
+    r"(?:^|[-_. ])(train|test|dev|val|valid|validation)(?:ing)?(?:$|[-_. ]?\d|[-_. ]set)", re.I
+)
+_UNLABELLED = {"unsup", "unlabeled", "unlabelled"}
+# What file managers and archivers leave behind, and what stands beside a data set's shards.
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_BESIDE_SHARDS = re.compile(r"(readme|licen[cs]e|_success|dataset_infos?|state)(\.\w+)?", re.I)
+_SAMPLE_FILES = 20
+_SUSPECT_BYTES = 5_000_000
 
 
-def folder_source(folder: Path, encoding: str | None) -> Source:
+def folder_source(folder: Path, options: FileOptions) -> Source:
     paths = sorted(_walk(folder, {folder.resolve()}), key=lambda path: _parts(path, folder))
     if not paths:
         raise InputError(f"the folder {folder} holds no files")
+    shards = [path for path in paths if not _BESIDE_SHARDS.fullmatch(path.name)]
+    are_shards = bool(shards) and _are_shards(folder, shards, options)
+    paths = shards if are_shards else paths
     names = [_parts(path, folder) for path in paths]
-    tops = {name[0].casefold() for name in names if len(name) > 1}
-    has_splits = "train" in tops and tops <= _SPLITS
-
-    def read() -> Iterator[Document]:
-        for path, name in zip(paths, names, strict=True):
-            above = list(name[:-1])
-            split = above.pop(0) if has_splits and above else None
-            text = "".join(read_lines(path, encoding))
-            yield Document(text, above[0] if above else None, split, "/".join(name))
-
-    return Source(
-        folder.resolve().name, str(folder), read, lambda: content_key(paths, names, encoding)
+    read = _read_shards if are_shards else _read_files
+    logger.info(
+        "%s: %s files, each %s",
+        folder,
+        f"{len(paths):,}",
+        "a shard" if are_shards else "one document",
     )
+    return Source(
+        folder.resolve().name,
+        str(folder),
+        lambda: read(paths, names, options),
+        lambda: content_key(paths, names, options),
+    )
+
+
+def _are_shards(folder: Path, paths: list[Path], options: FileOptions) -> bool:
+    if options.format != "auto" or options.given:
+        return options.format != "files"
+    by_suffix = [path for path in paths if plain_name(path).suffix.lower() in SUFFIXES]
+    sample = paths[:: -(-len(paths) // _SAMPLE_FILES)]
+    found = [path for path in sample if path in by_suffix or find_format(path, options) != "lines"]
+    if 2 * len(found) >= len(sample) and (
+        len(by_suffix) != 1 or len(paths) == 1 or _holds_texts(by_suffix[0], options)
+    ):
+        return True
+    if holding := next((p for p in by_suffix[:_SAMPLE_FILES] if _holds_texts(p, options)), None):
+        raise InputError(
+            f"{folder} holds plain files, and also {holding.name} with many documents. Choose "
+            "data.format=files for one document to a file, or data.format=shards to read each file "
+            "as it would be read alone"
+        )
+    if sum(path.stat().st_size for path in sample) > _SUSPECT_BYTES * len(sample):
+        logger.warning(
+            "The files of %s are large, and each is read as one document; data.format=lines takes "
+            "each line, and data.format=files hides this",
+            folder,
+        )
+    return False
+
+
+def _holds_texts(path: Path, options: FileOptions) -> bool:
+    try:
+        return next(open_documents(path, options).read(), None) is not None
+    except InputError:
+        return False
+
+
+def _read_shards(
+    paths: list[Path], names: list[tuple[str, ...]], options: FileOptions
+) -> Iterator[Document]:
+    """A split that the rows lack comes from the names, as in train/part-0.jsonl or test.csv."""
+    splits = [
+        next(filter(None, (_split_of(part.split(".")[0]) for part in name)), None) for name in names
+    ]
+    has_splits = "train" in [split and split.casefold() for split in splits]
+    for path, split in zip(paths, splits, strict=True):
+        for document in open_documents(path, options).read():
+            yield document._replace(split=document.split or split) if has_splits else document
+
+
+def _read_files(
+    paths: list[Path], names: list[tuple[str, ...]], options: FileOptions
+) -> Iterator[Document]:
+    """The subfolder is the label, below one for the split if there are such."""
+    tops = {name[0]: _split_of(name[0]) for name in names if len(name) > 1}
+    splits = {split.casefold() for split in tops.values() if split}
+    # A class may be called "train" too, but then it has neither a test nor classes of its own.
+    has_classes = any(len(name) > 2 and tops[name[0]] for name in names)
+    others = {top.casefold() for top, split in tops.items() if not split} - _UNLABELLED
+    has_splits = "train" in splits and (not others or (has_classes and len(splits) > 1))
+    for path, name in zip(paths, names, strict=True):
+        above = list(name[:-1])
+        split = (tops[above[0]] or above[0]) if has_splits and above else None
+        label = next(iter(above[split is not None :]), None)
+        is_unlabelled = label is not None and label.casefold() in _UNLABELLED
+        text = "".join(read_lines(path, options.encoding))
+        missing = is_unlabelled or label == options.missing_label
+        yield Document(text, None if missing else label, split, "/".join(name))
+
+
+def _split_of(name: str) -> str | None:
+    found = _SPLIT.search(name)
+    return found[1] if found else None
 
 
 def _parts(path: Path, folder: Path) -> tuple[str, ...]:
     """The same on every system: macOS decomposes accents, and a name need not be UTF-8."""
-    names = (
-        os.fsencode(part).decode(errors="backslashreplace")
-        for part in path.relative_to(folder).parts
-    )
+    parts = path.relative_to(folder).parts
+    names = (os.fsencode(part).decode(errors="backslashreplace") for part in parts)
     return tuple(unicodedata.normalize("NFC", name) for name in names)
 
 

@@ -1,13 +1,20 @@
 """Documents, and where they come from."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from riemb.errors import InputError
 from riemb.text.labels import Label, is_list
+
+logger = logging.getLogger(__name__)
+
+_SAMPLE_TEXTS, _SENTENCE_WORDS = 100, 4
+Item = TypeVar("Item")
 
 
 class Document(NamedTuple):
@@ -35,37 +42,11 @@ def content_key(paths: Iterable[Path], *options: object) -> str:
     return digest.hexdigest()
 
 
-def memory_source(
-    texts: Iterable[Any],
-    labels: Iterable[Any] | None = None,
-    splits: Iterable[Any] | None = None,
-    ids: Iterable[Any] | None = None,
-) -> Source:
-    """Strings or token lists, read once, with a label, split and id for each if given."""
-    given = {"labels": labels, "splits": splits, "ids": ids}
-    columns: dict[str, list[Any]] = {
-        name: [(as_label if name == "labels" else as_cell)(value) for value in values]
-        for name, values in given.items()
-        if values is not None
-    }
-
-    def read() -> Iterator[Document]:
-        count = 0
-        for count, text in enumerate(texts, 1):
-            cells = (columns.get(name, ())[count - 1 : count] for name in given)
-            yield Document(_text(text, count - 1), *(cell[0] if cell else None for cell in cells))
-        for name, values in columns.items():
-            if len(values) != count:
-                raise InputError(f"got {len(values)} {name} for {count} texts")
-
-    return Source("texts", "the list of texts", read)
-
-
 def as_cell(value: Any) -> str | None:
     if hasattr(value, "item"):
         value = value.item()
-    # NaN is how pandas marks a missing value.
-    return None if value is None or value != value else str(value)
+    # pandas marks a missing value by NaN, which differs from itself, or by NA, which is unsure.
+    return None if value is None or (value != value) is not False else str(value)
 
 
 def as_label(value: Any, cell: Callable[[Any], str | None] = as_cell) -> Label | None:
@@ -76,18 +57,23 @@ def as_label(value: Any, cell: Callable[[Any], str | None] = as_cell) -> Label |
     return sorted(labels) if isinstance(value, Set) else labels
 
 
-def checked_texts(texts: Iterable[Any]) -> Iterator[str | list[str]]:
-    if isinstance(texts, str):
-        raise InputError("expected a list of texts, got one string; put it in a list")
-    return (_text(text, index) for index, text in enumerate(texts))
-
-
-def _text(text: Any, index: int) -> str | list[str]:
-    """The string, or the tokens as a list."""
-    if isinstance(text, str):
-        return text
-    if isinstance(text, Iterable) and not isinstance(text, bytes | dict):
-        tokens = list(text)
-        if all(isinstance(token, str) for token in tokens):
-            return tokens
-    raise InputError(f"text {index} must be a string or a list of strings, got {text!r:.80}")
+def check_tokens(items: Iterable[Item], text_of: Callable[[Item], Any]) -> Iterator[Item]:
+    """The items, unless the first ones' lists of tokens are really lists of sentences."""
+    rest = iter(items)
+    first = list(islice(rest, _SAMPLE_TEXTS))
+    lists = (text for text in map(text_of, first) if isinstance(text, list))
+    tokens = [token for text in lists for token in text[:100] if isinstance(token, str)]
+    spaced = [token for token in tokens if len(token.split()) > 1]
+    if spaced and 2 * len(spaced) >= len(tokens):
+        words = sum(len(token.split()) for token in spaced) / len(spaced)
+        ended = sum(token.rstrip().endswith((".", "!", "?")) for token in spaced)
+        advice = (
+            f"a list is taken for one text's tokens, but these hold blanks, as {spaced[0]!r:.50} "
+            "does. If they are sentences, join each list into one string; if they are phrases, "
+            "write them with _"
+        )
+        if words >= _SENTENCE_WORDS or 2 * ended > len(spaced):
+            raise InputError(advice)
+        logger.warning("%s", advice)
+    yield from first
+    yield from rest

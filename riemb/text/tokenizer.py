@@ -26,6 +26,14 @@ def own_name(part: Callable[..., Any]) -> str:
     return f"{getattr(named, '__module__', None) or 'builtins'}.{named.__qualname__}"
 
 
+def fold_spelling(word: str) -> str:
+    """What spellings share that differ only in case, in invisible marks, or in the dot of İ."""
+    if word.isascii():
+        return word.lower()
+    folded = word.translate(dict.fromkeys(_INVISIBLE)).casefold().replace("i\u0307", "i")
+    return unicodedata.normalize("NFC", folded)
+
+
 class _WordCharacters(dict[int, int | None]):
     """A `str.translate` table that blanks all but letters, digits and combining marks.
 
@@ -76,6 +84,7 @@ class Tokenizer:
     lowercase: bool = True
     split: Splitter | None = field(default=None, compare=False)
     stemmer: str | None = None
+    casing: str | None = None  # "turkish" keeps the dotted and the dotless i apart
 
     def __post_init__(self) -> None:
         if self.kind not in BUILT_IN and "." not in self.kind:
@@ -130,9 +139,11 @@ class Tokenizer:
 
     def normalize(self, text: str) -> str:
         """The text with the case and accents that its tokens would have."""
+        if self.lowercase and self.casing:
+            text = unicodedata.normalize("NFC", text).replace("İ", "i").replace("I", "ı")
         return unicodedata.normalize("NFC", text.lower() if self.lowercase else text)
 
     def describe(self) -> dict[str, Any]:
         """What is stored with a model."""
-        stemmer = {"stemmer": self.stemmer} if self.stemmer else {}
-        return {"kind": self.kind, "lowercase": self.lowercase, **stemmer}
+        later = {name: getattr(self, name) for name in ("stemmer", "casing") if getattr(self, name)}
+        return {"kind": self.kind, "lowercase": self.lowercase, **later}

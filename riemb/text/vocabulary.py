@@ -2,11 +2,13 @@
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from riemb.errors import InputError, UnknownNameError
+from riemb.text.tokenizer import fold_spelling
 
 
 class Vocabulary(Mapping[str, int]):
@@ -42,12 +44,22 @@ class Vocabulary(Mapping[str, int]):
         return self._rows.get(word, default)
 
     def find(self, word: str, normalize: Callable[[str], str]) -> int | None:
-        """The row of a word as it is, as normalized, or failing those in lower case."""
+        """The row of a word: as it is, as normalized, in lower case, or in another spelling."""
         row = self._rows.get(word)
-        if row is None:
-            word = normalize(word)
-            row = self._rows.get(word, self._rows.get(word.lower()))
-        return row
+        if row is not None:
+            return row
+        plain, folded = normalize(word), fold_spelling(word)
+        # The capital of Turkish ı is I.
+        for spelling in plain, plain.lower(), folded, fold_spelling(word.replace("I", "ı")):
+            if (row := self._rows.get(spelling)) is not None:
+                return row
+        return self._respelt.get(folded)
+
+    @cached_property
+    def _respelt(self) -> dict[str, int]:
+        """The first row of each folded spelling that is not a word's own."""
+        pairs = ((fold_spelling(word), row) for row, word in enumerate(self.words))
+        return dict(reversed([(folded, row) for folded, row in pairs if folded != self.words[row]]))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.words)

@@ -91,9 +91,9 @@ def test_a_model_that_does_not_fit_the_judgments_is_refused(train, collection, t
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("q 0 d 1\nq d\n", "line 2: expected"),
+        ("q 0 d 1\nq d\n", "line 2: 2 cells"),
         ("q d 1\nq d 2\n", "another grade"),
-        ("a b c\n", "no judg"),
+        ("a b c\n", "not a number"),
     ],
 )
 def test_bad_judgments_name_their_line(tmp_path, content, message):

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import riemb
-from riemb.datasets.word_files import read_analogies, read_categories, read_pairs
+from riemb.datasets.pairs import read_word_pairs as read_pairs
+from riemb.datasets.word_files import read_analogies, read_categories
 from riemb.evaluation.categorization import purity
 from riemb.io.lines import read_lines
 
@@ -69,7 +70,7 @@ def test_pairs_read_the_same_however_they_were_saved(file, content, encoding):
         (read_pairs, "", "holds no rows"),
         (read_pairs, "a,b,1\nc,d,high\ne,f,2\n", "line 2: the score in column 3, 'high'"),
         (read_pairs, "a,b,1\nc,d,2,5\ne,f,2\n", "line 2: 4 cells"),
-        (read_analogies, "a b c d\na b c\n", "line 2: expected four words"),
+        (read_analogies, "a b c d\na b c\n", "line 2: 3 cells where the table has 4"),
         (read_categories, "x,y,z\na,b,c\n", "head two of them word and category"),
     ],
 )
@@ -121,7 +122,6 @@ def test_the_public_benchmarks_give_the_reference_values_on_glove(model_of):
 
 def test_the_score_may_come_first_and_a_total_row_is_no_pair(tmp_path):
     from riemb.datasets.sentence_pairs import read_own
-    from riemb.datasets.word_files import read_pairs
 
     (path := tmp_path / "pairs.csv").write_text("score,a,b\n7.5,cat,dog\n1,sun,tea\n")
     assert [pair[:3] for pair in read_pairs(path)] == [("cat", "dog", 7.5), ("sun", "tea", 1)]

@@ -33,6 +33,8 @@ def read(tmp_path):
         ("compressed.tsv", gzip.compress(TABLE.encode(), mtime=0)),
         ("bom.tsv", TABLE.encode("utf-8-sig")),
         ("spreadsheet.txt", TABLE.replace("\n", "\r\n").encode("utf-16")),
+        ("unmarked.tsv", TABLE.encode("utf-16-le")),
+        ("unpacked.tsv.gz", TABLE),
         ("cr.tsv", TABLE.replace("\n", "\r")),
         ("unended.tsv", TABLE.rstrip()),
         ("semicolons.csv", TABLE.replace("\t", ";")),
@@ -78,7 +80,7 @@ def test_columns_and_encoding_can_be_named(read):
     ("content", "options", "message"),
     [
         (TABLE.encode("cp1252"), {}, r"line 2: the byte 0xe9.*data\.encoding"),
-        (TABLE.encode("utf-16-le"), {}, "utf-16-le"),
+        (bytes(64), {}, "binary, and not text"),
         (TABLE, {"encoding": "klingon"}, "not a known text encoding"),
         ("topic\tbody\na\tb\n", {}, r"'topic', 'body'.*data\.text_column"),
         (TABLE, {"label_column": "topic"}, "no column 'topic'"),

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -34,9 +35,10 @@ def test_a_grid_has_means_deviations_and_missing_cells(cli):
         "r.jsonl",
         [({"model.r1": a, "model.r2": b, "seed": s}, f1(v)) for (a, b, s), v in scores.items()],
     )
-    assert cli("report", "runs=r.jsonl", "format=markdown", "digits=2")[1].splitlines() == [
+    markdown = cli("report", "runs=r.jsonl", "format=markdown", "digits=2")[1]
+    assert re.sub(r"([ -])\1+", r"\1", markdown).splitlines() == [
         "| classification.macro_f1 (n=2) | r2=1 | r2=2 | r2=10 |",
-        "| --- | --- | --- | --- |",
+        "|-|-|-|-|",
         "| r1=1 | 0.60 ± 0.14 | 0.10 ± 0.00 | 0.40 (n=1) |",
         "| r1=2 | missing | 0.90 (n=1) | missing |",
     ]
@@ -77,7 +79,7 @@ def test_names_stay_text_in_every_format(cli):
     latex = Path("out/table.tex").read_text("utf-8")
     assert r"a\_b \& 5\% \{x\} \textbackslash{}input \textasciitilde{}\$" in latex
     assert r"{[}x]\textbar{}\textless{}b" in latex
-    assert r"| \[x\]\|\<b\> | -0.500 |" in Path("out/table.md").read_text("utf-8")
+    assert r"| \[x\]\|\<b\> | -0.500 |" in " ".join(Path("out/table.md").read_text("utf-8").split())
     assert Path("out/heatmap.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -6,7 +6,7 @@ from riemb.runs.configuration import settings_from_keywords
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.plan import make_plan
 from riemb.runs.resolution import resolve
-from riemb.text.source import memory_source
+from riemb.text.given import memory_source
 from riemb.training.processes import Processes
 
 

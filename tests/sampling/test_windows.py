@@ -7,7 +7,7 @@ from riemb.recipes.recipe import Windows
 from riemb.sampling.windows import SEGMENT_TOKENS, Batch, Sampler
 from riemb.text import Tokenizer
 from riemb.text.cache import load_corpus
-from riemb.text.source import memory_source
+from riemb.text.given import memory_source
 
 
 @pytest.fixture(scope="module")

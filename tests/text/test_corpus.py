@@ -13,7 +13,7 @@ from riemb.text import Tokenizer
 from riemb.text import corpus as corpus_module
 from riemb.text.cache import load_corpus
 from riemb.text.documents import FileOptions, file_source
-from riemb.text.source import memory_source
+from riemb.text.given import memory_source
 
 
 def documents_of(corpus):

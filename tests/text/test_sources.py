@@ -12,7 +12,7 @@ import riemb
 from riemb.text import Tokenizer
 from riemb.text.cache import load_corpus
 from riemb.text.documents import FileOptions, file_source
-from riemb.text.source import memory_source
+from riemb.text.given import memory_source
 
 ROWS = [
     {"id": "007", "label": "a", "text": 'café, "null" NA\u2028nan'},
