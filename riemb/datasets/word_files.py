@@ -1,6 +1,7 @@
 """Reads word benchmarks other than plain pairs: analogies, categories, and pairs in context."""
 
 import re
+import unicodedata
 from bisect import bisect
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def read_categories(path: Path) -> list[tuple[str, str]]:
     for line, cells in table.rows():
         if not cells[category].strip():
             raise InputError(f"{path}, line {line}: {cells[word]!r} has no category")
-        entries.append((cells[word].strip(), cells[category].strip()))
+        first, second = (unicodedata.normalize("NFC", cells[at].strip()) for at in (word, category))
+        entries.append((first, second))
     return entries
 
 

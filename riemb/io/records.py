@@ -15,7 +15,11 @@ Record = tuple[str, dict[str, Any]]
 
 def read_json(path: Path, encoding: str | None) -> Iterator[Record]:
     """One value to a line, or one array of them. A bare string, or a list of tokens, is a text."""
-    lines = ((at, line) for at, line in enumerate(read_lines(path, encoding), 1) if line.strip())
+    lines = (
+        (at, line)
+        for at, line in enumerate(read_lines(path, encoding), 1)
+        if line.strip() and line[:3] != "```"
+    )
     first = list(islice(lines, 2))
     starts = [line.lstrip()[0] for _, line in first]
     if starts[:1] == ["["] and not (starts == ["[", "["] and first[0][1].rstrip().endswith("]")):

@@ -73,7 +73,10 @@ def read_rows(
 
     lines = body()
     for number, line in lines:
-        if not line.strip(f"{delimiter} \t\n"):
+        # A table that was copied from a page of Markdown ends with its fence.
+        if not line.strip(f"{delimiter} \t\n") or (
+            width > 1 and len(line) < 5 and line.strip() == "```"
+        ):
             continue
         cells = line.rstrip("\n").split(delimiter)
         unpaired = '"' in line and quoted is not False and any(map(_opens_quote, cells))

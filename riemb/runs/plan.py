@@ -3,6 +3,7 @@
 import logging
 import math
 import shlex
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from types import MappingProxyType
@@ -155,5 +156,13 @@ def _check_corpus(corpus: Corpus, source: Source, min_count: int) -> None:
                 shlex.quote(f"'{suspects[0]}'" if suspects[0] == "null" else suspects[0]),
             ),
         )
+    spellings: dict[str, str] = {}
+    for label in sorted(labels):
+        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
+        if spellings.setdefault(plain, label) != label:
+            logger.warning(
+                "The labels %r and %r are taken for two classes", spellings[plain], label
+            )
+            break
     if empty := int((lengths == 0).sum()):
         logger.info("%d documents have no known word; they keep their rows, untrained", empty)

@@ -88,7 +88,7 @@ def find_format(path: Path, options: FileOptions) -> str:
         return "fasttext"
     if not lines:
         return "lines"
-    if by_suffix == "json" and start[0] in '{["':
+    if by_suffix == "json" and any(line.lstrip()[0] in '{["' for line in lines[:3]):
         return "json"
     if by_suffix == "table" or options.given or options.separator or options.header:
         return "table"
@@ -138,7 +138,7 @@ def _warn_of_columns(path: Path, options: FileOptions) -> None:
 
 
 def _read_fasttext(path: Path, options: FileOptions) -> Iterator[Document]:
-    for line in read_lines(path, options.encoding):
+    for line in filter(str.strip, read_lines(path, options.encoding)):
         labels = _FASTTEXT_LABEL.findall(line)
         label = labels[0] if len(labels) == 1 else labels or None
         yield make_document(options, _FASTTEXT_LABEL.sub("", line), label, None, None, None)

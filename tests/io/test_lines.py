@@ -35,6 +35,7 @@ def read(tmp_path):
         ("spreadsheet.txt", TABLE.replace("\n", "\r\n").encode("utf-16")),
         ("unmarked.tsv", TABLE.encode("utf-16-le")),
         ("unpacked.tsv.gz", TABLE),
+        ("fenced.tsv", f"```tsv\n{TABLE}```\n"),
         ("cr.tsv", TABLE.replace("\n", "\r")),
         ("unended.tsv", TABLE.rstrip()),
         ("semicolons.csv", TABLE.replace("\t", ";")),

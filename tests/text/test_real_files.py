@@ -206,6 +206,11 @@ def test_a_mark_for_a_missing_label_is_pointed_out_and_can_be_named(train, caplo
     assert train(path, missing_label=-1, min_count=1, **quick).document_labels == [None, "0"]
 
 
+def test_labels_that_differ_only_in_how_they_were_typed_are_pointed_out(train, caplog):
+    train(["a b"] * 5, labels=["x", "y", "X.", "y", "y"], epochs=1, engine="torch", evaluate=False)
+    assert "'X.' and 'x' are taken for two classes" in caplog.text
+
+
 def test_an_archive_is_named_as_one(read, tmp_path):
     with tarfile.open(tmp_path / "data", "w", format=tarfile.GNU_FORMAT) as archive:
         archive.add(INPUTS / "chat.csv", "chat.csv")
