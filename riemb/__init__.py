@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from riemb._moved import MovedModules
 
 if TYPE_CHECKING:
+    from riemb.aligning import align
     from riemb.api import train
     from riemb.evaluation.tasks import evaluate
     from riemb.indexing import index
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Model",
     "SentenceEncoder",
+    "align",
     "all_but_the_top",
     "evaluate",
     "export",
@@ -36,6 +38,7 @@ _HOMES = {
     "Model": "riemb.model",
     "load": "riemb.model",
     "train": "riemb.api",
+    "align": "riemb.aligning",
     "index": "riemb.indexing",
     "evaluate": "riemb.evaluation.tasks",
     "export": "riemb.queries.export",

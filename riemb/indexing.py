@@ -2,15 +2,13 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from riemb.devices import allowed_cpus
 from riemb.errors import InputError
 from riemb.model import Model
 from riemb.runs.indexing import Densities, index_source
-from riemb.runs.inputs import find_source, given_source
+from riemb.runs.inputs import find_source, given_source, with_full_path
 from riemb.runs.run_files import DOCUMENT_TABLES
 from riemb.runs.settings import InputSettings
 from riemb.text.source import Source
@@ -66,9 +64,8 @@ def index_documents(
     if not 0 <= whitening <= 1:
         raise InputError(f"whitening must be between 0 and 1, got {whitening!r}")
     how = Densities(DEFAULT_RANK if rank is None else rank, whitening, threads or allowed_cpus())
-    # The index may be searched from any folder.
-    where = {"name": source.name, "path": data.path and str(Path(data.path).expanduser().resolve())}
-    indexed = index_source(run, source, asdict(data) | where, how, add)
+    where = with_full_path(data) | {"name": source.name}
+    indexed = index_source(run, source, where, how, add)
     if add:  # the two models must not share their words
         indexed.tables |= {
             k: t.clone() for k, t in indexed.tables.items() if k not in DOCUMENT_TABLES

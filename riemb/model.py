@@ -2,6 +2,7 @@
 
 import math
 import os
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ from riemb.recipes.losses import Objective
 from riemb.runs.folder import claim, open_run
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.run_files import FILES, MANIFEST, Run, with_tokenizer
-from riemb.runs.vector_runs import first_words, run_of_vectors
+from riemb.runs.vector_runs import commonest_words, run_of_points, run_of_vectors
 from riemb.text.bags import Bags, Texts
 from riemb.text.bm25 import Bm25
 from riemb.text.given import checked_texts
@@ -55,6 +56,7 @@ class Model(nn.Module):
     # What was added after the first release has a default here, for that release's pickles.
     _objective: Objective | None = None
     _collection: Collection | None = None
+    _checksum: int | None = None  # of the tables as they were given
     _bm25: Bm25 | None = None  # made by the first hybrid search
 
     def __init__(self, run: Run) -> None:
@@ -76,6 +78,7 @@ class Model(nn.Module):
                 self, name, None if points is None else ManifoldEmbedding(shapes[name][0], points)
             )
         self.register_buffer("document_lengths", run.document_lengths, persistent=False)
+        self._checksum = self._present_checksum()
 
     @classmethod
     def from_vectors(
@@ -84,10 +87,17 @@ class Model(nn.Module):
         """A model of Euclidean `(words, d)` vectors, whose words come commonest first."""
         return cls(run_of_vectors(words, vectors, tokenizer))
 
+    @classmethod
+    def from_points(
+        cls, words: Iterable[str], points: ArrayLike, manifold: str | type[MatrixManifold]
+    ) -> "Model":
+        """A model of `(words, d, r)` points. Points that are off the manifold are refused."""
+        return cls(run_of_points(words, points, manifold))
+
     @property
     def vectors(self) -> Tensor:
-        """A signed `(words, d)` vector for each word. Subspaces and covariances have none."""
-        return self.geometry.words.vectors(self.words.points)
+        """A copy of the words' signed `(words, d)` vectors. Subspaces and covariances have none."""
+        return self.geometry.words.vectors(self.words.points).clone()
 
     @property
     def document_ids(self) -> list[str | None] | None:
@@ -129,12 +139,26 @@ class Model(nn.Module):
         """The distance that kNN uses, for the same arguments as `similarity`."""
         return self._comparing(a, b).distance(self._point(a), self._point(b))
 
-    def neighbors(self, word: str, k: int = 10) -> list[tuple[str, float]]:
-        """The k other words most similar to this one, with their similarities."""
-        row = self.row(word)
-        score, points = self.geometry.similarity.pairwise_query, self.words.points
-        found = top_scores(score, points[row, None], points, _positive(k), self._other_words(row))
-        return self._named(*found)[0]
+    def neighbors(self, word: str | ArrayLike, k: int = 10) -> list[tuple[str, float]]:
+        """The k other words most similar to this one, with their similarities.
+
+        In place of a word, give a `(d, r)` point or a `(d,)` vector; then no word is left out.
+        """
+        points = self.words.points
+        if isinstance(word, str):
+            point, allowed = self._point(word), self._other_words(self.row(word))
+        else:
+            point, allowed = torch.as_tensor(word).detach().to(points), None
+            point = point[:, None] if point.ndim == 1 else point
+            if point.ndim != 2 or len(point) != points.shape[1] or not point.isfinite().all():
+                raise InputError(
+                    f"expected a word, or finite numbers of shape ({points.shape[1]},) or "
+                    f"({points.shape[1]}, r); got shape {tuple(point.shape)}"
+                )
+            if self.geometry.words.vectors_only and point.shape[1] > 1 and not self._collection:
+                raise InputError(f"this model's words are vectors; got shape {tuple(point.shape)}")
+        score = self._comparing(point).pairwise_query
+        return self._named(*top_scores(score, point[None], points, _positive(k), allowed))[0]
 
     def embed(
         self, texts: Texts, *, epochs: int | None = None, threads: int | None = None
@@ -198,7 +222,7 @@ class Model(nn.Module):
         """
         question = [[self.row(word) for word in (a, b, c)]]
         rows = torch.tensor(question, device=self.words.weight.device)
-        return self._named(*solve_analogies(self.words, rows, _positive(k), None, unit_length))[0]
+        return self._named(*solve_analogies(self.words, rows, _positive(k), unit_length))[0]
 
     def element(self, word: str | Tensor) -> Tensor:
         """The group element of a word or of points: a real matrix, on `spd` and `rotation`."""
@@ -252,14 +276,26 @@ class Model(nn.Module):
         else:
             raise InputError(f"vectors must be words, contexts or sum, got {vectors!r}")
         # Saved, it must not pass for the run that it came from.
-        run.identity = {"vectors": vectors}
+        run.identity, run.metrics = {"vectors": vectors}, {}
         return Model(run)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a run folder. A run that is already there is replaced only with `overwrite`."""
+        """Write a run folder. A run that is already there is replaced only with `overwrite`.
+
+        If the tables were edited, their old scores are dropped.
+        """
+        if self._checksum not in (None, checksum := self._present_checksum()):
+            self.metrics, self._identity, self._checksum = {}, {"edited": True}, checksum
         with claim(Path(path).expanduser()) as folder:
             folder.check_empty(overwrite)
             folder.commit(self._as_run())
+
+    def _present_checksum(self) -> int:
+        checksum = 0
+        for weight in self.parameters():
+            for block in weight.detach().split(max(1, (1 << 22) // weight.shape[1])):
+                checksum = zlib.crc32(block.float().cpu().contiguous().numpy().data, checksum)
+        return checksum
 
     def _as_run(self) -> Run:
         tables = {name: getattr(self, name, None) for name in _TABLES}
@@ -279,7 +315,7 @@ class Model(nn.Module):
         )
 
     def _point(self, item: str | Tensor) -> Tensor:
-        return self.words.points[self.row(item)] if isinstance(item, str) else item
+        return self.words.points[self.row(item)].clone() if isinstance(item, str) else item
 
     def _comparing(self, *items: str | Tensor) -> Similarity:
         """The documents' similarity if any of these points has more columns than a word."""
@@ -338,8 +374,8 @@ def load(
 
     A run folder names your own classes and functions, but never imports them. So give its
     `manifold` and `similarity` again to open it, its `tokenizer` to read new text, and its
-    `objective` to embed. `limit` takes the first words only. `encoding` is a vector file's, if it
-    is not UTF-8.
+    `objective` to embed. `limit` takes the commonest words only. `encoding` is a vector file's, if
+    it is not UTF-8.
     """
     target, path = find_device(device), Path(path).expanduser()
     if path.is_file() and path.name in FILES and (path.parent / MANIFEST).exists():
@@ -348,5 +384,5 @@ def load(
         run = with_tokenizer(run_of_vectors(*read_vectors(path, limit, encoding)), tokenizer)
     else:
         own = OwnParts(manifold, tokenizer, similarity, objective)
-        run = first_words(open_run(path, own), limit)
+        run = commonest_words(open_run(path, own), limit)
     return Model(run).to(target)

@@ -1,16 +1,24 @@
-"""Layers that bring riemb's points into ordinary PyTorch networks."""
+"""Layers and batches that bring riemb's points into ordinary PyTorch programs."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from riemb.errors import InputError
 from riemb.geometry import ManifoldEmbedding, MatrixManifold
 from riemb.model import Model
+from riemb.recipes.recipe import Windows
+from riemb.runs.settings import from_stored
+from riemb.sampling.windows import Sampler
 from riemb.text.bags import Bags, Texts
 
-__all__ = ["Embedding", "InvariantFeatures"]
+__all__ = ["Embedding", "InvariantFeatures", "Pairs", "batches"]
+
+_CHUNK_PAIRS = 1 << 20
 
 
 class Embedding(ManifoldEmbedding):
@@ -76,10 +84,59 @@ class InvariantFeatures(nn.Module):
             raise InputError(
                 f"expected points of shape (..., {manifold.dim}, r), got {tuple(points.shape)}"
             )
-        if not self._unsigned:
-            vectors = manifold.vectors(points) if manifold.has_vectors else manifold.flatten(points)
-            return vectors if self.directions is None else self.directions(vectors)
-        if self.directions is not None:
+        if self.directions is None:
+            return manifold.invariant_features(points)
+        if self._unsigned:
             return torch.linalg.vector_norm(self.directions(points.mT), dim=-2)
-        rows, columns = torch.triu_indices(manifold.dim, manifold.dim, device=points.device)
-        return (points @ points.mT)[..., rows, columns] * (1 + (rows != columns).to(points)).sqrt()
+        return self.directions(manifold.invariant_features(points))
+
+
+class Pairs(NamedTuple):
+    """Row numbers, for n pairs of a centre word and one word of its window."""
+
+    words: Tensor  # (n,) the centre words
+    contexts: Tensor  # (n,)
+    negatives: Tensor  # (n, negatives) words to stand in for the centre; now and then it is itself
+    documents: Tensor  # (n,) the place of each pair's text among the texts
+
+
+def batches(model: Model, texts: Texts, batch_size: int, *, epoch: int = 0) -> Iterator[Pairs]:
+    """One shuffled pass over the texts, on the model's device, for a training loop of your own.
+
+    The window, the negatives and the subsampling are those that the model was trained with. Each
+    `epoch` has draws of its own.
+    """
+    if batch_size < 1:
+        raise InputError(f"batch_size must be at least 1, got {batch_size}")
+    bags, settings = model.bags(texts), from_stored(model.settings)
+    if len(bags.tokens) == 0:
+        raise InputError("the texts have no known word")
+    train, device = settings.train, model.words.weight.device
+    windows = Windows(train.window, train.negatives, train.subsample, train.shuffle)
+    counts = model.vocabulary.counts
+    counts = counts if counts.any() else np.bincount(bags.tokens, minlength=len(counts))
+    sampler = Sampler(bags, counts, windows, settings.seed, device)
+    return _in_batches(_pairs(sampler, train.window, epoch, settings.seed), batch_size)
+
+
+def _pairs(sampler: Sampler, reach: int, epoch: int, seed: int) -> Iterator[Pairs]:
+    generator = torch.Generator().manual_seed((seed << 20) + epoch)
+    for chunk in sampler.chunks(epoch, -(-sampler.tokens * reach // _CHUNK_PAIRS)):
+        drawn = sampler.draw(chunk)
+        offsets = torch.arange(-reach, reach + 1, device=drawn.tokens.device)
+        inside = (offsets >= -drawn.before[:, None]) & (offsets <= drawn.after[:, None])
+        places = (inside & (offsets != 0)).nonzero()
+        at, slot = places[torch.randperm(len(places), generator=generator)].T
+        words, contexts = drawn.tokens[at], drawn.tokens[at + offsets[slot]]
+        yield Pairs(words, contexts, drawn.negatives[at], drawn.documents[at])
+
+
+def _in_batches(chunks: Iterator[Pairs], size: int) -> Iterator[Pairs]:
+    """Only the last batch is short."""
+    rest = None
+    for chunk in chunks:
+        parts = chunk if rest is None else map(torch.cat, zip(rest, chunk, strict=True))
+        *full, rest = map(Pairs._make, zip(*(part.split(size) for part in parts), strict=True))
+        yield from full
+    if rest is not None and len(rest.words):
+        yield rest

@@ -42,7 +42,7 @@ def toy_files(tmp_path, monkeypatch):
     files = {
         **dict.fromkeys(["corpus.txt", "data/wikipedia.txt"], "\n".join(texts)),
         **dict.fromkeys(
-            [f"data/{name}.tsv" for name in ("20news", "movie-reviews", "imdb")],
+            ["posts.tsv", *(f"data/{name}.tsv" for name in ("20news", "movie-reviews", "imdb"))],
             "label\ttext\n" + labelled,
         ),
         **dict.fromkeys(

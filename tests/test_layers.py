@@ -19,10 +19,11 @@ LAYERS += [
     "model",
     "nn",
     "indexing",
+    "aligning",
     "evaluation",
     "reporting",
 ]
-LAYERS += ["api", "estimators", "cli"]
+LAYERS += ["watching", "api", "estimators", "cli"]
 MODULES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8"))
     for path in PACKAGE.rglob("*.py")

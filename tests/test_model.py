@@ -70,3 +70,47 @@ def test_loading_needs_neither_hydra_nor_numba(model, tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("[]\n", "")
+
+
+def test_what_a_model_returns_is_a_copy(train):
+    model = train()
+    before = model.words.weight.detach().clone()
+    model.vectors.zero_()
+    model.words([0]).detach().zero_()
+    assert torch.equal(model.words.weight, before)
+
+
+def test_no_cosine_passes_one():
+    vectors = torch.randn(200, 50).repeat_interleave(2, 0)
+    model = riemb.Model.from_vectors([f"w{n}" for n in range(400)], vectors)
+    twins = [model.neighbors(f"w{n}", k=1)[0][1] for n in range(400)]
+    assert 0.9999 < min(twins) <= max(twins) <= 1
+    assert model.similarity(model.words.points, model.words.points).max() <= 1
+
+
+def test_neighbours_of_a_computed_point(train):
+    model = train(model="grassmann", r1=2)
+    point = model.words.points[model.row("iron")]
+    assert model.neighbors(point, k=4)[1:] == model.neighbors("iron", k=3)
+    assert model.neighbors(point[:, 0].numpy(), k=1)[0][0] == "iron"
+    with pytest.raises(ValueError, match=r"shape \(16,\)"):
+        model.neighbors(torch.ones(5))
+
+
+def test_edited_weights_lose_their_scores(train, tmp_path):
+    model = train()
+    model.save(tmp_path / "same")
+    model.documents.weight.data[0] *= -1
+    model.save(tmp_path / "edited")
+    assert riemb.load(tmp_path / "same").metrics
+    assert not riemb.load(tmp_path / "edited").metrics
+
+
+def test_after_a_warm_start_the_commonest_words_go_by_their_counts(train, tmp_path):
+    train(output=tmp_path / "old")
+    more = train(["new " * 2000 + "apple"], warm_start=tmp_path / "old", output=tmp_path / "more")
+    assert more.vocabulary.words[-1] == "new"
+    assert "new" in riemb.load(tmp_path / "more", limit=2).vocabulary
+    riemb.export(more, tmp_path / "words.txt")
+    name, *numbers = (tmp_path / "words.txt").read_text("utf-8").splitlines()[1].split()
+    assert (name, list(map(float, numbers))) == ("new", pytest.approx(more.vectors[-1].tolist()))

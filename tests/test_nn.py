@@ -8,6 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from torch.testing import assert_close
 
+import riemb.nn
 from riemb.estimators import DocumentEmbedder
 from riemb.geometry import Grassmann, LongMatrix, ManifoldEmbedding, Spectahedron
 from riemb.nn import Embedding, InvariantFeatures
@@ -90,3 +91,18 @@ def test_the_transformer_works_in_a_pipeline_and_a_grid_search(topics):
         90,
         len(embedder.get_feature_names_out()),
     )
+
+
+def test_batches_hold_each_pair_of_one_pass(train):
+    model = train(window=1, negatives=3)
+    texts = ["apple pear plum", "iron zinc"]
+    found = list(riemb.nn.batches(model, texts, 4))
+    assert [len(batch.words) for batch in found] == [4, 2]
+    words, contexts, negatives, documents = map(torch.cat, zip(*found, strict=True))
+    names = model.vocabulary.words
+    pairs = {
+        (names[w], names[c], int(d)) for w, c, d in zip(words, contexts, documents, strict=True)
+    }
+    one_way = {("apple", "pear", 0), ("pear", "plum", 0), ("iron", "zinc", 1)}
+    assert pairs == one_way | {(b, a, d) for a, b, d in one_way}
+    assert negatives.shape == (6, 3)

@@ -4,6 +4,7 @@
   riemb evaluate checkpoint=runs/mine task=analogy data.path=questions.txt
   riemb evaluate checkpoint=runs/mine task=clustering baselines=true
   riemb evaluate checkpoint=glove.txt task=sts encoder=sif
+  riemb evaluate checkpoint=runs/grid task=clustering      every cell, which keeps its scores
   riemb evaluate checkpoint=runs/papers task=retrieval data=scifact baselines=true
 
 For words: word_similarity, analogy, categorization, contextual_similarity, isotropy.
@@ -14,14 +15,14 @@ sentiment, sts.
 import json
 import logging
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_scores
 from riemb.cli.query import Query
-from riemb.errors import InputError
+from riemb.errors import InputError, UserError
 from riemb.runs.settings import TaskSettings, one_of, setting
 
 logger = logging.getLogger(__name__)
@@ -48,6 +49,10 @@ class Evaluate(Query):
 
 def run(arguments: list[str]) -> None:
     query = parse(Evaluate, arguments, __doc__)
+    folder = Path(query.checkpoint or "").expanduser()
+    if query.checkpoint and folder.is_dir() and next(folder.glob("*/**/model.json"), None):
+        _evaluate_grid(query, folder)
+        return
     task, model = query.task.name, query.load()
     if query.output is not None and task != "isotropy":
         raise InputError(
@@ -74,3 +79,37 @@ def run(arguments: list[str]) -> None:
         ).expanduser()
         draw_isotropy(model.vectors, model.vocabulary.counts, path)
         logger.info("The spectrum and the top two components are drawn in %s", path)
+
+
+def _evaluate_grid(query: Evaluate, folder: Path) -> None:
+    """Score each run in a sweep's folder, and store the scores there for `riemb report`."""
+    from riemb.evaluation.scoring import store_scores
+    from riemb.runs.folder import claim
+    from riemb.runs.grids import finished_runs
+    from riemb.runs.run_files import finite_scores
+
+    if query.vectors != "words" or query.limit or query.output:
+        raise InputError(
+            "a grid stores each run's own scores, so it takes no vectors, limit or output"
+        )
+    file = Path(query.data.path).expanduser() if query.data.path else None
+    results, failures = {}, 0
+    for path in finished_runs(folder):
+        name = path.relative_to(folder).as_posix()
+        try:
+            with claim(path) as claimed:
+                model = replace(query, checkpoint=str(path)).load()
+                store_scores(model, claimed, query.task, data=query.data.name, file=file)
+        except UserError as error:
+            logger.warning("%s: %s", name, error)
+            failures += 1
+            continue
+        for key, scores in model.metrics.items():
+            if {"auto", key.split("/")[0]} & set(query.task.name.split("+")):
+                results[f"{name} {key}"] = scores
+    if query.format == "json":
+        print(json.dumps(finite_scores(results), indent=2))
+    elif results:
+        print_scores("run", results)
+    if failures:
+        raise InputError(f"{failures} of the runs in {folder} could not be scored")

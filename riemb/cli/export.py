@@ -5,6 +5,7 @@
 
 The suffix chooses the format: .bin for word2vec binary, .npy for NumPy, .tsv for TensorBoard's
 projector, and any other for word2vec text. A further .gz, .bz2 or .xz compresses the file.
+format=csv is for spreadsheets.
 """
 
 from dataclasses import dataclass
@@ -21,7 +22,10 @@ class Export(Query):
     output: str | None = setting(None, "the file to write")
     table: str = setting("words", "what to write", one_of("words", "senses", "documents"))
     format: str | None = setting(
-        None, "null: by the suffix", one_of("text", "binary", "npy", "projector")
+        None, "null: by the suffix", one_of("text", "binary", "npy", "projector", "csv")
+    )
+    coordinates: str = setting(
+        "stored", "similarity: distances follow the model's own", one_of("stored", "similarity")
     )
     overwrite: bool = setting(False, "replace files that are already there")
 
@@ -31,6 +35,11 @@ def run(arguments: list[str]) -> None:
     if not query.output:
         raise InputError("name the file to write with output=FILE")
     paths, count, form = riemb.export(
-        query.load(), query.output, query.table, format=query.format, overwrite=query.overwrite
+        query.load(),
+        query.output,
+        query.table,
+        format=query.format,
+        overwrite=query.overwrite,
+        coordinates=query.coordinates,
     )
     print(f"{count:,} vectors of {query.table}: {' and '.join(map(str, paths))}\n{form}")

@@ -1,6 +1,5 @@
 """Prepares a command line for Hydra, whose grammar trips on ordinary paths and on flag order."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,7 +27,6 @@ _FREE_TEXT = {
     "task.score_column",
     *(f"data.{name}_column" for name in ("text", "label", "id", "split")),
 }
-_LONGEST_NAME = 120
 
 
 def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
@@ -57,6 +55,8 @@ def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
     overrides = [f"hydra.sweep.dir={_quoted(str(folder))}"] * (
         is_sweep and "hydra.sweep.dir" not in given
     )
+    if given.get("hydra/sweeper") == "optuna" and "hydra.sweeper.direction" not in given:
+        overrides.append("hydra.sweeper.direction=maximize")
     for key, value in pairs:
         key = "task.name" if key == "task" else key
         name = key.lstrip("+")
@@ -89,14 +89,3 @@ def cell_values(cell_overrides: Iterable[str], swept: set[str]) -> dict[str, str
     parsed = OverridesParser.create().parse_overrides(list(cell_overrides))
     values = {override.key_or_group: override.value() for override in parsed}
     return {key: str(values[key]) for key in sorted(swept & values.keys())}
-
-
-def cell_name(values: dict[str, str]) -> str:
-    """A folder name for a sweep's cell, such as `model.r1=1,seed=0`."""
-    pairs = values.items()
-    exact = ",".join(f"{key}={value}" for key, value in pairs)
-    safe = ",".join(f"{key}={re.sub(r'[^A-Za-z0-9_.+-]+', '_', value)}" for key, value in pairs)
-    if safe == exact and len(safe) <= _LONGEST_NAME:
-        return safe
-    # Different values must never share a folder.
-    return f"{safe[:_LONGEST_NAME]}-{hashlib.sha256(exact.encode()).hexdigest()[:8]}"

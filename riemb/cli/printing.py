@@ -13,7 +13,8 @@ def print_table(rows: Iterable[Sequence[str]]) -> None:
 def print_scores(heading: str, results: dict[str, dict[str, float]]) -> None:
     """One line for each result, with a column for each metric."""
     rows = [{heading: name, **_cells(scores)} for name, scores in results.items()]
-    print_table([list(rows[0]), *(list(row.values()) for row in rows)])
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    print_table([names, *([row.get(name, "") for name in names] for row in rows)])
 
 
 def _cells(scores: dict[str, float]) -> dict[str, str]:

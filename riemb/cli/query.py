@@ -30,7 +30,7 @@ class Query:
     vectors: str = setting(
         "words", "what stands for a word; sum is both, centred", one_of("words", "contexts", "sum")
     )
-    limit: int | None = setting(None, "take only the first so many words", between(1))
+    limit: int | None = setting(None, "take only the commonest so many words", between(1))
     encoding: str | None = setting(None, "a vector file's; null: UTF-8")
     device: str = setting("auto", "cpu, cuda, cuda:N or auto")
     manifold: OwnManifold = field(default_factory=OwnManifold)

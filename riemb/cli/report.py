@@ -2,8 +2,9 @@
 
   riemb report runs=runs/grid
   riemb report runs=runs/grid metric=nmi rows=model.r1 columns=model.r2 format=latex
+  riemb report runs=runs/grid select=validation format=booktabs
 
-It prints the table, and writes it as Markdown, CSV and LaTeX beside a heat map, the loss curves
+It prints the table, and writes it as Markdown, CSV and LaTeX beside a heat map, the curves
 and runs.jsonl. That file holds the runs' settings and scores, and can stand in for their folder.
 """
 
@@ -24,7 +25,12 @@ class Report:
     metric: str | None = setting(None, "TASK, METRIC or TASK.METRIC, or several; null: the first")
     rows: str | None = setting(None, "the keys down the side; null: those that vary")
     columns: str | None = setting(None, "the keys across; also metric, or source")
-    format: str = setting("table", "what to print", one_of("table", "markdown", "csv", "latex"))
+    format: str = setting(
+        "table", "what to print", one_of("table", "markdown", "csv", "latex", "booktabs")
+    )
+    select: str | None = setting(
+        None, "pick each cell's other keys by this split", one_of("validation")
+    )
     digits: int = setting(3, "decimal places", between(0, 12))
     output: str | None = setting(None, "where to write; null: report, in a folder of runs")
 
@@ -33,15 +39,19 @@ def run(arguments: list[str]) -> None:
     query = parse(Report, arguments, __doc__)
     if not query.runs:
         raise InputError("name the sweep's folder with runs=FOLDER")
-    from riemb.reporting.formats import FORMATS
+    from riemb.reporting.formats import FORMATS, describe_picks
+    from riemb.reporting.picking import pick
     from riemb.reporting.records import collect
     from riemb.reporting.tables import arrange, offered_metrics
 
     whole = Path(query.runs).expanduser()
     paths = [whole] if whole.exists() else [Path(part).expanduser() for part in _listed(query.runs)]
     records = collect(paths)
-    table = arrange(records, *map(_listed, (query.metric, query.rows, query.columns)))
+    layout = _listed(query.metric), _listed(query.rows), _listed(query.columns)
+    table, picks = pick(records, *layout) if query.select else (arrange(records, *layout), [])
     print(FORMATS[query.format][1](table, query.digits), end="")
+    if picks:
+        print(describe_picks(picks, query.format, query.digits), end="")
     if query.metric is None:
         logger.info("metric= chooses among %s", ", ".join(offered_metrics(records)))
     trained = [record for record in records if record.log]
@@ -54,18 +64,15 @@ def run(arguments: list[str]) -> None:
 
     home = next((path for path in paths if path.is_dir()), Path())
     output = Path(query.output).expanduser() if query.output else home / "report"
-    texts = {
-        f"table.{suffix}": write(table, query.digits)
-        for suffix, write in FORMATS.values()
-        if suffix != "txt"
-    }
+    forms = "markdown", "csv", "booktabs" if query.format == "booktabs" else "latex"
+    texts = {f"table.{FORMATS[form][0]}": FORMATS[form][1](table, query.digits) for form in forms}
     texts["runs.jsonl"] = "".join(record.to_json() + "\n" for record in records)
     for name, text in texts.items():
         with written_aside(output / name) as draft:
             draft.write_text(text, "utf-8", newline="\n")
     draw_heat_map(table, query.digits, output / "heatmap.png")
     if trained:
-        draw_losses(trained, varying_keys(records), output / "loss.png")
+        draw_losses(trained, varying_keys(records), layout[0], output / "loss.png")
     logger.info("The tables and figures are in %s", output)
 
 

@@ -1,25 +1,32 @@
 """Runs the cells of a sweep so that one's failure spares the rest, and says how each ended."""
 
+import hashlib
+import math
 import secrets
 import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from riemb.cli import explain
-from riemb.cli.overrides import cell_name, cell_values, swept_keys
+from riemb.cli.overrides import cell_values, swept_keys
 from riemb.cli.printing import print_table
 from riemb.errors import InputError
 from riemb.runs import cells
 from riemb.runs.configuration import to_settings
 from riemb.runs.settings import Settings
 
-# Trains a run; gives whether it had to, and its scores as text.
-Train = Callable[[Settings], tuple[bool, str]]
+
+class Trained(NamedTuple):
+    folder: Path | None
+    had_to: bool  # false if the folder held the run already
+    summary: str
+    validation: float  # the first score on a validation split, or NaN
 
 
 @dataclass
@@ -30,33 +37,48 @@ class Sweep:
     swept: set[str]
     launch: str = field(default_factory=lambda: secrets.token_hex(8))
 
-    def run_cell(self, config: DictConfig, train: Train, reports: bool) -> None:
+    def run_cell(
+        self,
+        config: DictConfig,
+        train: Callable[[Settings, dict[str, str]], Trained],
+        reports: bool,
+    ) -> float:
+        """Gives the validation score, which a sweeper such as Optuna's maximises."""
         hydra = HydraConfig.get()
         grid = hydra.sweeper.get("params") or {}
         swept = self.swept | swept_keys(f"{key}={values}" for key, values in grid.items())
         values = cell_values(hydra.overrides.task, swept)
-        cell = cells.Cell(cell_name(values), values, self.launch)
+        cell = cells.Cell(cells.cell_name(values), values, self.launch)
+        key = hashlib.sha256(repr(sorted(hydra.overrides.task)).encode()).hexdigest()[:16]
 
         def report(status: str, detail: str = "") -> None:
             if reports:
-                cells.write_cell(self.folder, cell._replace(status=status, detail=detail))
+                cells.write_cell(self.folder, key, cell._replace(status=status, detail=detail))
 
         report(cells.UNFINISHED)
         try:
             settings = to_settings(Settings, config)
             if settings.triangular and settings.model.r1 > settings.model.r2:
                 report(cells.SKIPPED, "r1 > r2")
-                return
-            if settings.output is not None:
-                settings.output = str(Path(settings.output, cell.name))
-            trained, scores = train(settings)
-            report(cells.DONE if trained else cells.KEPT, scores)
+                return math.nan
+            trained = train(settings, values)
+            if settings.output is not None and trained.folder is not None:
+                is_root = trained.folder == Path(settings.output).expanduser()
+                cell = cell._replace(name="" if is_root else trained.folder.name)
+            if reports and math.isnan(trained.validation) and "direction" in hydra.sweeper:
+                raise InputError(
+                    "the sweeper needs a validation score; give the data a split named validation, "
+                    "or set task.validation=0.2"
+                )
+            report(cells.DONE if trained.had_to else cells.KEPT, trained.summary)
+            return trained.validation
         except Exception as error:
             if (message := explain(error)) is None:
                 traceback.print_exc()
             message = message or f"{type(error).__name__}: {error}"
             print(f"riemb: error: {cell.name or 'the run'}: {message}", file=sys.stderr)
             report(cells.FAILED, message)
+            return math.nan
 
     def summarize(self) -> None:
         """Print each cell's status, and raise if any is not done."""

@@ -9,6 +9,7 @@ Each model has tuned defaults of its own; add --cfg job to see them.
 """
 
 import logging
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ from riemb.cli import log_to_stderr
 from riemb.cli.arguments import describe, wants_help
 from riemb.cli.overrides import prepare, swept_keys
 from riemb.cli.printing import figures
-from riemb.cli.sweep import Sweep
+from riemb.cli.sweep import Sweep, Trained
 from riemb.errors import InputError
 from riemb.runs.configuration import (
     CONFIG_FOLDER,
@@ -48,8 +49,8 @@ def run(arguments: list[str]) -> None:
         sweep = Sweep(folder, swept_keys(overrides))
 
         @hydra.main(str(CONFIG_FOLDER), "train", version_base="1.3")
-        def job(config: DictConfig) -> None:
-            _job(config, sweep)
+        def job(config: DictConfig) -> float:
+            return _job(config, sweep)
 
         try:
             job()
@@ -64,17 +65,16 @@ def run(arguments: list[str]) -> None:
         join_processes().leave()
 
 
-def _job(config: DictConfig, sweep: Sweep) -> None:
+def _job(config: DictConfig, sweep: Sweep) -> float:
     # A launcher may run this in another process.
     log_to_stderr()
     launch = HydraConfig.get()
     if launch.mode != RunMode.MULTIRUN:
-        _train(to_settings(Settings, config))
-        return
+        return _train(to_settings(Settings, config)).validation
     if (at_once := launch.launcher.get("n_jobs")) and config.train.threads is None:
         config.train.threads = _threads_each(at_once)
     is_follower = os.environ.get("WORLD_SIZE", "1") != "1" and os.environ.get("RANK", "0") != "0"
-    sweep.run_cell(config, _train, reports=not is_follower)
+    return sweep.run_cell(config, _train, reports=not is_follower)
 
 
 def _threads_each(jobs: int) -> int:
@@ -87,7 +87,7 @@ def _threads_each(jobs: int) -> int:
     return max(1, allowed_cpus() // at_once)
 
 
-def _train(settings: Settings) -> tuple[bool, str]:
+def _train(settings: Settings, cell: dict[str, str] | None = None) -> Trained:
     # Imported late, so that help and mistyped keys do not wait for torch.
     from riemb.api import run_training
     from riemb.training.processes import join_processes
@@ -96,13 +96,15 @@ def _train(settings: Settings) -> tuple[bool, str]:
     if not processes.leads:
         logging.getLogger("riemb").setLevel(logging.WARNING)
     model, folder, trained = run_training(
-        settings, default_parent=Path("runs"), show_progress=True, processes=processes
+        settings, default_parent=Path("runs"), show_progress=True, processes=processes, cell=cell
     )
     if model is None:
-        return trained, ""
+        return Trained(None, trained, "", math.nan)
     lines = [f"{task}: {_listed(scores)}" for task, scores in model.metrics.items()]
     print(*lines, f"run folder: {folder}", sep="\n", flush=True)
-    return trained, lines[0] if lines else ""
+    held_out = (scores for task, scores in model.metrics.items() if task.endswith("/validation"))
+    first = next((value for scores in held_out for value in scores.values()), math.nan)
+    return Trained(folder, trained, lines[0] if lines else "", first)
 
 
 def _listed(scores: dict[str, float]) -> str:
@@ -120,6 +122,8 @@ def _hydra_command_line(arguments: list[str]) -> Iterator[None]:
         cause = error.__cause__
         detail = f": {cause}" if isinstance(cause, OmegaConfBaseException) else ""
         message = str(error).split("\nSee ")[0].split("\n\nConfig search path")[0].strip()
+        if "hydra/sweeper" in message:
+            detail += "; Optuna's sweeper comes with riemb's optuna extra"
         if "hydra/launcher" in message:
             detail += "; the joblib and Slurm launchers come with riemb's cluster extra"
         raise InputError(message + detail.split("\n")[0]) from error

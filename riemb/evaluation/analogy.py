@@ -7,6 +7,7 @@ import torch
 
 from riemb.datasets.word_files import read_analogies
 from riemb.evaluation.word_task import WordTask
+from riemb.geometry import ManifoldEmbedding
 from riemb.model import Model
 from riemb.queries.analogy import solve_analogies
 from riemb.runs.settings import TaskSettings
@@ -20,12 +21,18 @@ _MOST_SPELLINGS = 10
 
 
 def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str, float]]:
-    counts, spellings = {}, list(map(fold_spelling, model.vocabulary.words[:COMMON_WORDS]))
+    common, words = (
+        sorted(model.vocabulary.commonest_first()[:COMMON_WORDS]),
+        model.vocabulary.words,
+    )
+    table = ManifoldEmbedding(model.geometry.words, model.words.points[common])
+    counts, spellings = {}, [fold_spelling(words[row]) for row in common]
+    places: dict[int | None, int] = {row: place for place, row in enumerate(common)}
     for section, questions in read_analogies(path).items():
-        found = ([model.find(word) for word in question] for question in questions)
-        known = [rows for rows in found if all(r is not None and r < COMMON_WORDS for r in rows)]
+        found = ([places.get(model.find(word)) for word in question] for question in questions)
+        known = [rows for rows in found if None not in rows]
         rows = torch.tensor(known, dtype=torch.int64, device=model.words.weight.device).view(-1, 4)
-        _, answers = solve_analogies(model.words, rows[:, :3], _MOST_SPELLINGS, COMMON_WORDS)
+        _, answers = solve_analogies(table, rows[:, :3], _MOST_SPELLINGS)
         right = 0
         for question, best in zip(known, answers.tolist(), strict=True):
             *given, wanted = (spellings[row or 0] for row in question)

@@ -91,5 +91,9 @@ def _seeds(documents: Documents, options: TaskSettings) -> list[int]:
     return [(documents.seed + repeat) % 2**32 for repeat in range(options.repeats or _SEEDS)]
 
 
-K_MEANS = DocumentTask("clustering", score_k_means, range(2, 101), most_unasked=200_000)
-SPECTRAL = DocumentTask("spectral_clustering", score_spectral)
+K_MEANS = DocumentTask(
+    "clustering", score_k_means, range(2, 101), most_unasked=200_000, learns=False
+)
+SPECTRAL = DocumentTask(
+    "spectral_clustering", score_spectral, options=("repeats", "validation", "gamma"), learns=False
+)

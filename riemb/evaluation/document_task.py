@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from riemb.errors import InputError
-from riemb.evaluation.baselines import TF_IDF, baseline_spaces, training_texts
+from riemb.evaluation.baselines import baseline_spaces, training_texts
 from riemb.evaluation.spaces import Documents, PointSpace
+from riemb.evaluation.splits import for_validation
 from riemb.evaluation.task import Request, Scores, Task, refuse_data
 from riemb.model import Model
 from riemb.runs.settings import TaskSettings
@@ -26,6 +27,9 @@ class DocumentTask(Task):
     most_unasked: int = 0
     needs_labels: bool = True
     takes_label_lists: bool = False  # and then it runs unasked on those alone
+    options: tuple[str, ...] = ("repeats", "validation")
+    learns: bool = True  # from a training split
+    has_baselines = True
 
     def runs_unasked(self, model: Model) -> bool:
         if model.documents is None or model.document_labels is None:
@@ -44,10 +48,18 @@ class DocumentTask(Task):
         name = model.settings.get("data", {}).get("name", "documents")
         return {name + suffix: scores for suffix, scores in self._by_space(model, request)}
 
-    def missing_metrics(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
-        wanted = {self.name, f"{self.name}/{TF_IDF}"} if request.options.baselines else {self.name}
-        if not wanted <= model.metrics.keys():
-            yield from ((self.name + suffix, s) for suffix, s in self._by_space(model, request))
+    def stored_scores(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
+        refuse_data(request)
+        return ((self.name + suffix, scores) for suffix, scores in self._by_space(model, request))
+
+    def _on_validation(self, documents: Documents) -> Documents:
+        """A task that learns nothing from labels sees the validation documents alone."""
+        if self.learns:
+            return documents
+        notes = documents.annotations
+        pairs = zip(notes.labels or (), notes.splits or (), strict=True)
+        labels = [label if split == "test" else None for label, split in pairs]
+        return documents._replace(annotations=replace(notes, labels=labels))
 
     def _labels(self, model: Model) -> list[Any] | None:
         if self.takes_label_lists or model.document_labels is None:
@@ -60,7 +72,7 @@ class DocumentTask(Task):
         return [labels[0] if labels else None for labels in lists]
 
     def _by_space(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
-        """The model's scores under "", then each baseline's under "/NAME"."""
+        """The model's scores under "" and "/validation", then each baseline's under "/NAME"."""
         if model.documents is None or (self.needs_labels and model.document_labels is None):
             raise InputError(f"{self.name} needs a model trained with labelled documents")
         documents = Documents(
@@ -72,6 +84,11 @@ class DocumentTask(Task):
             model.settings.get("seed", 0),
         )
         yield "", self.score(documents, request.options)
+        if held_out := for_validation(documents, request.options.validation):
+            try:
+                yield "/validation", self.score(self._on_validation(held_out), request.options)
+            except InputError as reason:
+                logger.warning("%s is not scored on the validation split: %s", self.name, reason)
         if request.options.baselines:
             for name, other in baseline_spaces(model, request.texts or training_texts(model)):
                 yield f"/{name}", self.score(documents._replace(space=other), request.options)

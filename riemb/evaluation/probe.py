@@ -116,4 +116,11 @@ def _f1(truth: np.ndarray, given: np.ndarray) -> Scores:
     }
 
 
-TASK = DocumentTask("probe", score, range(2, 101), most_unasked=20_000, takes_label_lists=True)
+TASK = DocumentTask(
+    "probe",
+    score,
+    range(2, 101),
+    most_unasked=20_000,
+    takes_label_lists=True,
+    options=("repeats", "validation", "penalty"),
+)

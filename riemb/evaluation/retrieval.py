@@ -9,6 +9,7 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -24,12 +25,12 @@ from riemb.datasets.judgments import (
     read_query_file,
 )
 from riemb.errors import InputError
-from riemb.evaluation.task import Request, Scores, Task, available
+from riemb.evaluation.task import VALIDATION_NAMES, Request, Scores, Task, available
 from riemb.io.lines import as_path, plain_name
 from riemb.model import Model
 from riemb.queries.rankings import Ranking, rank_by_id
 from riemb.queries.text_search import read_queries, score_queries
-from riemb.runs.inputs import stored_texts
+from riemb.runs.inputs import stored_input, stored_texts
 from riemb.text.bm25 import Bm25
 from riemb.text.documents import FileOptions, read_documents
 
@@ -56,6 +57,9 @@ def _discounted(gains: list[float]) -> float:
 
 
 class Retrieval(Task):
+    options = ("method", "split", "skip_own_id")
+    has_baselines = True
+
     def runs_unasked(self, model: Model) -> bool:
         return model.documents is not None and _own_collection(model) is not None
 
@@ -64,14 +68,19 @@ class Retrieval(Task):
         found = _score(model, request, benchmark, _splits(benchmark, request.options.split))
         return {"/".join(filter(None, (name, *key))): scores for key, scores in found}
 
-    def missing_metrics(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
-        """A run stores one split: the one that was asked for, or else the test split."""
-        if ("retrieval/bm25" if request.options.baselines else "retrieval") in model.metrics:
-            return
+    def files(self, model: Model, request: Request) -> list[Path]:
         benchmark = _find_benchmark(model, request)[1]
-        split = max(_splits(benchmark, request.options.split), key=lambda name: name == "test")
-        for (_, system), scores in _score(model, request, benchmark, [split]):
-            yield "/".join(filter(None, ("retrieval", system))), scores
+        return [benchmark.queries, *benchmark.judgments.values()]
+
+    def stored_scores(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
+        """A run stores the split that was asked for, or else the test split, and any validation."""
+        benchmark = _find_benchmark(model, request)[1]
+        main = max(_splits(benchmark, request.options.split), key=lambda name: name == "test")
+        others = [s for s in benchmark.judgments if s.casefold() in VALIDATION_NAMES and s != main]
+        for (split, system), scores in _score(model, request, benchmark, [main, *others[:1]]):
+            if split == main or not system:
+                suffix = system if split == main else "validation"
+                yield "/".join(filter(None, ("retrieval", suffix))), scores
 
 
 def _own_collection(model: Model) -> str | None:
@@ -80,7 +89,7 @@ def _own_collection(model: Model) -> str | None:
 
 
 def _find_benchmark(model: Model, request: Request) -> tuple[str, Benchmark]:
-    options, own_path = request.options, model.settings.get("data", {}).get("path")
+    options, own_path = request.options, stored_input(model.settings.get("data", {})).path
     if options.queries or options.judgments:
         if not (options.queries and options.judgments) or request.data or request.file:
             raise InputError("give both queries=FILE and judgments=FILE, or else data or data.path")
@@ -97,7 +106,7 @@ def _find_benchmark(model: Model, request: Request) -> tuple[str, Benchmark]:
             f"retrieval needs queries and judgments: data={' or '.join(COLLECTIONS)}, data.path "
             "with a folder in BEIR's layout, or queries=FILE and judgments=FILE"
         )
-    folder = request.file or as_path(own_path)
+    folder = request.file or as_path(own_path or "")
     return folder.resolve().name, folder_benchmark(folder)
 
 

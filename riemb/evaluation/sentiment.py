@@ -44,4 +44,10 @@ def _score(documents: Documents, options: TaskSettings, split: Split) -> Scores:
     return {"accuracy": right / len(test)}
 
 
-TASK = DocumentTask("sentiment", score, [2], most_unasked=10_000)
+TASK = DocumentTask(
+    "sentiment",
+    score,
+    [2],
+    most_unasked=10_000,
+    options=("repeats", "validation", "kernel", "penalty"),
+)

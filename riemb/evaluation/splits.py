@@ -4,13 +4,14 @@ import logging
 import statistics
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from riemb.errors import InputError
 from riemb.evaluation.spaces import Documents
-from riemb.evaluation.task import Scores
+from riemb.evaluation.task import VALIDATION_NAMES, Scores
 from riemb.text.annotations import Annotations
 from riemb.text.labels import as_list
 
@@ -37,19 +38,17 @@ def labelled_rows(annotations: Annotations, lengths: np.ndarray) -> list[int]:
 
 
 def choose_split(annotations: Annotations, lengths: np.ndarray, seed: int) -> Split:
-    """The labelled rows of the given split, or of a seeded 80/20 one; else a ValueError."""
+    """The labelled rows of the given split, or of a seeded 80/20 one."""
     rows, splits = labelled_rows(annotations, lengths), annotations.splits
     if splits is None:
-        order = np.random.RandomState(seed % 2**32).permutation(rows).tolist()
-        cut = round(len(rows) * _TEST_SHARE)
-        split = Split(sorted(order[cut:]), sorted(order[:cut]))
+        split = _cut(rows, _TEST_SHARE, seed)
     else:
         names = [(splits[row] or "").casefold() for row in rows]
         sides = (
             [r for r, n in zip(rows, names, strict=True) if n == side] for side in Split._fields
         )
         split = Split(*sides)
-        if others := Counter(name for name in names if name not in Split._fields):
+        if others := Counter(n for n in names if n not in (*Split._fields, *VALIDATION_NAMES)):
             logger.info("Left out of the score, being neither train nor test: %s", dict(others))
     if len(split.train) < _LEAST_TRAIN or not split.test:
         given = "" if splits is None else f"; the split column holds {sorted(set(names))[:10]}"
@@ -58,6 +57,34 @@ def choose_split(annotations: Annotations, lengths: np.ndarray, seed: int) -> Sp
             f"are {len(split.train)} and {len(split.test)}{given}"
         )
     return split
+
+
+def _cut(rows: list[int], share: float, seed: int) -> Split:
+    order = np.random.RandomState(seed % 2**32).permutation(rows).tolist()
+    cut = round(len(rows) * share)
+    return Split(sorted(order[cut:]), sorted(order[:cut]))
+
+
+def for_validation(documents: Documents, share: float) -> Documents | None:
+    """The documents with the validation split as their test split, and no test label left.
+
+    Data that has no such split gives this share of its training split, or None if that is 0.
+    """
+    annotations, lengths = documents.annotations, documents.lengths
+    labels = annotations.labels or []
+    names = [(name or "").casefold() for name in annotations.splits or ()]
+    known = [row for row, label in enumerate(labels) if label is not None and lengths[row] > 0]
+    train = [row for row in known if names and names[row] == "train"]
+    held_out = [row for row in known if names and names[row] in VALIDATION_NAMES]
+    if not held_out and share and known:
+        train = train if names else _cut(known, _TEST_SHARE, documents.seed).train
+        train, held_out = _cut(train, share, documents.seed + 1)
+    if not held_out:
+        return None
+    sides = dict.fromkeys(train, "train") | dict.fromkeys(held_out, "test")
+    kept = [label if row in sides else None for row, label in enumerate(labels)]
+    splits = list(map(sides.get, range(len(labels))))
+    return documents._replace(annotations=replace(annotations, labels=kept, splits=splits))
 
 
 def over_splits(

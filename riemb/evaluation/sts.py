@@ -32,11 +32,21 @@ DATA_SETS = [BENCHMARK, *_YEARS]
 class SentenceSimilarity(Task):
     """Scores a model's own documents if they are the benchmark's, and else encodes the pairs."""
 
+    options = ("encoder", "rank", "score_column")
+    has_baselines = True
+
     def __init__(self) -> None:
         self._of_documents = DocumentTask("sts", score_documents, needs_labels=False)
 
     def runs_unasked(self, model: Model) -> bool:
         return was_trained_on_benchmark(model)
+
+    def files(self, model: Model, request: Request) -> list[Path]:
+        if request.file is not None:
+            return [request.file]
+        if _uses_documents(model, request):
+            request = request._replace(data=BENCHMARK)
+        return [path for own in available(request, DATA_SETS, _set_files).values() for path in own]
 
     def scores(self, model: Model, request: Request) -> dict[str, Scores]:
         if _uses_documents(model, request):
@@ -58,10 +68,10 @@ class SentenceSimilarity(Task):
             }
         return results
 
-    def missing_metrics(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
+    def stored_scores(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
         if _uses_documents(model, request):
-            return self._of_documents.missing_metrics(model, request)
-        return super().missing_metrics(model, request)
+            return self._of_documents.stored_scores(model, request._replace(data=None))
+        return super().stored_scores(model, request)
 
 
 def _uses_documents(model: Model, request: Request) -> bool:
@@ -85,6 +95,12 @@ def score_documents(documents: Documents, options: TaskSettings) -> Scores:
             raise InputError(f"the model's documents are not the sentences of {STS_FILES[split]}")
         scores[split] = _correlate(documents.space, torch.tensor(rows), documents.lengths, pairs)[0]
     return scores
+
+
+def _set_files(name: str) -> list[Path]:
+    if name == BENCHMARK:
+        return [find_data_file(STS_FILES[split]) for split in ("dev", "test")]
+    return [find_data_file(file) for pair in sts_files(_YEARS[name]).values() for file in pair]
 
 
 def read_sets(name: str) -> Iterator[tuple[str, list[SentencePair]]]:

@@ -14,6 +14,7 @@ from riemb.text.bags import Bags
 logger = logging.getLogger(__name__)
 
 Scores = dict[str, float]
+VALIDATION_NAMES = ("validation", "valid", "val", "dev")
 
 
 class Request(NamedTuple):
@@ -26,6 +27,8 @@ class Request(NamedTuple):
 
 class Task(ABC):
     needs_labels = False  # that is, a model with labelled documents
+    has_baselines = False
+    options: tuple[str, ...] = ()  # the `task.` keys that its scores depend on
 
     def runs_unasked(self, model: Model) -> bool:
         """Whether a training run that names no task ends with this one."""
@@ -35,10 +38,12 @@ class Task(ABC):
     def scores(self, model: Model, request: Request) -> dict[str, Scores]:
         """The scores on each data set."""
 
-    def missing_metrics(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
-        """The entries that the model's `metrics` lack: one figure for each data set."""
-        if request.task in model.metrics:
-            return
+    def files(self, model: Model, request: Request) -> list[Path]:
+        """The benchmark files that its scores depend on."""
+        return []
+
+    def stored_scores(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
+        """The entries of `metrics.json`: by default, one figure for each data set."""
         flat: Scores = {}
         for name, scores in self.scores(model, request).items():
             figures = {key: scores[key] for key in scores if key not in ("covered", "total")}

@@ -16,13 +16,19 @@ from riemb.runs.settings import TaskSettings
 class WordTask(Task):
     data_sets: dict[str, str]  # the file of each
     score: Callable[[Model, Path, TaskSettings], dict[str, Scores]]  # by section; "" is the whole
+    options: tuple[str, ...] = ("score_column",)
+
+    def files(self, model: Model, request: Request) -> list[Path]:
+        return list(self._paths(request).values())
+
+    def _paths(self, request: Request) -> dict[str, Path]:
+        if request.file is not None:
+            return {plain_name(request.file).stem: request.file}
+        files = self.data_sets
+        return available(request, list(files), lambda name: find_data_file(files[name]))
 
     def scores(self, model: Model, request: Request) -> dict[str, Scores]:
-        if request.file is not None:
-            paths = {plain_name(request.file).stem: request.file}
-        else:
-            files = self.data_sets
-            paths = available(request, list(files), lambda name: find_data_file(files[name]))
+        paths = self._paths(request)
         return {
             f"{name}/{section}" if section else name: scores
             for name, path in paths.items()

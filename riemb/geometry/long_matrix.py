@@ -35,7 +35,7 @@ class ColumnMean(Similarity):
         return 1 / math.sqrt(rank_a * rank_b)
 
     def _normalize(self, score: Tensor, a: Side, b: Side) -> Tensor:
-        return score
+        return score.clamp(-1, 1)
 
     def _squared_distance(self, score: Tensor, a: Side, b: Side) -> Tensor:
         return 1 / a.rank + 1 / b.rank - 2 * score

@@ -78,6 +78,17 @@ class MatrixManifold(geoopt.Manifold):
         unchanged = all(getattr(kind, name) is getattr(parent, name) for name in _STEP_METHODS)
         return self._fused_step if unchanged else None
 
+    def invariant_features(self, points: Tensor) -> Tensor:
+        """Numbers for each `(..., dim, r)` point that do not depend on which basis stands for it.
+
+        Where only XXᵀ counts, they are its upper triangle, scaled so that their dot product is
+        tr(XXᵀYYᵀ). Other points give their signed vector, or else their entries.
+        """
+        if not self.ignores_basis:
+            return self.vectors(points) if self.has_vectors else self.flatten(points)
+        rows, columns = torch.triu_indices(self.dim, self.dim, device=points.device)
+        return (points @ points.mT)[..., rows, columns] * (1 + (rows != columns).to(points)).sqrt()
+
     def analogy(self, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
         """What is to c as b is to a, for signed `(..., dim, 1)` vectors."""
         return b - a + c

@@ -61,7 +61,9 @@ class Similarity(ABC):
         return 1.0
 
     def _normalize(self, score: Tensor, a: "Side", b: "Side") -> Tensor:
-        return score / root(a.own * b.own).clamp_min(torch.finfo(score.dtype).tiny)
+        ratio = score / root(a.own * b.own).clamp_min(torch.finfo(score.dtype).tiny)
+        # Rounding would lift a point's similarity to its twin above 1. A user's may truly be.
+        return ratio if self.is_own else ratio.clamp(-1, 1)
 
     def __call__(self, a: Tensor, b: Tensor) -> Tensor:
         """The similarity that training uses."""

@@ -1,5 +1,7 @@
-"""Writes named vectors for other tools: word2vec text and binary, `.npy`, and projector TSV."""
+"""Writes named vectors for other tools: word2vec text and binary, `.npy`, CSV and projector TSV."""
 
+import csv
+import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -11,8 +13,9 @@ from xopen import xopen
 
 from riemb.io.lines import plain_name
 from riemb.io.safe_files import check_free, written_aside
+from riemb.io.spreadsheets import text_cell
 
-FORMATS = ("text", "binary", "npy", "projector")
+FORMATS = ("text", "binary", "npy", "projector", "csv")
 _BY_SUFFIX = {".bin": "binary", ".npy": "npy", ".tsv": "projector"}
 
 
@@ -40,6 +43,8 @@ def write_vectors(
         with xopen(first, "wb", threads=0, format=compression) as file:
             if kind == "npy":
                 np.save(file, vectors)
+            elif kind == "csv":
+                file.writelines(_csv_lines(names, vectors, labels))
             elif kind == "projector":
                 file.writelines(row + b"\n" for row in _as_text(vectors, "\t"))
             else:
@@ -62,6 +67,17 @@ def write_vectors(
                 ]
             draft.write_text("".join(f"{line}\n" for line in lines), "utf-8", newline="\n")
     return paths
+
+
+def _csv_lines(names: list[str], vectors: np.ndarray, labels: list[str] | None) -> Iterator[bytes]:
+    columns = {"name": names} | ({} if labels is None else {"label": labels})
+    numbers = (f"x{number}" for number in range(1, vectors.shape[1] + 1))
+    # Without a byte order mark, Excel does not take the file for UTF-8.
+    yield ",".join([*columns, *numbers]).encode("utf-8-sig") + b"\r\n"
+    for *texts, row in zip(*columns.values(), _as_text(vectors, ","), strict=True):
+        line = io.StringIO()
+        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(text_cell, texts))
+        yield b"%s,%s\r\n" % (line.getvalue()[:-2].encode(), row)
 
 
 def word2vec_names(names: list[str]) -> list[str]:

@@ -15,13 +15,12 @@ def solve_analogies(
     table: ManifoldEmbedding,
     questions: Tensor,
     k: int,
-    limit: int | None = None,
     unit_length: bool = True,
 ) -> tuple[Tensor, Tensor]:
     """The cosines and rows of the k best answers to each `(a, b, c)` row of `questions`.
 
-    Answers come from the first `limit` rows, and are never a, b or c; where too few rows are
-    left, the cosine is −inf. `unit_length` first scales the three words, as word2vec does.
+    Answers are never a, b or c; where too few rows are left, the cosine is −inf. `unit_length`
+    first scales the three words, as word2vec does.
     """
     manifold, points = table.manifold, table.points
 
@@ -34,7 +33,7 @@ def solve_analogies(
         return normalize(targets[..., 0], dim=-1) @ normalize(manifold.vectors(block), dim=-1).T
 
     targets = torch.cat([target(rows) for rows in questions.split(_BLOCK_QUESTIONS)])
-    scores, rows = top_scores(cosine, targets, points[:limit], k + 3)
+    scores, rows = top_scores(cosine, targets, points, k + 3)
     scores = scores.masked_fill((rows[:, :, None] == questions[:, None]).any(-1), -torch.inf)
     scores, places = best_places(scores, k)
-    return scores, rows.gather(1, places)
+    return scores.clamp_max(1), rows.gather(1, places)

@@ -39,4 +39,4 @@ def k_grassmeans(contexts: Tensor, k: int, seed: int) -> tuple[Tensor, Tensor]:
 
 def projected_cosine(vector: Tensor, basis: Tensor) -> float:
     """The cosine between a `(d,)` vector and its projection on a `(d, rank)` subspace."""
-    return float((vector @ basis).norm() / vector.norm().clamp_min(1e-30))
+    return min(1.0, float((vector @ basis).norm() / vector.norm().clamp_min(1e-30)))

@@ -12,7 +12,9 @@ from torch import Tensor
 
 from riemb.errors import InputError
 from riemb.geometry import ManifoldEmbedding
+from riemb.io.lines import plain_name
 from riemb.io.vector_writers import FORMATS, format_of, word2vec_names, write_vectors
+from riemb.queries.coordinates import faithful_coordinates
 from riemb.queries.senses import decompose
 from riemb.text.labels import as_text
 
@@ -37,28 +39,44 @@ def export(
     *,
     format: str | None = None,
     overwrite: bool = False,
+    coordinates: str = "stored",
 ) -> Export:
-    """Write the `words`, `senses` or `documents` as `text`, `binary`, `npy` or `projector`.
+    """Write the `words`, `senses` or `documents` as `text`, `binary`, `npy`, `projector` or `csv`.
 
     The format goes by the suffix unless it is given: `.bin`, `.npy`, `.tsv`, and otherwise text.
+    Words come commonest first. With `coordinates="similarity"`, the distances between the written
+    vectors follow the model's own similarity.
     """
     target = Path(path).expanduser()
     kind = format or format_of(target)
     if kind not in FORMATS:
         raise InputError(f"format must be one of {', '.join(FORMATS)}, got {kind!r}")
-    names, labels = model.vocabulary.words, None
+    if format is None and plain_name(target).suffix.lower() == ".csv":
+        logger.warning("%s gets word2vec text; for a spreadsheet, set format=csv", target)
+    if coordinates not in ("stored", "similarity") or (coordinates, table) == (
+        "similarity",
+        "senses",
+    ):
+        raise InputError("coordinates must be stored or, for words and documents, similarity")
+    as_vectors = _as_vectors if coordinates == "stored" else _as_coordinates
+    order, labels = model.vocabulary.commonest_first(), None
+    names = [model.vocabulary.words[row] for row in order]
     if table == "words":
-        vectors, form = _as_vectors(model, model.words)
+        vectors, form = as_vectors(model, model.words)
+        vectors = vectors[order] if order != sorted(order) else vectors
     elif table == "senses":
-        names, vectors, form = _senses(model)
+        names, vectors, form = _senses(model, order)
     elif table == "documents":
         if model.documents is None:
             raise InputError("this model has no documents; train with model.with_documents=true")
-        vectors, form = _as_vectors(model, model.documents)
+        vectors, form = as_vectors(model, model.documents)
         trained = model.document_lengths > 0
         # An array keeps row i for document i; the other formats have names.
         rows = list(range(len(trained))) if kind == "npy" else trained.nonzero()[:, 0].tolist()
-        vectors, ids = (vectors * trained[:, None])[rows], model.document_ids
+        vectors, ids = (
+            vectors.where(trained[:, None].to(vectors.device), 0)[rows],
+            model.document_ids,
+        )
         names = [(ids and ids[row]) or str(row) for row in rows]
         labels = model.document_labels and [as_text(model.document_labels[row]) for row in rows]
         if untrained := int((~trained).sum()):
@@ -92,16 +110,27 @@ def _as_vectors(model: Model, table: ManifoldEmbedding) -> tuple[Tensor, str]:
     )
 
 
-def _senses(model: Model) -> tuple[list[str], Tensor, str]:
+def _as_coordinates(model: Model, table: ManifoldEmbedding) -> tuple[Tensor, str]:
+    geometry = model.geometry
+    similarity = geometry.similarity if table is model.words else geometry.of_documents
+    coordinates = faithful_coordinates(table.manifold, similarity, table.points)
+    return coordinates, f"The nearer two are, the greater their {similarity.title} similarity."
+
+
+def _senses(model: Model, order: list[int]) -> tuple[list[str], Tensor, str]:
     manifold = model.geometry.words
     if not manifold.is_covariance:
         raise InputError(
             f"points of the {manifold.name} manifold have no senses; use model=spectahedron"
         )
     vectors = torch.cat(
-        [decompose(block)[1].mT for block in model.words.points.cpu().split(1 << 14)]
+        [decompose(block)[1].mT for block in model.words.points[order].cpu().split(1 << 14)]
     )
-    names = [f"{word}#{sense + 1}" for word in model.vocabulary for sense in range(manifold.rank)]
+    names = [
+        f"{word}#{sense + 1}"
+        for word in map(model.vocabulary.words.__getitem__, order)
+        for sense in range(manifold.rank)
+    ]
     form = (
         "Each is an unsigned unit vector, and WORD#1 is the heaviest sense; compare them by |cos|."
     )

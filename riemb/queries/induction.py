@@ -79,7 +79,7 @@ def induce_senses(
     best, groups = fits.max(1)
 
     def cosine(queries: Tensor, block: Tensor) -> Tensor:
-        return queries[..., 0] @ normalize(block[..., 0], dim=-1).T
+        return (queries[..., 0] @ normalize(block[..., 0], dim=-1).T).clamp_max(1)
 
     senses = []
     for group, direction in enumerate(directions):

@@ -44,7 +44,7 @@ def nearest_senses(
         values, right = (part.to(block) for part in singular_pairs(block))
         heavy = values.square() >= values[:, -1:].square().clamp_max(_LEAST_NEIGHBOR_WEIGHT)
         scales = torch.where(heavy, 1 / values, 0)
-        return ((queries[..., 0] @ block) @ (right * scales[:, None])).abs().amax(-1).T
+        return ((queries[..., 0] @ block) @ (right * scales[:, None])).abs().amax(-1).T.clamp_max(1)
 
     return top_scores(nearest, vectors[..., None], table, k, allowed)
 

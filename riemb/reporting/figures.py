@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 
 import matplotlib
@@ -15,7 +16,7 @@ from riemb.io.safe_files import written_aside
 from riemb.queries.isotropy import principal_components
 from riemb.reporting.formats import figure, label, row_label
 from riemb.reporting.records import Record
-from riemb.reporting.tables import METRIC, Table
+from riemb.reporting.tables import METRIC, Table, choose_metrics, offered_metrics
 
 _MOST_POINTS = 50_000
 _LEGEND_ROWS = 20
@@ -56,25 +57,35 @@ def draw_heat_map(table: Table, digits: int, path: Path) -> None:
         axes.set_title(table.title)
 
 
-def draw_losses(records: Sequence[Record], keys: list[str], path: Path) -> None:
-    """One colour for each cell, with a line for each of its seeds."""
+def draw_losses(records: Sequence[Record], keys: list[str], metrics: list[str], path: Path) -> None:
+    """One colour for each cell, with a line for each of its seeds.
+
+    Where the runs were scored as they trained, the first metric's curves stand beside the loss's.
+    """
     names = [
         label(keys, [record.settings.get(key, "") for key in keys]) or "run" for record in records
     ]
     cells = list(dict.fromkeys(names))
     legend_columns = math.ceil(len(cells) / _LEGEND_ROWS)
-    with _drawing(path, 9 + legend_columns * (0.7 + 0.08 * max(map(len, cells))), 4.5) as canvas:
+    panels = {"loss per centre word": ["loss"], "share of active terms": ["active"]}
+    task, metric = choose_metrics(offered_metrics(records), metrics, False)[0].split(".", 1)
+    for entry in task, f"{task}/validation":
+        if any(_curve(record, ["scores", entry, metric]) for record in records):
+            panels[f"{entry}: {metric}"] = ["scores", entry, metric]
+    width = 4.5 * len(panels) + legend_columns * (0.7 + 0.08 * max(map(len, cells)))
+    with _drawing(path, width, 4.5) as canvas:
         lines = {}
-        panels = {"loss": "loss per centre word", "active": "share of active terms"}
-        for axes, (field, title) in zip(canvas.subplots(1, 2), panels.items(), strict=True):
+        for axes, (title, field) in zip(
+            canvas.subplots(1, len(panels)), panels.items(), strict=True
+        ):
             for name, record in zip(names, records, strict=True):
-                at = cells.index(name)
-                curve = ([step[key] for step in record.log] for key in ("epoch", field))
-                style = ["-", "--", ":", "-."][at // 10 % 4]
+                at, curve = cells.index(name), _curve(record, field)
+                style = {"color": f"C{at % 10}", "linestyle": ["-", "--", ":", "-."][at // 10 % 4]}
+                marker = "." if field[0] == "scores" else ""
                 (lines[name],) = axes.plot(
-                    *curve, color=f"C{at % 10}", linestyle=style, linewidth=1.2
+                    list(curve), list(curve.values()), marker=marker, linewidth=1.2, **style
                 )
-            axes.set(xlabel="epoch", title=title, ylim=(0, None))
+            axes.set(xlabel="epoch", title=title)
         canvas.legend(
             lines.values(),
             lines.keys(),
@@ -82,6 +93,16 @@ def draw_losses(records: Sequence[Record], keys: list[str], path: Path) -> None:
             ncols=legend_columns,
             fontsize="small",
         )
+
+
+def _curve(record: Record, field: list[str]) -> dict[float, float]:
+    """By epoch, the values that these keys lead to in the run's log."""
+    *outer, last = field
+    found = (
+        (step["epoch"], reduce(lambda part, key: part.get(key, {}), outer, step))
+        for step in record.log
+    )
+    return {epoch: part[last] for epoch, part in found if last in part}
 
 
 def draw_isotropy(vectors: Tensor, counts: np.ndarray, path: Path) -> None:

@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from riemb.io.spreadsheets import text_cell
 from riemb.reporting.alignment import aligned
+from riemb.reporting.picking import Pick
 from riemb.reporting.tables import METRIC, SOURCE, Entry, Row, Table
 from riemb.runs import cells
 
@@ -87,13 +89,18 @@ def as_latex(table: Table, digits: int) -> str:
     return aligned(body, "latex_raw", headers=head, colalign=["left", *["center"] * len(head[1:])])
 
 
+def as_booktabs(table: Table, digits: int) -> str:
+    """tabulate's own style of this name would escape the cells a second time."""
+    rules = iter([r"\toprule", r"\midrule", r"\bottomrule"])
+    lines = as_latex(table, digits).splitlines(keepends=True)
+    return "".join(f"{next(rules)}\n" if line == "\\hline\n" else line for line in lines)
+
+
 def as_csv(table: Table, digits: int) -> str:
     """One line for each cell, with all its digits."""
 
     def text(value: Any) -> str:
-        # A spreadsheet would run a name that starts like a formula.
-        risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return "'" * risky + shown(value)
+        return text_cell(shown(value)) if isinstance(value, str) else shown(value)
 
     keys = [*table.row_keys, *table.column_keys]
     named = [] if METRIC in keys else [table.title]
@@ -112,4 +119,24 @@ FORMATS: dict[str, tuple[str, Callable[[Table, int], str]]] = {
     "markdown": ("md", as_markdown),
     "csv": ("csv", as_csv),
     "latex": ("tex", as_latex),
+    "booktabs": ("tex", as_booktabs),
 }
+
+
+def describe_picks(picks: Sequence[Pick], form: str, digits: int) -> str:
+    """What was picked for each cell, in a form that can follow a table of this format."""
+    rows = [["cell", "picked", "validation", "test"]]
+    for cell, chosen, *scores in picks:
+        settings = ", ".join(f"{key}={shown(value)}" for key, value in chosen.items())
+        figures = (f"{score:.{digits}f}" for score in scores)
+        rows.append([label(list(cell), list(cell.values())) or "all", settings or "–", *figures])
+    best = max(range(len(picks)), key=lambda at: picks[at].validation)
+    rows.append([f"best: {rows[1 + best][0]}", *rows[1 + best][1:]])
+    if form == "csv":
+        buffer = io.StringIO()
+        guarded = ([*map(text_cell, row[:2]), *row[2:]] for row in rows)
+        csv.writer(buffer, lineterminator="\n").writerows(guarded)
+        return "\n" + buffer.getvalue()
+    # A comment in LaTeX, and a block of code in Markdown.
+    start = {"table": "", "markdown": "    "}.get(form, "% ")
+    return "\n" + "".join(start + line for line in aligned(rows).splitlines(keepends=True))

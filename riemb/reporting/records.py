@@ -11,6 +11,7 @@ from riemb.errors import InputError, MissingFileError
 from riemb.io.lines import read_lines
 from riemb.io.safe_files import read_file
 from riemb.runs import cells
+from riemb.runs.grids import finished_runs
 from riemb.runs.run_files import LOG, MANIFEST, read_log, read_manifest, read_metrics
 
 _GROUPS = ("data", "model", "manifold", "optimizer")
@@ -25,7 +26,7 @@ class Record:
     settings: dict[str, Any]  # by dotted key
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)
     status: str = cells.DONE
-    log: list[dict[str, float]] = field(default_factory=list)
+    log: list[dict[str, Any]] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps({name: getattr(self, name) for name in _STORED}, ensure_ascii=False)
@@ -73,24 +74,25 @@ def _read_folder(path: Path) -> Iterator[Record]:
     known = {
         folder.parent / cell.name: cell
         for folder in sorted(path.rglob(cells.FOLDER))
-        for cell in cells.read_cells(folder.parent)
+        # Several commands may have met a cell. What counts is one that finished it.
+        for cell in sorted(cells.read_cells(folder.parent), key=_is_done)
     }
-    for manifest in sorted(path.rglob(MANIFEST)):
-        folder = manifest.parent
-        if not folder.name.startswith(".riemb"):
-            cell = known.pop(folder, None)
-            values = (
-                cell.values if cell else dict(re.findall(r"([a-z][\w.]*)=([^,]*)", folder.name))
-            )
-            if (record := _read_run(folder, values)) is not None:
-                yield record
+    for folder in finished_runs(path):
+        cell = known.pop(folder, None)
+        values = cell.values if cell else dict(re.findall(r"([a-z][\w.]*)=([^,]*)", folder.name))
+        if (record := _read_run(folder, values)) is not None:
+            yield record
     for cell in known.values():
-        if cell.status not in (cells.DONE, cells.KEPT):
+        if not _is_done(cell):
             yield Record(
                 list(cell.values),
                 {k: _typed(v) for k, v in cell.values.items()},
                 status=cell.status,
             )
+
+
+def _is_done(cell: cells.Cell) -> bool:
+    return cell.status in (cells.DONE, cells.KEPT)
 
 
 def _read_run(folder: Path, swept: dict[str, str]) -> Record | None:

@@ -12,8 +12,8 @@ from riemb.reporting.records import Record
 from riemb.runs import cells
 
 METRIC, SOURCE, MISSING = "metric", "source", "missing"
-# This baseline does not depend on the model, so it stands once.
-_SHARED_BASELINE = "tfidf"
+# These baselines do not depend on the model, so each stands once.
+_SHARED_BASELINES = ("tfidf", "bm25", "bm25_stemmed")
 
 Place = tuple[Any, ...]
 
@@ -72,7 +72,7 @@ def varying_keys(records: Sequence[Record]) -> list[str]:
     finished = [record for record in records if record.status == cells.DONE]
 
     def groups(chosen: list[str]) -> int:
-        return len({_place(record.settings, chosen) for record in finished})
+        return len({place_of(record.settings, chosen) for record in finished})
 
     for key in order:
         if key != "seed" and groups([*keys, key]) > groups(keys):
@@ -95,7 +95,7 @@ def arrange(
     if not columns and len(free) + len(rows) > 1 and free:
         columns = [next((key for key in (SOURCE, "model.r2") if key in free), free[-1])]
     rows = [key for key in free if key not in columns] + rows
-    wanted = _choose_metrics(offered_metrics(records), metrics, whole_task=not columns)
+    wanted = choose_metrics(offered_metrics(records), metrics, whole_task=not columns)
     if METRIC not in rows + columns and (len(wanted) > 1 or not columns):
         columns = [*columns, METRIC]
     rows = rows or ["model"] * ("model" not in columns)
@@ -106,13 +106,13 @@ def arrange(
     for record, name in product(records, wanted):
         task, metric = name.split(".", 1)
         values = record.settings | {METRIC: metric if one_task else name}
-        row, column = _place(values, rows), _place(values, columns)
+        row, column = place_of(values, rows), place_of(values, columns)
         reasons[Row("", row), column] = MISSING if record.status == cells.DONE else record.status
         for own_task, scores in record.metrics.items():
             stem, _, baseline = own_task.partition("/")
-            if stem == task and metric in scores:
-                shared = _place({key: values.get(key, "") for key in (METRIC, "data")}, rows)
-                at = Row(baseline, shared if baseline == _SHARED_BASELINE else row)
+            if stem == task and metric in scores and baseline != "validation":
+                shared = place_of({key: values.get(key, "") for key in (METRIC, "data")}, rows)
+                at = Row(baseline, shared if baseline in _SHARED_BASELINES else row)
                 found[at, column][values.get("seed")] = scores[metric], scores.get(f"{metric}_sd")
 
     def axis(places: list[Place]) -> list[Place]:
@@ -155,7 +155,7 @@ def arrange(
     )
 
 
-def _choose_metrics(offered: list[str], asked: list[str], whole_task: bool) -> list[str]:
+def choose_metrics(offered: list[str], asked: list[str], whole_task: bool) -> list[str]:
     if not offered:
         raise InputError("these runs have no scores; train them with labelled data, or with task=")
     wanted = []
@@ -167,5 +167,5 @@ def _choose_metrics(offered: list[str], asked: list[str], whole_task: bool) -> l
     return list(dict.fromkeys(wanted))
 
 
-def _place(settings: dict[str, Any], keys: list[str]) -> Place:
+def place_of(settings: dict[str, Any], keys: list[str]) -> Place:
     return tuple(settings.get(key, "") for key in keys)

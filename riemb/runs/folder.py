@@ -27,6 +27,7 @@ from riemb.runs.tensor_files import write_tensors
 _RESUME = "resume.safetensors"
 _RESUME_FORMAT = 1
 _STAGING = ".riemb-staging"
+_SIGNATURES = ".riemb-scores"
 _LOCK = ".riemb-lock"
 
 
@@ -147,10 +148,20 @@ class RunFolder:
                 _flush(path)
             (staging / "manifest").replace(staging / MANIFEST)
 
-    def replace_metrics(self, metrics: dict[str, dict[str, float]]) -> None:
+    def signatures(self) -> dict[str, str]:
+        """What each task's scores were made from. Without them, the scores are made again."""
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self.path / _SIGNATURES).read_bytes()))
+        return {}
+
+    def replace_metrics(
+        self, metrics: dict[str, dict[str, float]], signatures: dict[str, str]
+    ) -> None:
         with self._staged() as staging:
             files.write_metrics(metrics, staging / METRICS)
-            _move(staging / METRICS, self.path)
+            (staging / _SIGNATURES).write_text(json.dumps(signatures), "utf-8")
+            for name in METRICS, _SIGNATURES:
+                _move(staging / name, self.path)
 
     def settle(self) -> None:
         """Finish a switch that reached its commit point, and drop any other staged files."""

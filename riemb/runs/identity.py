@@ -67,14 +67,23 @@ def decide(
     return "train"
 
 
-def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+def differing_keys(
+    stored: Mapping[str, Any], wanted: Mapping[str, Any]
+) -> dict[str, tuple[Any, Any]]:
+    """Each key in which two identities differ, with its two values."""
     if _DATA not in stored:
-        return ["it was not made by training"]
+        return {_DATA: (None, wanted[_DATA])}
     # A setting that an identity lacks is at its default. A hash that it lacks cannot be compared.
     defaults = {key: value for key, value, _ in walk(Settings())}
     there, here = {**defaults, **stored}, {**defaults, **wanted}
+    shared = (key for key in {**wanted, **stored} if key in there and key in here)
+    return {key: (there[key], here[key]) for key in shared if there[key] != here[key]}
+
+
+def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    if _DATA not in stored:
+        return ["it was not made by training, or was changed since"]
     return [
-        _CONTENTS.get(key) or f"{key} is {there[key]} there and {here[key]} here"
-        for key in {**wanted, **stored}
-        if key in there and key in here and there[key] != here[key]
+        _CONTENTS.get(key) or f"{key} is {there} there and {here} here"
+        for key, (there, here) in differing_keys(stored, wanted).items()
     ]

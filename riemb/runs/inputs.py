@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,18 @@ def find_tokenizer(data: DataSettings, own: Splitter | None = None) -> Tokenizer
     return Tokenizer(data.tokenizer, lowercase, split, data.stemmer, data.casing)
 
 
+def stored_input(data: dict[str, Any]) -> InputSettings:
+    """A run's `data` settings, with a path that works from any folder while the file stays put."""
+    found_at = data.get("found_at")
+    is_there = found_at and Path(found_at).exists()
+    return from_stored(data | ({"path": found_at} if is_there else {}), InputSettings)
+
+
+def with_full_path(data: InputSettings) -> dict[str, Any]:
+    """The `data` settings as a run stores them."""
+    return asdict(data) | {"found_at": data.path and str(Path(data.path).expanduser().resolve())}
+
+
 def stored_texts(run: Run, purpose: str) -> Iterator[str | Sequence[str]]:
     """The texts of a run's documents, read again from where they lay. A change is refused."""
     places: Iterable[dict[str, Any]] = [
@@ -51,7 +64,7 @@ def stored_texts(run: Run, purpose: str) -> Iterator[str | Sequence[str]]:
         *run.settings.get("added", []),
     ]
     lengths = iter(run.document_lengths.tolist())
-    for data in (from_stored(place, InputSettings) for place in places):
+    for data in map(stored_input, places):
         if data.path is None and data.name == "texts":
             raise InputError(
                 f"{purpose} the texts, which are not stored; give them as a file, or train with "

@@ -3,9 +3,10 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,7 +16,9 @@ from riemb.engines.choice import choose_engine
 from riemb.engines.engine import Engine
 from riemb.engines.problem import Problem
 from riemb.errors import InputError
+from riemb.geometry import Geometry
 from riemb.runs.folder import RunFolder, Unfinished, claim, open_run
+from riemb.runs.grids import Grid, cell_folder
 from riemb.runs.identity import decide
 from riemb.runs.indexing import as_densities
 from riemb.runs.own_parts import OwnParts
@@ -37,6 +40,12 @@ class Destination(NamedTuple):
     output: str | None
     parent: Path | None
     overwrite: bool
+    cell: dict[str, str] | None = None  # its swept values, if `output` is a sweep's folder
+
+
+# After an epoch it is given the plan, a way to copy the run so far, the log and the folder. It says
+# whether the run should end.
+Watch = Callable[[Plan, Callable[[], Run], list[dict[str, Any]], Path | None], bool]
 
 
 class Outcome(NamedTuple):
@@ -48,17 +57,27 @@ class Outcome(NamedTuple):
 
 @contextmanager
 def finished_run(
-    make_plan: Callable[[], Plan], destination: Destination, processes: Processes, progress: bool
+    make_plan: Callable[[], Plan],
+    destination: Destination,
+    processes: Processes,
+    progress: bool,
+    watch: Watch | None = None,
 ) -> Iterator[Outcome]:
     """The run, trained now unless its folder holds it. The folder stays claimed meanwhile."""
     with ExitStack() as stack:
 
         def prepare() -> tuple[Plan, RunFolder | None, str]:
-            output, parent, overwrite = destination if processes.leads else (None, None, False)
+            output, parent, overwrite, cell = destination
+            if not processes.leads:
+                return make_plan(), None, "train"
+            path = Path(output).expanduser() if output else None
             # A folder that cannot be used is refused before the corpus is read.
-            folder = stack.enter_context(claim(Path(output).expanduser())) if output else None
+            folder = stack.enter_context(claim(path)) if path and cell is None else None
             plan = make_plan()
-            if folder is None and parent is not None:
+            if path and cell is not None:
+                path = cell_folder(Grid(path, cell), plan.identity, plan.settings, overwrite)
+                folder = stack.enter_context(claim(path))
+            elif folder is None and parent is not None:
                 folder = stack.enter_context(claim(parent / plan.folder_name))
             return plan, folder, decide(folder, plan.identity, overwrite) if folder else "train"
 
@@ -69,7 +88,9 @@ def finished_run(
         stack.enter_context(on_device(plan.execution.device))
         run, trains = None, actions[0] != "keep"
         if trains:
-            run = _train(plan, folder, action == "resume", Job(processes, show_progress=progress))
+            run = _train(
+                plan, folder, action == "resume", Job(processes, show_progress=progress), watch
+            )
         elif folder is not None:
             logger.info("%s already holds this run; overwrite=true trains it again", folder.path)
             own = OwnParts(tokenizer=plan.own.tokenizer) if plan.densities.rank else plan.own
@@ -77,7 +98,9 @@ def finished_run(
         yield Outcome(plan, run if processes.leads else None, folder, trains)
 
 
-def _train(plan: Plan, folder: RunFolder | None, resumes: bool, job: Job) -> Run:
+def _train(
+    plan: Plan, folder: RunFolder | None, resumes: bool, job: Job, watch: Watch | None
+) -> Run:
     start, identity, processes = Checkpoint(), dict(plan.identity), job.processes
     if folder is not None:
         if resumes and (unfinished := folder.unfinished()):
@@ -101,28 +124,65 @@ def _train(plan: Plan, folder: RunFolder | None, resumes: bool, job: Job) -> Run
             if not tables:  # from here to the commit, a signal waits for something to be saved
                 stack.enter_context(processes.in_step())
                 job.signals = stack.enter_context(hold_signals())
-            start = Checkpoint(end, fit(engine, sampler, stage.schedule, start, job))
+            as_run = partial(_as_run, plan, engine, folder)
+            if watch is not None:
+                job.after_epoch = partial(_watch, watch, plan, engine, as_run, folder)
+            # A run that was ended in its first stage still takes the form of its last.
+            schedule = replace(stage.schedule, epochs=range(0)) if job.ended else stage.schedule
+            start = Checkpoint(end, fit(engine, sampler, schedule, start, job))
             tables = {name: table.points for name, table in engine.problem.tables.items()}
-
-        lengths = torch.from_numpy(corpus.lengths)
-        output = plan.settings["output"] or (str(folder.path) if folder else None)
-        run = Run(
-            geometry=plan.geometry,
-            tokenizer=corpus.tokenizer,
-            vocabulary=plan.vocabulary,
-            tables=tables,
-            document_lengths=lengths if plan.geometry.documents else torch.zeros_like(lengths),
-            annotations=corpus.annotations,
-            settings={**plan.settings, "engine": engine.name, "output": output},
-            identity=identity,
-            log=start.log,
-            objective=plan.own.objective,
-        )
-        if plan.densities.rank and processes.leads:
-            run = as_densities(run, corpus.bags, plan.densities)
+        run = as_run(tables, start.log, processes.leads)
         if folder is not None:
             folder.commit(run)
     return run
+
+
+def _as_run(
+    plan: Plan,
+    engine: Engine,
+    folder: RunFolder | None,
+    tables: dict[str, Tensor],
+    log: list[dict[str, Any]],
+    is_wanted: bool = True,
+) -> Run:
+    """The run that these tables make. Densities are computed only if it `is_wanted`."""
+    corpus, recipe = plan.corpus, engine.problem.recipe
+    lengths = torch.from_numpy(corpus.lengths)
+    documents = recipe.manifold(recipe.document) if recipe.document else None
+    output = str(folder.path) if folder else None
+    run = Run(
+        geometry=Geometry(recipe.manifold(recipe.candidates), documents, recipe.similarity),
+        tokenizer=corpus.tokenizer,
+        vocabulary=plan.vocabulary,
+        tables=tables,
+        document_lengths=lengths if documents else torch.zeros_like(lengths),
+        annotations=corpus.annotations,
+        settings={**plan.settings, "engine": engine.name, "output": output},
+        identity=dict(plan.identity),
+        log=log,
+        objective=plan.own.objective,
+    )
+    return (
+        as_densities(run, corpus.bags, plan.densities) if plan.densities.rank and is_wanted else run
+    )
+
+
+def _watch(
+    watch: Watch,
+    plan: Plan,
+    engine: Engine,
+    as_run: Callable[..., Run],
+    folder: RunFolder | None,
+    log: list[dict[str, Any]],
+) -> bool:
+    def copy_run() -> Run:
+        flat = engine.snapshot()
+        manifolds = {table.name: table.manifold for table in engine.problem.recipe.tables}
+        tables = {name: m.unflatten(m.projx(flat[name]).clone()) for name, m in manifolds.items()}
+        # Saved, an epoch's model must not pass for the finished run.
+        return replace(as_run(tables, list(log)), identity={"epoch": log[-1]["epoch"]})
+
+    return watch(plan, copy_run, log, folder.path if folder else None)
 
 
 def _set_up(

@@ -19,7 +19,7 @@ from riemb.geometry import Geometry
 from riemb.recipes.recipe import Recipe
 from riemb.runs.identity import folder_name, function_hashes, run_identity
 from riemb.runs.indexing import Densities
-from riemb.runs.inputs import find_source, find_tokenizer
+from riemb.runs.inputs import find_source, find_tokenizer, with_full_path
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.resolution import resolve
 from riemb.runs.settings import Settings
@@ -104,7 +104,7 @@ def make_plan(given: Settings, source: Source | None, own: OwnParts, processes: 
         execution=Execution.sized(device, threads, train.batch_size, centres),
         engine=settings.engine,
         own=OwnParts(type(geometry.words), tokenizer.split, type(geometry.similarity), objective),
-        settings=MappingProxyType(asdict(settings)),
+        settings=MappingProxyType(asdict(settings) | {"data": with_full_path(data)}),
         identity=MappingProxyType(identity | hashes),
         folder_name=folder_name(
             settings, identity | ({} if is_listed and not objective else hashes)

@@ -102,13 +102,16 @@ def write_manifest(run: Run, path: Path) -> None:
     _write_text(path, json.dumps(manifest, indent=2) + "\n")
 
 
-def write_metrics(metrics: dict[str, dict[str, float]], path: Path) -> None:
+def finite_scores(metrics: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
     """JSON has no NaN, so a score that could not be computed is left out."""
-    known = {
+    return {
         task: {name: value for name, value in scores.items() if math.isfinite(value)}
         for task, scores in metrics.items()
     }
-    _write_text(path, json.dumps(known, indent=2) + "\n")
+
+
+def write_metrics(metrics: dict[str, dict[str, float]], path: Path) -> None:
+    _write_text(path, json.dumps(finite_scores(metrics), indent=2) + "\n")
 
 
 def write_log(log: list[dict[str, Any]], path: Path) -> None:

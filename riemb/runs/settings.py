@@ -15,6 +15,7 @@ Rule = tuple[str, Callable[[Any], bool]]
 
 _POSITIVE: Rule = "a positive number", lambda value: 0 < value < math.inf
 _FRACTION: Rule = "between 0 and 1", lambda value: 0 <= value <= 1
+_SHARE: Rule = "at least 0 and below 1", lambda value: 0 <= value < 1
 _NOT_BLANK: Rule = "more than blanks", lambda value: bool(value.strip())
 
 
@@ -158,6 +159,10 @@ class TrainSettings:
         1_000_000, "under torchrun, each process's tokens between merges", between(1), shapes=False
     )
     checkpoint_seconds: float = setting(600.0, "time between checkpoints", _POSITIVE, shapes=False)
+    evaluate_every: int | None = setting(
+        None, "score the run after every so many epochs", between(1), shapes=False
+    )
+    tensorboard: bool = setting(False, "write curves to OUTPUT/tensorboard", shapes=False)
 
 
 @dataclass
@@ -187,6 +192,12 @@ class TaskSettings:
     )
     rank: int = setting(4, "the rank of a sentence's subspace", between(1), shapes=False)
     baselines: bool = setting(False, "also score TF-IDF, averages and SIF, or BM25", shapes=False)
+    validation: float = setting(
+        0.0,
+        "the share of the training split to validate on, if the data has no such split",
+        _SHARE,
+        shapes=False,
+    )
     score_column: str | None = setting(None, "in a file of pairs: a name or a number", shapes=False)
     method: str = setting(
         "words", "how retrieval searches", one_of("words", "fit", "hybrid"), shapes=False

@@ -55,6 +55,10 @@ class Vocabulary(Mapping[str, int]):
                 return row
         return self._respelt.get(folded)
 
+    def commonest_first(self) -> list[int]:
+        """The rows by falling count. After a warm start, that is not their own order."""
+        return np.argsort(-self.counts, kind="stable").tolist()
+
     @cached_property
     def _respelt(self) -> dict[str, int]:
         """The first row of each folded spelling that is not a word's own."""

@@ -53,6 +53,9 @@ class Job:
     signals: HeldSignals = field(default_factory=HeldSignals)
     save: Callable[[Checkpoint], None] | None = None  # the leader's alone
     show_progress: bool = False
+    # The leader calls it with the log after each epoch. True ends the run, and sets `ended`.
+    after_epoch: Callable[[list[dict[str, Any]]], bool] | None = None
+    ended: bool = False
 
 
 def fit(
@@ -94,6 +97,14 @@ def fit(
             if merger is not None:
                 workers.wait()
                 merger.merge()
+            if job.after_epoch is not None and done % sampler.tokens == 0:
+                workers.wait()
+                with progress.paused():
+                    job.ended = processes.gather(processes.leads and job.after_epoch(progress.log))[
+                        0
+                    ]
+                if job.ended:
+                    break
             due = time.monotonic() - saved_at >= schedule.checkpoint_seconds
             stop = _waiting_signals(job)
             if job.save is not None and (due or stop):

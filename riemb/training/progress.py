@@ -3,6 +3,8 @@
 import operator
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
@@ -46,6 +48,12 @@ class Progress:
         if self.tokens - self._since[0] >= record_tokens or self.tokens % self._epoch_tokens == 0:
             self._record(rate)
         self._bar.update(tokens)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Just after a record: the time inside does not count as training."""
+        yield
+        self._since = self._since[0], time.perf_counter()
 
     def close(self) -> None:
         self._bar.close()

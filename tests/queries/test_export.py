@@ -1,8 +1,10 @@
+import csv
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from scipy.stats import spearmanr
 
 import riemb
 
@@ -46,3 +48,28 @@ def test_names_with_blanks_stay_distinct_and_no_file_is_overwritten_unasked(tmp_
     riemb.export(model, path, format="binary", overwrite=True)
     assert [file.name for file in tmp_path.iterdir()] == ["v.txt"]
     assert b"a_b \0\0\0\0" in path.read_bytes()
+
+
+def test_csv_keeps_text_as_text_and_numbers_as_numbers(tmp_path, caplog):
+    words = ["=sum(a1)", "007", "café", 'a,"b"', "mar-1", "true"]
+    model = riemb.Model.from_vectors(words, -torch.rand(6, 2))
+    riemb.export(model, tmp_path / "w.csv", format="csv")
+    with (tmp_path / "w.csv").open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["name", "x1", "x2"]
+    assert [row[0] for row in rows] == ["'=sum(a1)", "'007", "café", 'a,"b"', "'mar-1", "'true"]
+    assert torch.equal(torch.tensor([[*map(float, row[1:])] for row in rows]), model.vectors)
+    assert not caplog.records
+    riemb.export(model, tmp_path / "bare.csv")
+    assert (tmp_path / "bare.csv").read_text("utf-8").startswith("6 2\n")
+    assert "format=csv" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["long_matrix", "grassmann", "spectahedron"])
+def test_projector_distances_can_follow_the_models_similarity(train, tmp_path, name):
+    model = train(model=name, r1=2)
+    riemb.export(model, tmp_path / "w.tsv", coordinates="similarity")
+    written = torch.from_numpy(np.loadtxt(tmp_path / "w.tsv"))
+    points = model.words.points
+    similar = model.similarity(points[:, None], points[None])
+    assert spearmanr(torch.cdist(written, written).flatten(), similar.flatten())[0] < -0.99

@@ -1,0 +1,100 @@
+"""Keeps a model's stored scores up to date.
+
+Beside each task's scores lies a signature of the options and the files that gave them. Scores whose
+signature is not the present one are dropped and made again.
+"""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from riemb.errors import InputError, UserError
+from riemb.evaluation.task import Request, Scores
+from riemb.evaluation.tasks import TASKS, find_task
+from riemb.model import Model
+from riemb.runs.folder import RunFolder
+from riemb.runs.run_files import finite_scores
+from riemb.runs.settings import TaskSettings
+from riemb.text.bags import Bags
+from riemb.text.source import content_key
+
+logger = logging.getLogger(__name__)
+
+
+def check_tasks(options: TaskSettings, has_labelled_documents: bool) -> None:
+    """Refuse, before any training, a task that was named and that the run cannot have."""
+    for name in named_tasks(options):
+        if find_task(name).needs_labels and not has_labelled_documents:
+            raise InputError(f"task={name} needs labelled data and model.with_documents=true")
+
+
+def named_tasks(options: TaskSettings) -> list[str]:
+    """The tasks of `task=A+B`; none for `auto`."""
+    return [] if options.name == "auto" else options.name.split("+")
+
+
+def store_scores(
+    model: Model, folder: RunFolder | None, options: TaskSettings, **where: Any
+) -> None:
+    """Update the scores of a model, and of the folder that holds it."""
+    signatures = folder.signatures() if folder else {}
+    for _ in update_scores(model, options, signatures, **where):
+        if folder is not None:
+            folder.replace_metrics(model.metrics, signatures)
+
+
+def update_scores(
+    model: Model,
+    options: TaskSettings,
+    signatures: dict[str, str],
+    texts: Bags | None = None,
+    data: str | None = None,
+    file: Path | None = None,
+) -> Iterator[str]:
+    """Score the tasks that were named, or else those that run unasked.
+
+    The model's metrics and the signatures change in place, and each task is yielded when they have.
+    """
+    named = named_tasks(options)
+    for name in named or [name for name, task in TASKS.items() if task.runs_unasked(model)]:
+        request = Request(name, options, data, file, texts)
+        try:
+            if _is_current(model, request, signatures):
+                continue
+            found = dict(find_task(name).stored_scores(model, request))
+        except (UserError, MemoryError) as reason:
+            if named:
+                message = f"the model is trained, but {name} cannot be scored: {reason}"
+                raise InputError(message) from None
+            logger.warning("%s is not scored: %s", name, reason)
+            found = {}
+        for key in _entries(model, name).keys() - found.keys():
+            del model.metrics[key]
+        model.metrics.update(found)
+        signatures[name] = _signature(model, request) if found else ""
+        yield name
+
+
+def _is_current(model: Model, request: Request, signatures: dict[str, str]) -> bool:
+    entries = _entries(model, request.task)
+    has_baselines = any(key.partition("/")[2] not in ("", "validation") for key in entries)
+    lacks_baselines = request.options.baselines and find_task(request.task).has_baselines
+    if not entries or (lacks_baselines and not has_baselines):
+        return False
+    return signatures.get(request.task) == _signature(model, request)
+
+
+def _entries(model: Model, task: str) -> dict[str, Scores]:
+    return {key: scores for key, scores in model.metrics.items() if key.split("/")[0] == task}
+
+
+def _signature(model: Model, request: Request) -> str:
+    task = find_task(request.task)
+    options = [getattr(request.options, name) for name in task.options]
+    # With the scores in it, a signature cannot vouch for others that were written without it.
+    scores = json.dumps(finite_scores(_entries(model, request.task)), sort_keys=True)
+    key = content_key(task.files(model, request), options, request.data, scores)
+    return hashlib.sha256(key.encode()).hexdigest()[:16]

@@ -1,0 +1,15 @@
+"""Cells that a spreadsheet leaves as they are."""
+
+import re
+
+# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
+_CONVERTED = re.compile(
+    r"\s*([=+\-@]|[.$(]?\d[\d\s.,:/%)e+-]*$|(true|false)\s*$"
+    r"|\d*[ -]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]?\d+\s*$)",
+    re.IGNORECASE,
+)
+
+
+def text_cell(text: str) -> str:
+    """The text, behind an apostrophe if it would not stay text."""
+    return f"'{text}" if _CONVERTED.match(text) else text
