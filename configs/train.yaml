@@ -1,11 +1,11 @@
-# Later entries win: the model's tuned values replace the schema's, Adam brings its own rate, and
+# Later entries win: the model's tuned values replace the schema's, an optimizer brings its own rate, and
 # an experiment replaces them all.
 defaults:
   - riemb_settings
   - data: docstrings
   - manifold: sphere
   - model: jose
-  - optimizer: sgd
+  - optimizer: null
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import torch
+
 from riemb.errors import InputError
 from riemb.model import Model
 from riemb.queries.alignment import best_rotation
@@ -16,11 +18,13 @@ def align(model: Model, reference: Model) -> Model:
     Every table turns alike, so no similarity within the model changes.
     """
     own, other = model.geometry.words, reference.geometry.words
-    if (own.dim, own.ignores_basis) != (other.dim, other.ignores_basis):
+    if (own.dim, own.free, own.ignores_basis) != (other.dim, other.free, other.ignores_basis):
         raise InputError(
             f"points of {own.name} with d = {own.dim} cannot be turned into points of {other.name} "
             f"with d = {other.dim}"
         )
+    if own.keeps_axes:
+        raise InputError(f"turning points of the {own.name} manifold would change their distances")
     words = model.vocabulary.words
     shared = [
         words[row]
@@ -31,7 +35,10 @@ def align(model: Model, reference: Model) -> Model:
         raise InputError("the two models have no word in common")
     shared = shared[:_MOST_UNSIGNED_WORDS] if own.ignores_basis else shared
     pairs = (m.words.points[[m.vocabulary[word] for word in shared]] for m in (model, reference))
+    if own.free or own.extra_columns:
+        pairs = (own.vectors(points)[..., None] for points in pairs)
     rotation = best_rotation(next(pairs), next(pairs), own.ignores_basis)
+    rotation = torch.block_diag(rotation, torch.eye(own.free).to(rotation))
     run = model._as_run()
     tables = {name: rotation.to(points) @ points for name, points in run.tables.items()}
     # Saved, it must not pass for the run that it came from.

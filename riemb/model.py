@@ -26,9 +26,11 @@ from riemb.queries.nearest import top_scores
 from riemb.queries.senses import Sense, choose_sense, context_rows, decompose, nearest_senses
 from riemb.queries.text_search import hits, read_queries, score_queries
 from riemb.recipes.losses import Objective
+from riemb.recipes.subwords import Pieces
 from riemb.runs.folder import claim, open_run
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.run_files import FILES, MANIFEST, Run, with_tokenizer
+from riemb.runs.spelling import spelt_point
 from riemb.runs.vector_runs import commonest_words, run_of_points, run_of_vectors
 from riemb.text.bags import Bags, Texts
 from riemb.text.bm25 import Bm25
@@ -36,7 +38,7 @@ from riemb.text.given import checked_texts
 from riemb.text.tokenizer import Splitter, Tokenizer
 from riemb.training.densities import Collection
 
-_TABLES = ("words", "contexts", "documents", "document_vectors")
+_TABLES = ("words", "contexts", "documents", "document_vectors", "subwords")
 
 
 class Model(nn.Module):
@@ -45,13 +47,14 @@ class Model(nn.Module):
     `words`, `contexts` and `documents` are tables: call one with row numbers to get
     `(..., d, r)` points. `documents` is None in a model of words alone, and `contexts` too in one
     that was made from word vectors. Where the documents are densities, `document_vectors` holds a
-    unit vector for each as well.
+    unit vector for each as well. With `model.subwords`, `subwords` holds the n-grams' buckets.
     """
 
     words: ManifoldEmbedding
     contexts: ManifoldEmbedding | None
     documents: ManifoldEmbedding | None
     document_vectors: ManifoldEmbedding | None
+    subwords: ManifoldEmbedding | None
     document_lengths: Tensor
     # What was added after the first release has a default here, for that release's pickles.
     _objective: Objective | None = None
@@ -72,6 +75,7 @@ class Model(nn.Module):
         self._objective = run.objective
         self._collection = run.collection
         shapes = run.geometry.tables(len(run.vocabulary), len(run.document_lengths))
+        shapes["subwords"] = Pieces(run.geometry.words), 0
         for name in _TABLES:
             points = run.tables.get(name)
             setattr(
@@ -124,6 +128,15 @@ class Model(nn.Module):
         row = self.find(word)
         return self.vocabulary[word] if row is None else row
 
+    def knows(self, word: str) -> bool:
+        """Whether the word has a point: by its row or, with subwords, by its spelling."""
+        return self.find(word) is not None or self._spelt(word) is not None
+
+    def points_of(self, words: Iterable[str]) -> Tensor:
+        """A copy of these words' `(n, d, r)` points."""
+        points = [self._point(word) for word in words]
+        return torch.stack(points) if points else self.words.points[:0]
+
     def bags(self, texts: Texts) -> Bags:
         """The rows of the known words of texts or token lists: `tokens`, `offsets`, `lengths`."""
         return Bags.of_texts(texts, self.tokenizer, self.vocabulary, self._as_run().find_token)
@@ -146,7 +159,7 @@ class Model(nn.Module):
         """
         points = self.words.points
         if isinstance(word, str):
-            point, allowed = self._point(word), self._other_words(self.row(word))
+            point, allowed = self._point(word), self._other_words(self.find(word))
         else:
             point, allowed = torch.as_tensor(word).detach().to(points), None
             point = point[:, None] if point.ndim == 1 else point
@@ -220,9 +233,11 @@ class Model(nn.Module):
 
         `unit_length` first scales the three vectors or logarithms, as word2vec does.
         """
-        question = [[self.row(word) for word in (a, b, c)]]
-        rows = torch.tensor(question, device=self.words.weight.device)
-        return self._named(*solve_analogies(self.words, rows, _positive(k), unit_length))[0]
+        given = self.points_of((a, b, c))
+        question = [[-1 if row is None else row for row in map(self.find, (a, b, c))]]
+        rows = torch.tensor(question, device=given.device)
+        found = solve_analogies(self.words, rows, _positive(k), unit_length, given[:, None])
+        return self._named(*found)[0]
 
     def element(self, word: str | Tensor) -> Tensor:
         """The group element of a word or of points: a real matrix, on `spd` and `rotation`."""
@@ -245,7 +260,7 @@ class Model(nn.Module):
         weights, vectors = decompose(self._factor(word))
         neighbors: list[list[tuple[str, float]]] = [[] for _ in weights]
         if k != 0:
-            others = self._other_words(self.row(word))
+            others = self._other_words(self.find(word))
             neighbors = self._named(
                 *nearest_senses(vectors.T, self.words.points, _positive(k), others)
             )
@@ -269,6 +284,7 @@ class Model(nn.Module):
         if vectors == "words":
             return self
         run = self._as_run()
+        run.tables.pop("subwords", None)
         if vectors == "contexts":
             run.tables |= {"words": self._contexts().points, "contexts": self.words.points}
         elif vectors == "sum":
@@ -315,7 +331,22 @@ class Model(nn.Module):
         )
 
     def _point(self, item: str | Tensor) -> Tensor:
-        return self.words.points[self.row(item)].clone() if isinstance(item, str) else item
+        if not isinstance(item, str):
+            return item
+        spelt = self._spelt(item) if self.find(item) is None else None
+        return self.words.points[self.row(item)].clone() if spelt is None else spelt
+
+    def _spelt(self, word: str) -> Tensor | None:
+        buckets = getattr(self, "subwords", None)  # which the first release's pickles lack
+        if buckets is None:
+            return None
+        (token,) = self.tokenizer.stems([self.tokenizer.normalize(word)])
+        return spelt_point(token, buckets.points, self.geometry.words)
+
+    def _stand_in(self, token: str) -> int | None:
+        """For a token outside the vocabulary: the row of the word that is nearest to it."""
+        point = self._spelt(token)
+        return None if point is None else self.vocabulary[self.neighbors(point, 1)[0][0]]
 
     def _comparing(self, *items: str | Tensor) -> Similarity:
         """The documents' similarity if any of these points has more columns than a word."""
@@ -332,8 +363,9 @@ class Model(nn.Module):
             )
         return self._point(item)
 
-    def _other_words(self, row: int) -> Tensor:
-        return torch.arange(len(self.words), device=self.words.weight.device) != row
+    def _other_words(self, row: int | None) -> Tensor:
+        rows = torch.arange(len(self.words), device=self.words.weight.device)
+        return rows != (-1 if row is None else row)
 
     def _contexts(self) -> ManifoldEmbedding:
         if self.contexts is None:

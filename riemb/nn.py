@@ -69,7 +69,7 @@ class InvariantFeatures(nn.Module):
         super().__init__()
         self.manifold = manifold
         self._unsigned = manifold.ignores_basis
-        dim = manifold.dim
+        dim = manifold.dim - manifold.free
         width = dim if self._unsigned or manifold.has_vectors else dim * manifold.rank
         self.directions = (
             None if out_features is None else nn.Linear(width, out_features, bias=False)

@@ -10,7 +10,17 @@ from riemb.geometry import MatrixManifold
 from riemb.geometry import __dict__ as geometry
 
 PACKAGE = Path(__file__).parents[1] / "riemb"
-LAYERS = ["errors", "devices", "io", "text", "datasets", "geometry", "recipes", "sampling"]
+LAYERS = [
+    "errors",
+    "devices",
+    "compiling",
+    "io",
+    "text",
+    "datasets",
+    "geometry",
+    "recipes",
+    "sampling",
+]
 LAYERS += [
     "engines",
     "training",

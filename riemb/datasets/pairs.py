@@ -33,7 +33,7 @@ class ScoredPair(NamedTuple):
 
 def read_word_pairs(path: Path, score_column: str | None = None) -> list[ScoredPair]:
     table = open_table(path, Expected("\t;,|: ", 3, known=_EXACT_SCORES, notes=("# ",)))
-    return _read(table, _items(table)[:2], score_column, "words")
+    return _read(table, item_columns(table)[:2], score_column, "words")
 
 
 def read_sentence_pairs(path: Path, score_column: str | None = None) -> list[ScoredPair]:
@@ -42,7 +42,7 @@ def read_sentence_pairs(path: Path, score_column: str | None = None) -> list[Sco
     def length(column: int) -> float:
         return statistics.fmean(len(row.cell(column)) for row in table.first)
 
-    longest = sorted(_items(table), key=length)[-2:] if table.first else []
+    longest = sorted(item_columns(table), key=length)[-2:] if table.first else []
     return _read(table, sorted(longest), score_column, "sentences", also=("label", "gold"))
 
 
@@ -68,7 +68,7 @@ def _cells(table: Table, column: int) -> list[str]:
     return [cell for row in table.first if (cell := row.cell(column))]
 
 
-def _items(table: Table) -> list[int]:
+def item_columns(table: Table) -> list[int]:
     """The columns that may hold the two items: not numbers, ids or parts of speech."""
     names = [fold_name(name) for name in table.names or [""] * table.width]
     columns = [at for at in range(table.width) if _cells(table, at) and not table.is_numeric(at)]

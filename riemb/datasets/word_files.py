@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect
 from pathlib import Path
 
-from riemb.datasets.pairs import ScoredPair
+from riemb.datasets.pairs import ScoredPair, item_columns, read_word_pairs
 from riemb.errors import InputError
 from riemb.io.lines import read_lines
 from riemb.io.numbers import read_score
@@ -13,6 +13,8 @@ from riemb.io.tables import Dialect, Expected, open_table
 
 _WORD_NAMES = ("word", "words", "term", "concept", "noun", "verb", "item")
 _CATEGORY_NAMES = ("category", "class", "label", "group")
+_TRUTHS = dict.fromkeys(("true", "yes", "1", "1.0"), 1.0)
+_TRUTHS |= dict.fromkeys(("false", "no", "0", "0.0"), 0.0)
 _MARKED = re.compile(r"<b>.*?</b>")
 
 
@@ -26,6 +28,28 @@ def read_pairs_in_context(path: Path) -> list[ScoredPair]:
         score = read_score(cells[7], path, line, 7)
         pairs.append(ScoredPair(cells[1].strip(), cells[3].strip(), score, (cells[5], cells[6])))
     return pairs
+
+
+def read_entailment(path: Path, score_column: str | None) -> dict[str, list[ScoredPair]]:
+    """Pairs by fold, with a score, or with a `label` that is true or false."""
+    table = open_table(path, Expected("\t;,| ", 3, known=("label", "score"), notes=("# ",)))
+    label, fold = table.column("label"), table.column("fold")
+    if label is None and all(row.cell(2).casefold() in _TRUTHS for row in table.first):
+        label = 2
+    if label is None or score_column:
+        return {"": read_word_pairs(path, score_column)}
+    first, second = item_columns(table)[:2]
+    table.announce(first=first, second=second, label=label)
+    folds: dict[str, list[ScoredPair]] = {}
+    for line, cells in table.rows():
+        if (truth := _TRUTHS.get(cells[label].strip().casefold())) is None:
+            raise InputError(
+                f"{path}, line {line}: the label {cells[label]!r} is not true or false"
+            )
+        a, b = (unicodedata.normalize("NFC", cells[at].strip()) for at in (first, second))
+        name = "" if fold is None else cells[fold].strip().casefold()
+        folds.setdefault(name, []).append(ScoredPair(a, b, truth))
+    return folds
 
 
 def read_categories(path: Path) -> list[tuple[str, str]]:

@@ -8,10 +8,11 @@ from riemb.engines.tracing.programs import (
     TracedLoss,
     UntraceableError,
     trace_loss,
+    trace_of_grams,
     trace_similarity,
 )
 from riemb.engines.triton_setup import missing_triton
-from riemb.recipes.pooling import one_row
+from riemb.geometry import Similarity
 from riemb.recipes.recipe import Recipe
 
 # The kernels are unrolled over these, so compile time grows with them.
@@ -21,10 +22,17 @@ _TRITON_RANK = 8
 _TRITON_FLOATS = 8192
 
 
+class Polar(NamedTuple):
+    """The sum of M's singular values, after the dot products of its first few columns.
+
+    torch gets it from a decomposition that cannot be traced, so each engine has a polar iteration.
+    """
+
+    mean_columns: int
+
+
 class Arithmetic(NamedTuple):
-    # One for each partner. None stands for the sum of singular values, which torch gets from a
-    # decomposition that cannot be traced; each engine has a polar iteration for it.
-    similarities: tuple[Program | None, ...]
+    similarities: tuple[Program | Polar, ...]  # one for each partner
     loss: TracedLoss
 
 
@@ -34,11 +42,7 @@ def trace(recipe: Recipe, as_vectors: bool) -> Arithmetic:
     similarity = recipe.similarity
     shapes = [(1, 1) if as_vectors else shape for shape in recipe.gram_shapes]
     try:
-        programs = {
-            shape: trace_similarity(similarity, *shape)
-            for shape in set(shapes)
-            if not (similarity.sums_singular_values and min(shape) > 1)
-        }
+        programs = {shape: _program(similarity, shape) for shape in set(shapes)}
     except UntraceableError as error:
         raise UntraceableError(
             f"in the similarity {similarity.title}, it cannot trace {error}"
@@ -49,13 +53,21 @@ def trace(recipe: Recipe, as_vectors: bool) -> Arithmetic:
         raise UntraceableError(
             f"in the objective {recipe.loss.name}, it cannot trace {error}"
         ) from None
-    return Arithmetic(tuple(map(programs.get, shapes)), loss)
+    return Arithmetic(tuple(map(programs.__getitem__, shapes)), loss)
+
+
+def _program(similarity: Similarity, shape: tuple[int, int]) -> Program | Polar:
+    if similarity.is_function_of_grams:
+        return trace_of_grams(similarity)
+    if similarity.sums_singular_values and min(shape) > 1 + similarity.mean_columns:
+        return Polar(similarity.mean_columns)
+    return trace_similarity(similarity, *shape)
 
 
 def trains_as_vectors(recipe: Recipe) -> bool:
     """Whether each matrix can be contracted to a vector; see `numba_engine/long_matrices.py`."""
     on_spheres = all(table.manifold.fused_step == "unit_norm" for table in recipe.tables)
-    return on_spheres and recipe.similarity.is_column_mean
+    return on_spheres and recipe.similarity.is_column_mean and not recipe.pooled
 
 
 def numba_obstacle(recipe: Recipe) -> str | None:
@@ -78,13 +90,18 @@ def triton_obstacle(recipe: Recipe) -> str | None:
 
 
 def _shared_obstacle(recipe: Recipe, as_vectors: bool) -> str | None:
-    for table in recipe.tables:
-        if table.manifold.fused_step is None:
-            return f"it has no kernel for the {table.manifold.name} manifold"
-    if any(role.pooling is not one_row for role in (recipe.candidates, *recipe.partners)):
-        return "it has no kernel for pooling several rows"
-    if not recipe.similarity.is_function_of_gram:
-        return f"the similarity {recipe.similarity.title} is not a function of AᵀB alone"
+    roles, similarity = (recipe.candidates, *recipe.partners), recipe.similarity
+    for role, manifold in zip(roles, map(recipe.manifold, roles), strict=True):
+        if manifold.fused_step is None:
+            return f"it has no kernel for the {manifold.name} manifold"
+        if manifold.fused_step == "poincare" and recipe.step.optimizer == "adam":
+            return "it has no kernel for Adam in Poincaré's ball"
+        if role.onto and (recipe.step.optimizer != "sgd" or manifold.free):
+            return "it takes subwords only with SGD, and for points without a bias or a variance"
+        if similarity.is_function_of_grams and (manifold.rank > 1 or manifold.free > 1):
+            return f"it takes the similarity {similarity.title} only for vectors"
+    if not (similarity.is_function_of_gram or similarity.is_function_of_grams):
+        return f"the similarity {similarity.title} is not a function of AᵀB alone"
     try:
         trace(recipe, as_vectors)
     except UntraceableError as error:

@@ -9,7 +9,7 @@ import torch
 from riemb.engines.engine import Engine
 from riemb.engines.problem import Execution, Problem
 from riemb.engines.torch_engine import TorchEngine
-from riemb.recipes.recipe import Recipe, Windows
+from riemb.recipes.recipe import Recipe
 from riemb.sampling.windows import Batch
 
 _WORDS, _DOCUMENTS, _CENTRES = 12, 3, 24
@@ -23,12 +23,12 @@ def compare_with_torch(engine: type[Engine], recipe: Recipe, device: torch.devic
     """How the engine's step differs from the torch engine's, or None if they agree."""
     generator = torch.Generator().manual_seed(0)
     execution = Execution(device, threads=1, batch_size=_CENTRES)
-    tried = Problem.start(recipe, execution, 0, words=_WORDS, documents=_DOCUMENTS)
+    tried = small_problem(recipe, execution, _WORDS)
     condition(tried, generator)
     start = copy.deepcopy(tried.tables)
     # In float64, the reference does not depend on whether the user allows TF32.
     precise = {name: table.double() for name, table in copy.deepcopy(start).items()}
-    batch = Batch(*(part.to(device) for part in _draw_batch(recipe.sampling, generator)))
+    batch = draw_batch(recipe, generator).to(device)
 
     loss = engine(tried).train(batch, _RATE, _RATE).loss
     expected = TorchEngine(replace(tried, tables=precise)).train(batch, _RATE, _RATE).loss
@@ -44,11 +44,23 @@ def compare_with_torch(engine: type[Engine], recipe: Recipe, device: torch.devic
     return None
 
 
+def small_problem(recipe: Recipe, execution: Execution, words: int) -> Problem:
+    """With subwords, neighbouring words share some pieces, and their numbers differ."""
+    own = torch.arange(words)[:, None]
+    pieces = torch.cat([own, words + (own + torch.arange(4)) % words], 1).int()
+    pieces[:, -1] = pieces[::2, -2] = -1
+    rows = {"words": words, "documents": _DOCUMENTS, "pieces": 2 * words, "senses": words}
+    return Problem.start(recipe, execution, 0, pieces, **rows)
+
+
 def condition(problem: Problem, generator: torch.Generator | None = None) -> None:
     """Move the random starting points to where a step is well defined and tests the most."""
     for table in problem.tables.values():
         manifold, flat = table.manifold, table.weight.detach()
-        if manifold.is_group:
+        if manifold.free:
+            noise = torch.randn(flat.shape, generator=generator)
+            flat.copy_(manifold.projx(noise * 0.6 / manifold.dim**0.5))
+        elif manifold.is_group:
             # Far from the identity, so that scores are large and rotations meet their bound.
             noise = torch.randn(flat.shape, generator=generator) * 5 / manifold.dim**0.5
             flat.copy_(manifold.projx(noise))
@@ -58,10 +70,15 @@ def condition(problem: Problem, generator: torch.Generator | None = None) -> Non
             flat.copy_(manifold.projx(axes + flat.cpu() / 2))
 
 
-def _draw_batch(sampling: Windows, generator: torch.Generator) -> Batch:
-    length = _CENTRES // _DOCUMENTS
+def draw_batch(recipe: Recipe, generator: torch.Generator) -> Batch:
+    sampling, length = recipe.sampling, _CENTRES // _DOCUMENTS
     places = torch.arange(_CENTRES)
     words = torch.randint(_WORDS, (_CENTRES, 1 + sampling.negatives), generator=generator)
+    if recipe.has_counts:
+        noise = torch.randn(_CENTRES, _WORDS, generator=generator)
+        logs, near = noise.topk(sampling.reach)
+        after = 1 + places % sampling.reach
+        return Batch(words[:, 0], 0 * places, 0 * places, after, words[:, 1:], near, 2 * logs)
     reach = torch.randint(1, min(sampling.reach, _REACH) + 1, (_CENTRES,), generator=generator)
     before, after = (places % length).minimum(reach), ((-1 - places) % length).minimum(reach)
     return Batch(words[:, 0], places // length, before, after, words[:, 1:])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
 from riemb.geometry import ManifoldEmbedding
 from riemb.recipes.recipe import Recipe
@@ -37,7 +38,7 @@ class Execution:
     def chunk_tokens(self, negatives: int) -> int:
         """How many corpus tokens an engine that takes batches should sample at a time."""
         wanted = _BATCHES_PER_CHUNK * max(self.batch_size, _usual_batch_size(self.device))
-        return max(self.batch_size, min(wanted, _MOST_CHUNK_NEGATIVES // negatives))
+        return max(self.batch_size, min(wanted, _MOST_CHUNK_NEGATIVES // max(1, negatives)))
 
 
 def _usual_batch_size(device: torch.device) -> int:
@@ -51,16 +52,25 @@ class Problem:
     recipe: Recipe
     tables: dict[str, ManifoldEmbedding]
     execution: Execution
+    piece_table: Tensor | None = None  # with subwords: each word's rows, and then at least one −1
 
     @classmethod
-    def start(cls, recipe: Recipe, execution: Execution, seed: int, **rows: int) -> "Problem":
-        """Random tables for so many `words` and `documents`. Any device gets the same ones."""
+    def start(
+        cls,
+        recipe: Recipe,
+        execution: Execution,
+        seed: int,
+        piece_table: Tensor | None = None,
+        **rows: int,
+    ) -> "Problem":
+        """Random tables, for so many `words` and other rows. Any device gets the same ones."""
         generator = torch.Generator().manual_seed(seed)
         tables = {}
         for table in recipe.tables:
             drawn = ManifoldEmbedding.random(table.manifold, rows[table.rows], generator)
             tables[table.name] = drawn.to(execution.device)
-        return cls(recipe, tables, execution)
+        pieces = None if piece_table is None else piece_table.to(execution.device)
+        return cls(recipe, tables, execution, pieces)
 
     @property
     def device(self) -> torch.device:

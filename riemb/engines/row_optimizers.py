@@ -1,6 +1,6 @@
 """geoopt's sparse Riemannian optimizers, made to treat each row as a parameter of its own.
 
-Both add up the gradients of repeated rows, project onto the tangent space, and cap each row's
+All add up the gradients of repeated rows, project onto the tangent space, and cap each row's
 norm. A row whose gradient is zero is left as it is, and so is its state.
 """
 
@@ -38,7 +38,7 @@ class RowAdam(geoopt.optim.SparseRiemannianAdam):
         self.max_gradient_norm = max_gradient_norm
         for group in self.param_groups:
             for table in group["params"]:
-                self.state[table] = adam_state(table.detach())
+                self.state[table] = first_state("adam", table.detach())
 
     @torch.no_grad()
     def step(self) -> None:
@@ -59,16 +59,36 @@ class RowAdam(geoopt.optim.SparseRiemannianAdam):
                 rows.write(state[name], value)
 
 
-OPTIMIZERS: dict[str, Any] = {"sgd": RowSGD, "adam": RowAdam}
+class RowAdaGrad(RowSGD):
+    """Riemannian AdaGrad: a row's rate is divided by √(1 + Σ‖g‖²), over its gradients so far."""
+
+    def __init__(self, params: Iterable[Tensor], lr: float, max_gradient_norm: float) -> None:
+        super().__init__(params, lr, max_gradient_norm)
+        for table in self.param_groups[0]["params"]:
+            self.state[table] = first_state("adagrad", table.detach())
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for rate, table, rows, points, gradient in _row_gradients(self):
+            squares = self.state[table]["square"]
+            square = squares[rows.numbers] + table.manifold.inner(points, gradient)
+            step = gradient * (-rate * (1 + square).rsqrt())[:, None]
+            rows.write(table, table.manifold.retr(points, step))
+            rows.write(squares, square)
 
 
-def adam_state(table: Tensor) -> dict[str, Tensor]:
-    """Adam's state for a `(rows, width)` table before its first step."""
-    return {
-        "momentum": torch.zeros_like(table),
-        "square": table.new_zeros(len(table)),
-        "steps": table.new_zeros(len(table), dtype=torch.int64),
+OPTIMIZERS: dict[str, Any] = {"sgd": RowSGD, "adam": RowAdam, "adagrad": RowAdaGrad}
+_STATE = {"sgd": (), "adam": ("momentum", "square", "steps"), "adagrad": ("square",)}
+
+
+def first_state(optimizer: str, table: Tensor) -> dict[str, Tensor]:
+    """The optimizer's state for a `(rows, width)` table before its first step."""
+    makers = {
+        "momentum": lambda: torch.zeros_like(table),
+        "square": lambda: table.new_zeros(len(table)),
+        "steps": lambda: table.new_zeros(len(table), dtype=torch.int64),
     }
+    return {name: makers[name]() for name in _STATE[optimizer]}
 
 
 class _Rows(NamedTuple):

@@ -8,6 +8,7 @@ from torch import Tensor
 from riemb.engines.engine import BatchedEngine, Totals, falling_rates
 from riemb.engines.problem import Problem
 from riemb.engines.row_optimizers import OPTIMIZERS
+from riemb.recipes.pooling import mean_of, of_pieces, projected_mean
 from riemb.recipes.recipe import Role
 from riemb.sampling.windows import Batch
 
@@ -41,24 +42,27 @@ class TorchEngine(BatchedEngine):
         recipe = self.problem.recipe
         words, negatives = batch.tokens[centres, None], batch.negatives[centres]
         counted = negatives != words
-        present = (self._offsets >= -batch.before[centres, None]) & (
-            self._offsets <= batch.after[centres, None]
-        )
-        window = batch.tokens[centres[:, None] + self._offsets * present]
+        window, present = self._window(batch, centres)
         candidates = self._points(recipe.candidates, torch.cat([words, negatives], 1))
+        partners, totals = self._points(recipe.window, window), []
+        document = recipe.document and self._points(recipe.document, batch.documents[centres, None])
 
-        def scores(partner: Role, rows: Tensor) -> Tensor:
-            return recipe.similarity.pairwise(candidates, self._points(partner, rows)).mT
+        def scores(points: Tensor) -> Tensor:
+            return recipe.similarity.pairwise(candidates, points).mT
 
-        window_scores, totals = scores(recipe.window, window), []
-        if recipe.document is not None:
-            document_scores = scores(recipe.document, batch.documents[centres, None])
-            if recipe.joint:
-                window_scores = window_scores + document_scores
-            else:
-                always = torch.ones_like(present[:, :1])
-                totals.append(self._totals(recipe.document, document_scores, always, counted))
-        total = sum(totals, self._totals(recipe.window, window_scores, present, counted))
+        if recipe.pooled:
+            count = present.sum(1, keepdim=True) + (document is not None)
+            summed = (partners * present[..., None, None]).sum(1, keepdim=True)
+            summed, document = summed if document is None else summed + document, None
+            partners, present = mean_of(summed, count[..., None, None]), count > 0
+        window_scores = scores(partners)
+        if document is not None and recipe.joint:
+            window_scores = window_scores + scores(document)
+        elif document is not None:
+            always, margin = torch.ones_like(present[:, :1]), recipe.partners[-1].margin
+            totals.append(self._totals(margin, scores(document), always, counted))
+        given = recipe.window.margin if batch.log_counts is None else batch.log_counts[centres]
+        total = sum(totals, self._totals(given, window_scores, present, counted))
 
         total[0].backward()
         self._optimizer.param_groups[0]["lr"] = rate
@@ -73,7 +77,17 @@ class TorchEngine(BatchedEngine):
             for key, value in self._optimizer.state[self.problem.tables[name].weight].items()
         }
 
-    def _totals(self, partner: Role, scores: Tensor, present: Tensor, counted: Tensor) -> Tensor:
+    def _window(self, batch: Batch, centres: Tensor) -> tuple[Tensor, Tensor]:
+        """The `(n, places)` rows of the centres' partners, and which places hold one."""
+        after = batch.after[centres, None]
+        if self.problem.recipe.has_counts:
+            return batch.window_rows[centres], self._offsets.chunk(2)[1] <= after
+        present = (self._offsets >= -batch.before[centres, None]) & (self._offsets <= after)
+        return batch.window_rows[centres[:, None] + self._offsets * present], present
+
+    def _totals(
+        self, margin: Tensor | float, scores: Tensor, present: Tensor, counted: Tensor
+    ) -> Tensor:
         """The summed loss, the number of active terms and the number of terms.
 
         `scores` is `(n, places, candidates)`. `present` marks the `(n, places)` that hold a word,
@@ -83,15 +97,20 @@ class TorchEngine(BatchedEngine):
         scores = torch.where(present[..., None], scores, scores.detach())
         positive, negatives = scores[..., 0], scores[..., 1:]
         terms = present[..., None] & counted[:, None]
-        losses = self.problem.recipe.loss.of_pairs(partner.margin, positive, negatives, terms)
-        active = terms & (partner.margin - positive[..., None] + negatives > 0)
+        losses = self.problem.recipe.loss.of_pairs(margin, positive, negatives, terms)
+        active = terms & ((margin - positive)[..., None] + negatives > 0)
         loss = torch.where(present, losses, 0).sum()
         return torch.stack([loss, active.sum().to(loss), terms.sum().to(loss)])
 
     def _points(self, role: Role, rows: Tensor) -> Tensor:
-        return role.pooling(partial(self._look_up, role.table), rows)
+        look_up, pieces = partial(self._look_up, role.table), self.problem.piece_table
+        if role.onto is None or pieces is None:
+            return self.problem.recipe.manifold(role).unflatten(look_up(rows))
+        words, places = rows.unique(return_inverse=True)
+        points = projected_mean(of_pieces(look_up, pieces[words]), pieces[words], role.onto)
+        return role.onto.unflatten(torch.nn.functional.embedding(places, points))
 
     def _look_up(self, name: str, rows: Tensor) -> Tensor:
         table = self.problem.tables[name]
         weight = table.weight if name in self.problem.recipe.learning else table.weight.detach()
-        return table.manifold.unflatten(torch.nn.functional.embedding(rows, weight, sparse=True))
+        return torch.nn.functional.embedding(rows, weight, sparse=True)

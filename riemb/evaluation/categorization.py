@@ -13,6 +13,7 @@ from riemb.datasets.word_files import read_categories
 from riemb.evaluation.clustering import purity
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
+from riemb.queries.coordinates import as_kernel
 from riemb.runs.settings import TaskSettings
 
 DATA_SETS = {
@@ -29,22 +30,22 @@ def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str
     from sklearn.cluster import KMeans
 
     entries = read_categories(path)
-    known = [(row, kind) for word, kind in entries if (row := model.find(word)) is not None]
+    known = [(word, kind) for word, kind in entries if model.knows(word)]
     value = math.nan
     if known:
-        rows, categories = zip(*known, strict=True)
+        words, categories = zip(*known, strict=True)
         k_means = KMeans(len(set(categories)), n_init=_STARTS, random_state=0)
-        value = purity(categories, k_means.fit_predict(_features(model, list(rows))).tolist())
+        value = purity(categories, k_means.fit_predict(_features(model, list(words))).tolist())
     return {"": {"purity": value, "covered": len(known), "total": len(entries)}}
 
 
-def _features(model: Model, rows: list[int]) -> np.ndarray:
+def _features(model: Model, words: list[str]) -> np.ndarray:
     """Vectors whose dot products are the words' similarities, less any negative eigenvalues."""
-    points, similarity = model.words.points[rows], model.geometry.similarity
+    points, similarity = model.points_of(words), model.geometry.similarity
     kernel = torch.cat(
         [similarity.pairwise_query(part, points) for part in points.split(_BLOCK_WORDS)]
     )
-    values, vectors = torch.linalg.eigh(kernel.cpu())
+    values, vectors = torch.linalg.eigh(as_kernel(kernel, kernel.diagonal()).cpu())
     kept = values > 1e-5 * values[-1]
     return (vectors[:, kept] * values[kept].sqrt()).numpy()
 

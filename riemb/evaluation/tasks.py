@@ -11,6 +11,7 @@ from riemb.evaluation import (
     classification,
     clustering,
     contextual_similarity,
+    entailment,
     probe,
     retrieval,
     sentiment,
@@ -25,6 +26,7 @@ from riemb.runs.settings import TaskSettings, check
 TASKS: dict[str, Task] = {
     "word_similarity": word_similarity.TASK,
     "analogy": analogy.TASK,
+    "entailment": entailment.TASK,
     "categorization": categorization.TASK,
     "contextual_similarity": contextual_similarity.TASK,
     "classification": classification.TASK,

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
 from riemb.datasets.pairs import ScoredPair, read_word_pairs
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
@@ -36,9 +34,11 @@ def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str
 
 def score_covered(model: Model, pairs: list[ScoredPair]) -> tuple[list[ScoredPair], list[float]]:
     """The pairs whose words the model knows, and their similarities."""
-    covered = [pair for pair in pairs if None not in map(model.find, pair[:2])]
-    rows = torch.tensor([list(map(model.find, pair[:2])) for pair in covered], dtype=torch.int64)
-    first, second = model.words.points[rows.view(-1, 2).T]
+    covered = [pair for pair in pairs if all(map(model.knows, pair[:2]))]
+    first, second = (
+        model.points_of(p.first for p in covered),
+        model.points_of(p.second for p in covered),
+    )
     return covered, model.similarity(first, second).tolist()
 
 

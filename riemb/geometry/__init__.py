@@ -10,6 +10,7 @@ with warnings.catch_warnings():
 from riemb.geometry.adapters import DistanceSimilarity, GeooptManifold
 from riemb.geometry.catalog import Geometry
 from riemb.geometry.embedding import ManifoldEmbedding
+from riemb.geometry.grams import GramSimilarity
 from riemb.geometry.grassmann import Grassmann, PrincipalAngles
 from riemb.geometry.groups import SPD, Euclidean, Rotation
 from riemb.geometry.lie_group import LieGroup, LogDot
@@ -29,6 +30,7 @@ __all__ = [
     "Frobenius",
     "Geometry",
     "GeooptManifold",
+    "GramSimilarity",
     "Grassmann",
     "LieGroup",
     "LogDot",

@@ -6,18 +6,27 @@ from typing import Any
 import torch
 
 from riemb.errors import InputError
+from riemb.geometry.biased import Biased
+from riemb.geometry.diagonal_gaussian import DiagonalGaussian
+from riemb.geometry.elliptical import Elliptical
+from riemb.geometry.gaussian import Gaussian
 from riemb.geometry.grassmann import Grassmann
 from riemb.geometry.groups import SPD, Euclidean, Rotation
 from riemb.geometry.long_matrix import LongMatrix
 from riemb.geometry.manifold import MatrixManifold
+from riemb.geometry.poincare import PoincareBall, PoincareDiscs
+from riemb.geometry.sense_columns import SenseColumns
 from riemb.geometry.similarity import Similarity
 from riemb.geometry.spectahedron import Frobenius, Spectahedron
 from riemb.geometry.sphere import Cosine, Sphere
 
-MANIFOLDS: dict[str, type[MatrixManifold]] = {
-    kind.name: kind
-    for kind in (Sphere, Grassmann, LongMatrix, Spectahedron, SPD, Rotation, Euclidean)
-}
+_FIRST = Sphere, Grassmann, LongMatrix, Spectahedron, SPD, Rotation, Euclidean
+# These are younger than the first release, so a user's own manifold may have one of their names.
+LATER_MANIFOLDS = (
+    *(Biased, PoincareBall, PoincareDiscs, Gaussian, DiagonalGaussian),
+    *(Elliptical, SenseColumns),
+)
+MANIFOLDS: dict[str, type[MatrixManifold]] = {kind.name: kind for kind in _FIRST + LATER_MANIFOLDS}
 
 
 def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
@@ -35,7 +44,7 @@ def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
         *["similarities"] * (not manifold.similarities),
     ]:
         raise InputError(f"{manifold.__name__} must define {', '.join(missing)}")
-    if not manifold.name or MANIFOLDS.get(manifold.name, manifold) is not manifold:
+    if not manifold.name or any(k.name == manifold.name and k is not manifold for k in _FIRST):
         raise InputError(f"{manifold.__name__} must define a name of its own")
     return manifold
 
@@ -67,6 +76,9 @@ class Geometry:
     similarity: Similarity
     # Where documents are densities: how they are compared with one another.
     document_similarity: Similarity | None = None
+
+    def __post_init__(self) -> None:
+        self.similarity.attach(self.words)
 
     @classmethod
     def of_densities(cls, dim: int, rank: int) -> "Geometry":
@@ -101,7 +113,9 @@ class Geometry:
             try:
                 return kind(dim, rank)
             except ValueError as error:
-                raise InputError(f"{key}={rank} with dim={dim}: {error}") from None
+                raise InputError(
+                    f"{key}={rank - kind.extra_columns} with dim={dim - kind.free}: {error}"
+                ) from None
 
         words, documents = of_rank("r1", r1), None if r2 is None else of_rank("r2", r2)
         if similarity is None or isinstance(similarity, str):
@@ -110,7 +124,8 @@ class Geometry:
 
     def tables(self, words: int, documents: int) -> dict[str, tuple[MatrixManifold, int]]:
         """The manifold and the number of rows of each table of a model."""
-        shapes = {"words": (self.words, words), "contexts": (self.words, words)}
+        contexts = Sphere(self.words.dim) if self.words.has_sense_columns else self.words
+        shapes = {"words": (self.words, words), "contexts": (contexts, words)}
         if self.documents is not None:
             shapes["documents"] = (self.documents, documents)
         if self.document_similarity is not None:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from riemb.errors import InputError
+from riemb.geometry.flat import within
 from riemb.geometry.lie_group import LieGroup
 from riemb.geometry.spectral import eigh
 
@@ -117,5 +118,4 @@ class Rotation(TriangularGroup):
         return self._coordinates((turned * ratios.unsqueeze(-2)) @ vectors.mT).to(elements)
 
     def projx(self, x: Tensor) -> Tensor:
-        length = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
-        return x * (ROTATION_RADIUS / length.clamp_min(ROTATION_RADIUS))
+        return within(ROTATION_RADIUS, x)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import torch
 from torch import Tensor
 
-from riemb.geometry.manifold import MatrixManifold
+from riemb.geometry.flat import Flat
 from riemb.geometry.similarity import Similarity
 
 
@@ -18,7 +18,7 @@ class LogDot(Similarity):
         return gram[..., 0, 0]
 
 
-class LieGroup(MatrixManifold):
+class LieGroup(Flat):
     """A group whose elements are trained as their logarithms (thesis, chapter 7).
 
     A point is a `dim × 1` matrix: the logarithm's coordinates in an orthonormal basis of the
@@ -29,7 +29,6 @@ class LieGroup(MatrixManifold):
     vectors_only = True
     similarities = (LogDot,)
     is_group = True
-    _fused_step = "flat"
 
     @abstractmethod
     def exp(self, points: Tensor) -> Tensor:
@@ -52,22 +51,3 @@ class LieGroup(MatrixManifold):
 
     def vectors(self, points: Tensor) -> Tensor:
         return points[..., 0]
-
-    def start_from(self, noise: Tensor) -> Tensor:
-        # Near the identity, with the variance of word2vec's start.
-        return noise / (3**0.5 * self.dim)
-
-    def projx(self, x: Tensor) -> Tensor:
-        return x
-
-    def proju(self, x: Tensor, u: Tensor) -> Tensor:
-        return torch.broadcast_tensors(u, x)[0]
-
-    def expmap(self, x: Tensor, u: Tensor) -> Tensor:
-        return self.retr(x, u)
-
-    def logmap(self, x: Tensor, y: Tensor) -> Tensor:
-        return y - x
-
-    def dist(self, x: Tensor, y: Tensor, *, keepdim: bool = False) -> Tensor:
-        return torch.linalg.vector_norm(x - y, dim=-1, keepdim=keepdim)

@@ -32,8 +32,20 @@ class MatrixManifold(geoopt.Manifold):
     is_subspace: ClassVar[bool] = False
     # A point U stands for the covariance UUᵀ, whose eigenvectors are senses.
     is_covariance: ClassVar[bool] = False
+    # A point's columns are signed senses, each as long as the root of its weight.
+    has_sense_columns: ClassVar[bool] = False
     # A point is the logarithm of a group element: it has `exp`, and its length is free.
     is_group: ClassVar[bool] = False
+    # Its similarities may be of any size, as a logistic loss needs.
+    is_unbounded: ClassVar[bool] = False
+    # The last rows of a point that hold free numbers, such as a bias. `dim` counts them.
+    free: ClassVar[int] = 0
+    # The columns that a point has beyond the model's rank, such as a mean. `rank` counts them.
+    extra_columns: ClassVar[int] = 0
+    # Its vectors must not be scaled to length 1 for an analogy.
+    keeps_length: ClassVar[bool] = False
+    # Its similarities change if all points are rotated alike.
+    keeps_axes: ClassVar[bool] = False
     _fused_step: ClassVar[str | None] = None
 
     def __init__(self, dim: int, rank: int = 1) -> None:
@@ -61,6 +73,10 @@ class MatrixManifold(geoopt.Manifold):
     @property
     def has_vectors(self) -> bool:
         return type(self).vectors is not MatrixManifold.vectors
+
+    @property
+    def has_entailment(self) -> bool:
+        return type(self).entailment is not MatrixManifold.entailment
 
     @property
     def ignores_basis(self) -> bool:
@@ -92,6 +108,10 @@ class MatrixManifold(geoopt.Manifold):
     def analogy(self, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
         """What is to c as b is to a, for signed `(..., dim, 1)` vectors."""
         return b - a + c
+
+    def entailment(self, narrow: Tensor, broad: Tensor) -> Tensor:
+        """How far each `narrow` point is a kind of its `broad` one, if the geometry can say."""
+        raise InputError(f"points of the {self.name} manifold have no breadth")
 
     def vectors(self, points: Tensor) -> Tensor:
         """A signed `(..., dim)` vector for each `(..., dim, rank)` point, if there is one."""

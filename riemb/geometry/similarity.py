@@ -1,12 +1,15 @@
 """The base of riemb's similarities: functions φ of the small matrix M = AᵀB."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import torch
 from torch import Tensor
 
 from riemb.errors import InputError
+
+if TYPE_CHECKING:
+    from riemb.geometry.manifold import MatrixManifold
 
 
 class Similarity(ABC):
@@ -19,6 +22,11 @@ class Similarity(ABC):
     """
 
     name: ClassVar[str]
+    # With `sums_singular_values`: how many first columns are compared by their dot product instead.
+    mean_columns: ClassVar[int] = 0
+
+    def attach(self, manifold: "MatrixManifold") -> None:  # noqa: B027
+        """Learn which manifold's points it compares."""
 
     @property
     def is_own(self) -> bool:
@@ -34,6 +42,11 @@ class Similarity(ABC):
     def is_function_of_gram(self) -> bool:
         """Whether `of_gram` alone says what training scores, so that it can be traced."""
         return type(self).pairwise is Similarity.pairwise or self.is_column_mean
+
+    @property
+    def is_function_of_grams(self) -> bool:
+        """The same for a `GramSimilarity` and its `of_grams`."""
+        return False
 
     @property
     def is_column_mean(self) -> bool:
@@ -67,17 +80,13 @@ class Similarity(ABC):
 
     def __call__(self, a: Tensor, b: Tensor) -> Tensor:
         """The similarity that training uses."""
-        _check_points(a, b)
+        check_points(a, b)
         return self.of_gram(a.mT @ b)
 
     def pairwise(self, a: Tensor, b: Tensor) -> Tensor:
         """s for all pairs, by one matrix product; leading axes are batch axes."""
-        _check_points(a, b)
-        # With the ranks outermost, sums over M's entries run along whole rows of memory.
-        left, right = (points.movedim(-1, -3).flatten(-3, -2) for points in (a, b))
-        gram = (left @ right.mT).unflatten(-1, (b.shape[-1], b.shape[-3]))
-        gram = gram.unflatten(-3, (a.shape[-1], a.shape[-3]))
-        return self.of_gram(gram.movedim((-4, -2), (-2, -1)))
+        check_points(a, b)
+        return self.of_gram(pairwise_grams(a, b))
 
     def query(self, a: Tensor, b: Tensor) -> Tensor:
         """The similarity that searches and benchmarks use: s(a,b) / √(s(a,a) s(b,b))."""
@@ -108,6 +117,14 @@ class Side:
         return self._similarity.of_self(self._points)
 
 
+def pairwise_grams(a: Tensor, b: Tensor) -> Tensor:
+    """The `(..., n, m, r_a, r_b)` matrices AᵀB of `(..., n, d, r_a)` and `(..., m, d, r_b)`."""
+    # With the ranks outermost, sums over M's entries run along whole rows of memory.
+    left, right = (points.movedim(-1, -3).flatten(-3, -2) for points in (a, b))
+    gram = (left @ right.mT).unflatten(-1, (b.shape[-1], b.shape[-3]))
+    return gram.unflatten(-3, (a.shape[-1], a.shape[-3])).movedim((-4, -2), (-2, -1))
+
+
 def root(square: Tensor) -> Tensor:
     """√max(square, 0), with a gradient of 0 rather than infinity at 0."""
     if not square.requires_grad:
@@ -120,7 +137,7 @@ def frobenius_norm(gram: Tensor) -> Tensor:
     return root(gram.square().sum((-2, -1)))
 
 
-def _check_points(a: Tensor, b: Tensor) -> None:
+def check_points(a: Tensor, b: Tensor) -> None:
     if a.ndim < 2 or b.ndim < 2 or a.shape[-2] != b.shape[-2]:
         raise InputError(
             f"points must have shape (..., d, r) with the same d, got {tuple(a.shape)} and "

@@ -16,17 +16,20 @@ def solve_analogies(
     questions: Tensor,
     k: int,
     unit_length: bool = True,
+    given: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The cosines and rows of the k best answers to each `(a, b, c)` row of `questions`.
 
     Answers are never a, b or c; where too few rows are left, the cosine is −inf. `unit_length`
-    first scales the three words, as word2vec does.
+    first scales the three words, as word2vec does. `given` are their `(3, n, d, r)` points, if
+    those are not the rows'.
     """
     manifold, points = table.manifold, table.points
 
     def target(rows: Tensor) -> Tensor:
-        vectors = manifold.vectors(points[rows.T])
-        a, b, c = (normalize(vectors, dim=-1) if unit_length else vectors).unsqueeze(-1)
+        vectors = manifold.vectors(points[rows.T] if given is None else given)
+        scaled = unit_length and not manifold.keeps_length
+        a, b, c = (normalize(vectors, dim=-1) if scaled else vectors).unsqueeze(-1)
         return manifold.analogy(a, b, c)
 
     def cosine(targets: Tensor, block: Tensor) -> Tensor:

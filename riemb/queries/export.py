@@ -99,7 +99,12 @@ def _as_vectors(model: Model, table: ManifoldEmbedding) -> tuple[Tensor, str]:
             table.points
         ), "Each is a matrix's column mean; compare them by their dot product."
     if manifold.has_vectors:
-        return manifold.vectors(table.points), "Compare them by their cosine."
+        rest = " The rest of each point is left out." * bool(
+            manifold.free or manifold.extra_columns
+        )
+        if manifold.keeps_length:
+            return manifold.vectors(table.points), f"Each is a point of the {manifold.name}.{rest}"
+        return manifold.vectors(table.points), f"Compare them by their cosine.{rest}"
     similarity = model.geometry.of_documents
     measure = _GRAM_FUNCTIONS.get(similarity.title, "‖AᵀB‖_F")
     if similarity.is_own:

@@ -5,12 +5,15 @@ words   Σ idf(q) · match(q, D) over the query's words q. A density matches a w
         covariances match by their similarity squared, and trained vectors as `_vector_match` says.
 fit     the similarity of the document to the point that `embed` gives the query
 hybrid  `words` plus BM25, each divided by its deviation over the documents
+
+With subwords, a query's word outside the vocabulary counts as the word that is nearest to it.
 """
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,10 +54,15 @@ def score_queries(model: Model, queries: Sequence[Tokens], method: str) -> Itera
     if method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, got {method!r}")
     table, run = model._documents().points, model._as_run()
+
+    @cache
+    def find(token: str) -> int | None:
+        return model._stand_in(token) if (row := run.find_token(token)) is None else row
+
     size = max(1, min(_MOST_QUERIES, _MOST_SCORES // len(table)))
     for start in range(0, len(queries), size):
         some = queries[start : start + size]
-        bags = Bags.of_tokens(some, run.find_token)
+        bags = Bags.of_tokens(some, find)
         scores = _by_fit(run, bags) if method == "fit" else _by_words(run, bags)
         scores[torch.from_numpy(bags.lengths == 0).to(table.device)] = -torch.inf
         scores.masked_fill_(run.document_lengths == 0, -torch.inf)
@@ -73,7 +81,10 @@ def read_queries(model: Model, texts: Iterable[str | Tokens]) -> list[Tokens]:
     """The tokens of each. The log says how many of them the model lacks."""
     run = model._as_run()
     queries: list[Tokens] = [run.tokenizer.tokens_of(text, run.vocabulary) for text in texts]
-    unknown = [[token for token in query if run.find_token(token) is None] for query in queries]
+    unknown = [
+        [token for token in query if run.find_token(token) is None and model._spelt(token) is None]
+        for query in queries
+    ]
     if lacking := [token for tokens in unknown for token in tokens]:
         total, examples = sum(map(len, queries)), ", ".join(list(dict.fromkeys(lacking))[:5])
         logger.info("The model lacks %d of the %d query words: %s", len(lacking), total, examples)

@@ -38,10 +38,12 @@ class Loss:
         return True
 
     def of_pairs(
-        self, margin: float, positive: Tensor, negatives: Tensor, counted: Tensor
+        self, margin: Tensor | float, positive: Tensor, negatives: Tensor, counted: Tensor
     ) -> Tensor:
         """The `(...)` losses of many pairs. `counted` marks the `(..., k)` negatives that count."""
         alone = self.of_scores(margin, positive, negatives[..., :0])
+        if negatives.shape[-1] == 0:
+            return alone
         each = self.of_scores(margin, positive.unsqueeze(-1), negatives.unsqueeze(-1))
         return alone + torch.where(counted, each - alone.unsqueeze(-1), 0).sum(-1)
 
@@ -79,7 +81,7 @@ class OwnLoss(Loss):
         return negatives > 0 or bool(value.isfinite())
 
     def of_pairs(
-        self, margin: float, positive: Tensor, negatives: Tensor, counted: Tensor
+        self, margin: Tensor | float, positive: Tensor, negatives: Tensor, counted: Tensor
     ) -> Tensor:
         counted = counted.expand_as(negatives)
         counts, losses = counted.sum(-1), 0 * positive

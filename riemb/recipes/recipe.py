@@ -1,17 +1,16 @@
 """`Recipe`: all that an engine knows of a model."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from riemb.geometry import MatrixManifold, Similarity
 from riemb.recipes.losses import Loss
-from riemb.recipes.pooling import Pooling, one_row
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
-    rows: Literal["words", "documents"]  # what a row stands for
+    rows: Literal["words", "documents", "pieces", "senses"]  # what a row stands for
     manifold: MatrixManifold
     learns: bool = True
 
@@ -27,12 +26,22 @@ class Windows:
 
 
 @dataclass(frozen=True)
+class Cooccurrences:
+    """Sampling: each word comes with a group of words that occur near it, and their counts."""
+
+    window: int
+    reach: ClassVar[int] = 8  # the size of a group
+    negatives: ClassVar[int] = 0
+
+
+@dataclass(frozen=True)
 class Role:
     """Where the points of one side of a pair come from."""
 
     table: str
-    pooling: Pooling = one_row
     margin: float = 0.0  # for a partner: what the loss is given for its pairs
+    # If set, a word's point is the mean of its pieces' rows, projected onto this manifold.
+    onto: MatrixManifold | None = None
 
 
 @dataclass(frozen=True)
@@ -48,11 +57,12 @@ class Recipe:
     word's *partners*: the words of its window and, if the model has them, its document.
 
     Each partner has a loss of its own. In a `joint` recipe the document has none, and its scores
-    are added to those of each window word.
+    are added to those of each window word. In a `pooled` one there is a single partner: the mean of
+    them all.
     """
 
     tables: tuple[Table, ...]
-    sampling: Windows
+    sampling: Windows | Cooccurrences
     candidates: Role
     window: Role
     document: Role | None
@@ -60,6 +70,13 @@ class Recipe:
     similarity: Similarity
     loss: Loss
     step: Step
+    pooled: bool = False
+    senses: int = 0  # if not 0, a word has so many rows, and its context chooses one for each use
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether each pair brings the logarithm of its count, to stand as the loss's margin."""
+        return isinstance(self.sampling, Cooccurrences)
 
     @property
     def partners(self) -> tuple[Role, ...]:
@@ -80,8 +97,12 @@ class Recipe:
     def words_learn(self) -> bool:
         return self.candidates.table in self.learning
 
+    def table(self, name: str) -> Table:
+        return next(table for table in self.tables if table.name == name)
+
     def manifold(self, role: Role) -> MatrixManifold:
-        return next(table.manifold for table in self.tables if table.name == role.table)
+        """That of the points which are scored."""
+        return role.onto or self.table(role.table).manifold
 
     def with_frozen_words(self) -> "Recipe":
         tables = tuple(replace(table, learns=table.rows == "documents") for table in self.tables)

@@ -114,6 +114,7 @@ def inherited(folder: str, given: Collection[str]) -> dict[str, Any]:
             groups = {key: saved[key]["name"] for key in ("model", "manifold")}
             chosen |= {key: name for key, name in groups.items() if name in group_options(key)}
             chosen |= {f"model.{key}": saved["model"][key] for key in _INHERITED}
+            chosen["model.pooled"] = saved["model"].get("pooled", False)
     except (OSError, ValueError, KeyError, TypeError):
         return {}  # opening the run says what is wrong with it
     chosen = {

@@ -13,6 +13,7 @@ from torch import Tensor
 from riemb.errors import InputError
 from riemb.geometry import Geometry
 from riemb.runs.run_files import DOCUMENT_TABLES, Run
+from riemb.runs.spelling import carried_over
 from riemb.text.annotations import Notebook, check_distinct
 from riemb.text.bags import Bags
 from riemb.text.source import Source
@@ -54,7 +55,9 @@ def index_source(run: Run, source: Source, data: dict[str, Any], how: Densities,
             f"an index needs word vectors, and points of the {run.geometry.words.name} manifold "
             "have no sign; use model=density, jose or jose_words, or imported vectors"
         )
-    Geometry.of_densities(run.geometry.words.dim, how.rank)  # refuses a rank before any reading
+    Geometry.of_densities(
+        run.geometry.words.dim - run.geometry.words.free, how.rank
+    )  # refuses a rank before any reading
     earlier = len(run.document_lengths) if add else 0
     notebook = Notebook(True, run.annotations if add else None, earlier)
     # The texts are read once, and gone over twice. Meanwhile their word numbers wait on disk.
@@ -84,7 +87,7 @@ def _empty_index(run: Run, how: Densities, collection: Collection, counts: np.nd
     vectors = run.geometry.words.vectors(run.tables["words"]).float()
     # An index's words are centred already.
     words = vectors.clone() if run.collection else centred(vectors, counts, how.whitening)
-    tables = {"words": words[..., None]}
+    tables = {"words": words[..., None]} | carried_over(run.tables, vectors, words)
     for name, rank in zip(DOCUMENT_TABLES, (how.rank, 1), strict=True):
         tables[name] = words.new_zeros(0, words.shape[1], rank)
     if "contexts" in run.tables:

@@ -12,24 +12,21 @@ import torch
 from torch import Tensor
 
 from riemb.devices import on_device
-from riemb.engines.choice import choose_engine
 from riemb.engines.engine import Engine
-from riemb.engines.problem import Problem
 from riemb.errors import InputError
 from riemb.geometry import Geometry
+from riemb.runs.finishing import finished_tables
 from riemb.runs.folder import RunFolder, Unfinished, claim, open_run
 from riemb.runs.grids import Grid, cell_folder
 from riemb.runs.identity import decide
 from riemb.runs.indexing import as_densities
 from riemb.runs.own_parts import OwnParts
-from riemb.runs.plan import Plan, Stage
+from riemb.runs.plan import Plan
 from riemb.runs.run_files import Run
-from riemb.sampling.windows import Sampler
+from riemb.runs.stages import set_up
 from riemb.training.loop import Checkpoint, Job, fit
-from riemb.training.memory import Sizes, check_memory
 from riemb.training.processes import Processes
 from riemb.training.signals import hold_signals
-from riemb.training.signed_start import widen
 
 logger = logging.getLogger(__name__)
 
@@ -113,9 +110,9 @@ def _train(
     with ExitStack() as stack:
         for stage in plan.stages:
             end = stage.schedule.epochs.stop * len(corpus.tokens)
-            if resumed > end:
+            if resumed > end and stage is not plan.stages[-1]:
                 continue
-            engine, sampler = processes.together(partial(_set_up, plan, stage, tables, processes))
+            engine, sampler = processes.together(partial(set_up, plan, stage, tables, processes))
             if len(set(processes.gather((engine.lock_free, engine.chunk_tokens)))) > 1:
                 raise InputError(
                     "the processes chose unlike engines or devices; name them with engine= and "
@@ -145,16 +142,18 @@ def _as_run(
     log: list[dict[str, Any]],
     is_wanted: bool = True,
 ) -> Run:
-    """The run that these tables make. Densities are computed only if it `is_wanted`."""
+    """The run that these tables make. Its tables are finished only if it `is_wanted`."""
     corpus, recipe = plan.corpus, engine.problem.recipe
     lengths = torch.from_numpy(corpus.lengths)
     documents = recipe.manifold(recipe.document) if recipe.document else None
-    output = str(folder.path) if folder else None
+    output, is_last = str(folder.path) if folder else None, recipe is plan.stages[-1].recipe
     run = Run(
-        geometry=Geometry(recipe.manifold(recipe.candidates), documents, recipe.similarity),
+        geometry=plan.geometry
+        if is_last
+        else Geometry(recipe.manifold(recipe.candidates), documents, recipe.similarity),
         tokenizer=corpus.tokenizer,
         vocabulary=plan.vocabulary,
-        tables=tables,
+        tables=finished_tables(plan, engine.problem, tables) if is_last and is_wanted else tables,
         document_lengths=lengths if documents else torch.zeros_like(lengths),
         annotations=corpus.annotations,
         settings={**plan.settings, "engine": engine.name, "output": output},
@@ -183,42 +182,3 @@ def _watch(
         return replace(as_run(tables, list(log)), identity={"epoch": log[-1]["epoch"]})
 
     return watch(plan, copy_run, log, folder.path if folder else None)
-
-
-def _set_up(
-    plan: Plan, stage: Stage, signed: dict[str, Tensor], processes: Processes
-) -> tuple[Engine, Sampler]:
-    """`signed` holds the tables of the stage on the sphere, if one came before."""
-    recipe, execution, corpus = stage.recipe, plan.execution, plan.corpus
-    choice = choose_engine(plan.engine, recipe, execution.device)
-    choice.warn()
-    sizes = Sizes(
-        len(corpus.vocabulary), len(corpus.lengths), len(corpus.tokens), plan.densities.rank
-    )
-    # The last stage is the largest, and a run that it would not fit should not begin.
-    resident = check_memory(plan.stages[-1].recipe, execution, choice.engine.name, sizes, processes)
-
-    problem = Problem.start(
-        recipe, execution, plan.seed, words=sizes.words, documents=sizes.documents
-    )
-    for name, points in plan.first_rows.items():
-        problem.tables[name].points[: len(points)] = points
-    for name, vectors in signed.items():
-        widen(problem.tables[name], vectors)
-    engine = choice.engine(problem)
-    threads = _counted(execution.threads, "thread")
-    logger.info(
-        "Training %s for %s on %s%s and the %s engine",
-        plan.title if stage is plan.stages[-1] else f"a signed start for {plan.title}",
-        _counted(len(stage.schedule.epochs), "epoch"),
-        execution.device if execution.on_card else f"cpu with {threads}",
-        *(f" in each of {processes.size} processes" if processes.size > 1 else "", engine.name),
-    )
-    if not resident:
-        logger.info("The corpus does not fit beside the tables, so it is read chunk by chunk")
-    texts = corpus.bags, corpus.vocabulary.counts
-    return engine, Sampler(*texts, recipe.sampling, plan.seed, execution.device, resident=resident)
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' if number != 1 else ''}"

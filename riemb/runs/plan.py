@@ -17,6 +17,7 @@ from riemb.engines.problem import Execution
 from riemb.errors import InputError
 from riemb.geometry import Geometry
 from riemb.recipes.recipe import Recipe
+from riemb.recipes.senses import one_sense, with_senses
 from riemb.runs.identity import folder_name, function_hashes, run_identity
 from riemb.runs.indexing import Densities
 from riemb.runs.inputs import find_source, find_tokenizer, with_full_path
@@ -30,6 +31,7 @@ from riemb.text.annotations import check_distinct
 from riemb.text.cache import load_corpus
 from riemb.text.corpus import Corpus
 from riemb.text.source import Source
+from riemb.text.subwords import default_buckets
 from riemb.training.loop import Schedule
 from riemb.training.processes import Processes
 from riemb.training.signed_start import on_the_sphere
@@ -52,10 +54,11 @@ class Stage(NamedTuple):
 class Plan:
     title: str  # the model's name, for the log
     geometry: Geometry
-    stages: tuple[Stage, ...]  # the model's own, after the sphere's if there is a signed start
+    stages: tuple[Stage, ...]  # the model's own, after any on the sphere
     densities: Densities  # of rank 0 unless the documents end as densities
     corpus: Corpus
     vocabulary: Vocabulary  # the corpus's, with a warm start's counts added
+    buckets: int  # 0 without subwords
     first_rows: Mapping[str, Tensor]  # a warm start's points, by table
     seed: int
     execution: Execution
@@ -81,7 +84,7 @@ def make_plan(given: Settings, source: Source | None, own: OwnParts, processes: 
     if settings.model.densities:
         check_distinct(corpus.annotations.ids or (), "document")
     epochs = train.epochs or default_epochs(len(corpus.tokens))
-    centres = expected_centres(corpus.vocabulary.counts, train.subsample)
+    centres = expected_centres(corpus.vocabulary.counts, train.subsample * (not recipe.has_counts))
 
     settings.device, train.threads, train.epochs = str(device), threads, epochs
     data.name, data.tokenizer = source.name, corpus.tokenizer.kind
@@ -99,6 +102,8 @@ def make_plan(given: Settings, source: Source | None, own: OwnParts, processes: 
         ),
         corpus=corpus,
         vocabulary=warm.with_counts(corpus.vocabulary) if warm else corpus.vocabulary,
+        buckets=(settings.model.buckets or default_buckets(len(corpus.vocabulary)))
+        * settings.model.subwords,
         first_rows=MappingProxyType(warm.points if warm else {}),
         seed=settings.seed,
         execution=Execution.sized(device, threads, train.batch_size, centres),
@@ -121,6 +126,13 @@ def _stages(recipe: Recipe, settings: Settings) -> tuple[Stage, ...]:
     train, first = settings.train, settings.train.sphere_epochs
     timing = train.merge_tokens, train.checkpoint_seconds
     own = Stage(recipe, Schedule(range(first, first + (train.epochs or 0)), *timing))
+    if recipe.manifold(recipe.window).has_sense_columns:
+        whole = own.schedule.epochs
+        third = len(whole) // 3
+        stages = zip((one_sense, with_senses), (whole[:third], whole[third:]), strict=True)
+        return tuple(
+            Stage(of(recipe), Schedule(part, *timing, whole)) for of, part in stages if part
+        )
     if not first:
         return (own,)
     return Stage(on_the_sphere(recipe, settings.optimizer.lr), Schedule(range(first), *timing)), own

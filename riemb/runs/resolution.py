@@ -6,9 +6,13 @@ from typing import NamedTuple
 from riemb.errors import InputError
 from riemb.geometry import Geometry
 from riemb.geometry.catalog import find_manifold
+from riemb.recipes.cbow import cbow
+from riemb.recipes.glove import glove
 from riemb.recipes.losses import HINGE, LOGISTIC, Loss, Objective, OwnLoss
-from riemb.recipes.recipe import Recipe, Step, Windows
+from riemb.recipes.recipe import Cooccurrences, Recipe, Step, Windows
+from riemb.recipes.senses import one_sense
 from riemb.recipes.skip_gram import skip_gram
+from riemb.recipes.subwords import with_subwords
 from riemb.runs.own_parts import OwnParts, imported
 from riemb.runs.settings import ModelSettings, Settings, check
 
@@ -28,22 +32,40 @@ def resolve(given: Settings, own: OwnParts = OwnParts()) -> Resolved:  # noqa: B
     geometry = _resolve_geometry(settings, own)
     _resolve_margins(settings.model, geometry)
     objective = own.objective or imported("model.objective", settings.model.objective)
-    return Resolved(settings, geometry, recipe_of(settings, geometry, objective), objective)
+    recipe, model = recipe_of(settings, geometry, objective), settings.model
+    if model.sum_tables and geometry.words.fused_step != "flat":
+        raise InputError(f"model.sum_tables adds points, which {geometry.words.name} cannot do")
+    if model.subwords and settings.train.sphere_epochs:
+        raise InputError("train.sphere_epochs and model.subwords do not go together")
+    if model.buckets and not model.subwords:
+        raise InputError("model.buckets is for model.subwords=true")
+    if geometry.words.has_sense_columns:
+        if model.subwords or geometry.similarity.is_own:
+            raise InputError("the senses manifold takes neither subwords nor another similarity")
+        one_sense(recipe)  # refuses the rest
+    recipe = with_subwords(recipe) if model.subwords else recipe
+    return Resolved(settings, geometry, recipe, objective)
 
 
 def recipe_of(settings: Settings, geometry: Geometry, objective: Objective | None) -> Recipe:
-    """The recipe for settings that are resolved, as a run's stored ones are."""
+    """The recipe for settings that are resolved, as a run's stored ones are, over whole words."""
     model, train, optimizer = settings.model, settings.train, settings.optimizer
     rate = optimizer.lr_after_sphere if train.sphere_epochs else optimizer.lr
-    return skip_gram(
+    step = Step(optimizer.name, rate, optimizer.max_gradient_norm)
+    if model.objective == "weighted_squares":
+        if model.pooled or train.sphere_epochs:
+            raise InputError("weighted_squares takes neither model.pooled nor train.sphere_epochs")
+        return glove(geometry, Cooccurrences(train.window), model.x_max, step)
+    recipe = skip_gram(
         geometry,
         Windows(train.window, train.negatives, train.subsample, train.shuffle),
         _loss(model.objective, objective, train.negatives),
-        Step(optimizer.name, rate, optimizer.max_gradient_norm),
+        step,
         margins=(model.margin or 0.0, model.document_margin or 0.0),
         joint=model.objective == "joint_hinge",
         candidates=model.negatives_from,
     )
+    return cbow(recipe) if model.pooled else recipe
 
 
 def _loss(name: str, objective: Objective | None, negatives: int) -> Loss:
@@ -76,7 +98,8 @@ def _resolve_geometry(settings: Settings, own: OwnParts) -> Geometry:
     # Documents that end as densities are trained as the words are, which helps the words.
     r2 = (model.r1 if model.densities else model.r2) if model.with_documents else None
     similarity = own.similarity or imported("model.similarity", model.similarity)
-    geometry = Geometry.named(kind, model.dim, model.r1, r2, similarity or model.similarity)
+    ranks = model.r1 + kind.extra_columns, r2 and r2 + kind.extra_columns
+    geometry = Geometry.named(kind, model.dim + kind.free, *ranks, similarity or model.similarity)
     settings.manifold.name, model.similarity = kind.name, geometry.describe()["similarity"]
     if model.densities:
         Geometry.of_densities(model.dim, model.r2)  # refuses a rank before any training
@@ -110,10 +133,10 @@ def _resolve_margins(model: ModelSettings, geometry: Geometry) -> None:
             raise InputError("joint_hinge has one margin, model.margin, and no document_margin")
         model.margin = model.margin or word_margin + document_margin
     else:
-        has_free_scores = geometry.words.is_group or geometry.similarity.is_own
-        if model.objective == "logistic" and not has_free_scores:
+        has_free_scores = geometry.words.is_unbounded or geometry.similarity.is_own
+        if model.objective in ("logistic", "weighted_squares") and not has_free_scores:
             raise InputError(
-                "the logistic objective needs scores of any size and sign, which the "
+                f"the {model.objective} objective needs scores of any size and sign, which the "
                 f"{geometry.words.name} manifold cannot give; use a hinge, or model=lie"
             )
         if model.margin or model.document_margin:

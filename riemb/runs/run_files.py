@@ -14,7 +14,7 @@ from torch import Tensor
 from riemb import __version__
 from riemb.errors import InputError
 from riemb.geometry import Geometry
-from riemb.geometry.catalog import MANIFOLDS, find_manifold
+from riemb.geometry.catalog import LATER_MANIFOLDS, MANIFOLDS, find_manifold
 from riemb.io.safe_files import read_file
 from riemb.recipes.losses import Objective
 from riemb.runs.own_parts import OwnParts
@@ -65,7 +65,9 @@ def _format_version(run: Run) -> int:
     """The oldest format that holds the run, so that older releases open what they can."""
     tokenizer = run.tokenizer.stemmer or run.tokenizer.casing
     is_new = run.collection is not None or tokenizer or run.annotations.has_label_lists
-    return 2 if is_new else 1
+    manifold, is_pooled = run.geometry.words, run.settings.get("model", {}).get("pooled")
+    has_new_points = type(manifold) in LATER_MANIFOLDS or "subwords" in run.tables
+    return 2 if is_new or has_new_points or (is_pooled and "documents" in run.tables) else 1
 
 
 def write_run(run: Run, folder: Path) -> None:
@@ -139,7 +141,10 @@ def read_run(folder: Path, own: OwnParts, tables_only: bool) -> Run:
     """
     manifest, manifold = read_manifest(folder), own.manifold
     name = read_file(folder / MANIFEST, lambda _: manifest["geometry"]["manifold"])
-    if manifold is None and name not in MANIFOLDS:
+    is_later = MANIFOLDS.get(name) in LATER_MANIFOLDS
+    if manifold is None and (
+        name not in MANIFOLDS or (is_later and manifest["format_version"] < 2)
+    ):
         raise InputError(
             f"{folder} was trained on {name!r}, which is not one of riemb's manifolds; give its "
             "class as riemb.load(path, manifold=...) or manifold._target_=..."
@@ -228,6 +233,8 @@ def _parse_tensors(path: Path, geometry: Geometry) -> dict[str, Tensor]:
         expected = (rows, manifold.dim, manifold.rank)
         if (name in tensors or name != "contexts") and tensors[name].shape != expected:
             raise InputError(f"{name!r} has shape {tuple(tensors[name].shape)}, not {expected}")
+    if "subwords" in tensors and tensors["subwords"].shape[1:] != tensors["words"].shape[1:]:
+        raise InputError(f"'subwords' has shape {tuple(tensors['subwords'].shape)}")
     return tensors
 
 

@@ -108,7 +108,7 @@ class ModelSettings:
         None, "null: the manifold's first; or your own class's import path"
     )
     objective: str = setting(
-        "hinge", "the loss", _own_or_one_of("hinge", "joint_hinge", "logistic")
+        "hinge", "the loss", _own_or_one_of("hinge", "joint_hinge", "logistic", "weighted_squares")
     )
     margin: float | None = setting(None, "the hinge's margin; null: relative_margin", _POSITIVE)
     document_margin: float | None = setting(
@@ -129,11 +129,21 @@ class ModelSettings:
     whitening: float = setting(
         0.0, "for densities: how far the words' directions are evened out", _FRACTION, later=True
     )
+    pooled: bool = setting(False, "score the window's mean, as CBOW does", later=True)
+    x_max: float = setting(
+        10.0, "weighted_squares: the count that gets full weight", _POSITIVE, later=True
+    )
+    sum_tables: bool = setting(False, "save each word plus its context, as GloVe does", later=True)
+    split_count: int = setting(100, "senses: a rarer word keeps one", between(1), later=True)
+    subwords: bool = setting(False, "make words of their character n-grams", later=True)
+    buckets: int | None = setting(
+        None, "rows for the n-grams; null: by the vocabulary", between(1, 2**30), later=True
+    )
 
 
 @dataclass
 class OptimizerSettings:
-    name: str = setting("sgd", "chosen with optimizer=NAME", one_of("sgd", "adam"))
+    name: str = setting("sgd", "chosen with optimizer=NAME", one_of("sgd", "adam", "adagrad"))
     lr: float = setting(0.04, "the first learning rate; it falls linearly", _POSITIVE)
     max_gradient_norm: float = setting(12.0, "the cap on each row's gradient", _POSITIVE)
     lr_after_sphere: float = setting(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from riemb.errors import InputError
 from riemb.geometry import Geometry, MatrixManifold
-from riemb.runs.run_files import DOCUMENT_TABLES, Run
+from riemb.runs.run_files import Run
 from riemb.text import Tokenizer, Vocabulary
 from riemb.text.annotations import Annotations
 
@@ -77,7 +77,9 @@ def commonest_words(run: Run, limit: int | None) -> Run:
     return replace(
         run,
         vocabulary=Vocabulary([words[row] for row in rows], run.vocabulary.counts[rows]),
-        tables={name: t if name in DOCUMENT_TABLES else t[rows] for name, t in run.tables.items()},
+        tables={
+            name: t[rows] if name in ("words", "contexts") else t for name, t in run.tables.items()
+        },
         collection=run.collection and run.collection._replace(idf=run.collection.idf[rows]),
         # Saved, it must not pass for the run that it came from.
         identity={"limit": limit},

@@ -34,6 +34,16 @@ class WarmStart:
             raise InputError(
                 f"{path} holds word vectors alone; warm_start needs a run that riemb trained"
             )
+        for stored in self._run.settings["model"], vars(settings.model):
+            if stored.get("subwords") or stored.get("sum_tables"):
+                raise InputError(
+                    "with model.subwords or model.sum_tables, the saved words are not the rows "
+                    "that training moves, so there is no warm start"
+                )
+        if geometry.words.has_sense_columns:
+            raise InputError(
+                "the senses manifold has no warm start; riemb tag can refit its senses"
+            )
         saved = _essentials(self._run.geometry, self._run.settings["model"]["negatives_from"])
         wanted = _essentials(geometry, settings.model.negatives_from)
         if unlike := [

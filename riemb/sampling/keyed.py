@@ -6,12 +6,12 @@ from torch import Tensor
 UNIT = 1 << 31
 # SplitMix64's constants, as signed integers.
 GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
-_MULTIPLIERS = (0xBF58476D1CE4E5B9 - (1 << 64), 0x94D049BB133111EB - (1 << 64))
+MULTIPLIERS = (0xBF58476D1CE4E5B9 - (1 << 64), 0x94D049BB133111EB - (1 << 64))
 
 
 def mix(bits: Tensor) -> Tensor:
     """Scramble int64 values in place. The 63 low bits of the result are uniform."""
-    for multiplier in _MULTIPLIERS:
+    for multiplier in MULTIPLIERS:
         bits.bitwise_xor_(bits >> 30).mul_(multiplier)
     return bits.bitwise_xor_(bits >> 31)
 

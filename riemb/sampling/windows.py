@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -27,13 +27,24 @@ _NOISE_POWER = 0.75
 
 
 class Batch(NamedTuple):
-    """The n tokens of a chunk that survive subsampling, in text order. All are int64."""
+    """The n tokens of a chunk that survive subsampling, in text order. Rows are int64."""
 
     tokens: Tensor  # (n,) word rows
     documents: Tensor  # (n,) document rows
     before: Tensor  # (n,) the window of token i is tokens[i - before : i + after + 1], less i
     after: Tensor  # (n,)
     negatives: Tensor  # (n, negatives) word rows, shared by the whole window
+    # (n,) the tokens' rows as words of a window, where those differ from their rows as centres.
+    # Or, for co-occurrences, (n, reach): the first `after` of a row are its distinct partners.
+    partners: Tensor | None = None
+    log_counts: Tensor | None = None  # (n, reach) float32, for co-occurrences
+
+    @property
+    def window_rows(self) -> Tensor:
+        return self.tokens if self.partners is None else self.partners
+
+    def to(self, device: torch.device | str) -> "Batch":
+        return self._make(None if part is None else part.to(device) for part in self)
 
 
 @dataclass(frozen=True)
@@ -45,10 +56,21 @@ class Chunk:
     tokens: int
 
 
+class Draws(Protocol):
+    """What the training loop needs from a sampler."""
+
+    tokens: int  # in an epoch
+
+    def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]: ...
+
+    def draw(self, chunk: Chunk) -> Batch: ...
+
+
 class Sampler:
     """`resident` keeps the corpus on the device; else each chunk's tokens are sent there.
 
-    `keys`, one int64 for each document, take the place of row numbers in the hash.
+    `keys`, one int64 for each document, take the place of row numbers in the hash. On the CPU,
+    `compiled` gives the same draws faster, once numba has compiled them.
     """
 
     def __init__(
@@ -61,6 +83,7 @@ class Sampler:
         *,
         resident: bool = True,
         keys: Tensor | None = None,
+        compiled: bool = False,
     ) -> None:
         self.tokens = len(texts.tokens)
         self._windows = windows
@@ -73,6 +96,9 @@ class Sampler:
         survival = survival_probability(counts, windows.subsample)
         self._survival = torch.from_numpy((survival * UNIT).astype(np.int64)).to(device)
         self._noise = _alias_table((counts**_NOISE_POWER).tobytes()).to(device)
+        self._compiled = compiled
+        if compiled:  # now, so that the time does not count as training
+            self.draw(Chunk(0, torch.arange(0), 0))
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         """The epoch's segments in up to `pieces` even chunks, without its first `skip` tokens."""
@@ -82,7 +108,7 @@ class Sampler:
             # again. That shuffles in place.
             low = (1 << len(order).bit_length()) - 1
             for part in order.split(_BLOCK_SEGMENTS):
-                part.bitwise_or_(mix(part * GOLDEN + ~self._epoch_key(epoch)) & ~low)
+                part.bitwise_or_(mix(part * GOLDEN + ~_epoch_key(self._seed, epoch)) & ~low)
             order.numpy().sort()
             order.bitwise_and_(low)
         starts = torch.zeros(len(order) + 1, dtype=torch.int64)
@@ -102,12 +128,15 @@ class Sampler:
         return Chunk(epoch, torch.arange(start, end), int(self._bounds[end] - self._bounds[start]))
 
     def draw(self, chunk: Chunk) -> Batch:
-        documents, firsts, positions, lengths = self._describe(chunk.segments).to(self._device)
+        segments = self._describe(chunk.segments).to(self._device)
+        documents, firsts, positions, lengths = segments
+        keys = documents if self._keys is None else self._keys[documents]
+        keys = mix(keys * GOLDEN + _epoch_key(self._seed, chunk.epoch))
+        if self._compiled:
+            return self._draw_compiled(segments, keys, chunk.tokens)
+
         ends = lengths.cumsum(0)
         starts = ends - lengths
-        keys = documents if self._keys is None else self._keys[documents]
-        keys = mix(keys * GOLDEN + self._epoch_key(chunk.epoch))
-
         places = _ramps(firsts, 1, starts, chunk.tokens)
         tokens = self._tokens.index_select(0, places.to(self._tokens.device)).to(self._device)
         bits = mix(_ramps(keys + positions * GOLDEN, GOLDEN, starts, chunk.tokens))
@@ -126,6 +155,16 @@ class Sampler:
             after=torch.minimum(after, reach, out=after),
             negatives=self._negatives(bits),
         )
+
+    def _draw_compiled(self, segments: Tensor, keys: Tensor, tokens: int) -> Batch:
+        from riemb.sampling.compiled_windows import draw_negatives, keep
+
+        found = np.empty((5, tokens), np.int64)
+        given = (part.numpy() for part in (self._tokens, segments, keys, self._survival))
+        count = keep(*given, self._windows.reach, found)
+        negatives = np.empty((self._windows.negatives, count), np.int64)
+        draw_negatives(found[4, :count], self._noise.numpy(), negatives)
+        return Batch._make([*map(torch.from_numpy, [*found[:4, :count], negatives.T]), None, None])
 
     def _describe(self, segments: Tensor) -> Tensor:
         """`(4, n)`: each one's document, its start in the corpus and in that, and its length."""
@@ -152,8 +191,10 @@ class Sampler:
         words = column.sub_(alias).bitwise_and_(own).add_(alias)
         return words.view(len(streams), -1).T
 
-    def _epoch_key(self, epoch: int) -> int:
-        return int(mix(mix(torch.tensor(self._seed) + GOLDEN) + epoch))
+
+@lru_cache(maxsize=1024)
+def _epoch_key(seed: int, epoch: int) -> int:
+    return int(mix(mix(torch.tensor(seed) + GOLDEN) + epoch))
 
 
 def survival_probability(counts: np.ndarray, subsample: float) -> np.ndarray:

@@ -11,10 +11,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from riemb.errors import FileError
+from riemb.io.safe_files import written_aside
 from riemb.text.corpus import Corpus, open_corpus, write_corpus
 from riemb.text.source import Source, content_key
 from riemb.text.tokenizer import Tokenizer
@@ -74,9 +76,26 @@ def load_corpus(
     return replace(corpus, tokenizer=tokenizer) if corpus.tokenizer == tokenizer else corpus
 
 
+def cached_array(
+    corpus: Corpus, name: str, kind: np.dtype, write: Callable[[Path], None]
+) -> np.ndarray:
+    """An array that is computed from the corpus, and kept beside its tokens if those are kept."""
+    path = corpus.folder and corpus.folder / name
+    if path is None or not (path.exists() or os.access(path.parent, os.W_OK)):
+        with tempfile.TemporaryDirectory(prefix="riemb-", ignore_cleanup_errors=True) as temporary:
+            write(path := Path(temporary, name))
+            return np.memmap(path, kind, "r")
+    if not path.exists():
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                with written_aside(path) as draft:
+                    write(draft)
+    return np.memmap(path, kind, "r")
+
+
 def _reuse(folder: Path) -> Corpus | None:
     try:
-        corpus = open_corpus(folder)
+        corpus = replace(open_corpus(folder), folder=folder)
     except (OSError, ValueError, KeyError):
         return None
     logger.info("Reusing the token cache in %s", folder)
@@ -98,4 +117,4 @@ def _fill(folder: Path, origin: str, write: Callable[[Path], None]) -> Corpus:
             draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-        return open_corpus(folder)
+        return replace(open_corpus(folder), folder=folder)

@@ -39,6 +39,7 @@ class Corpus:
     tokenizer: Tokenizer
     annotations: Annotations
     fingerprint: str  # a hash of all of the above, whatever file they came from
+    folder: Path | None = None  # in the cache
 
     @property
     def lengths(self) -> np.ndarray:

@@ -14,7 +14,7 @@ from torch import Tensor
 from riemb.engines.choice import choose_engine
 from riemb.engines.problem import Execution, Problem
 from riemb.geometry import ManifoldEmbedding, MatrixManifold
-from riemb.recipes.recipe import Recipe
+from riemb.recipes.recipe import Recipe, Windows
 from riemb.sampling.keyed import keyed_noise
 from riemb.sampling.windows import Sampler
 from riemb.text.bags import Bags
@@ -51,6 +51,7 @@ def fit_documents(
     if execution.on_card:
         choice.warn()
     engine = choice.engine(Problem(recipe, tables, execution))
+    assert isinstance(recipe.sampling, Windows)
     sampler = Sampler(texts, counts, recipe.sampling, seed, device, keys=keys)
     is_unit_vector = manifold.has_vectors and manifold.fused_step == "unit_norm"
     first_rate = recipe.step.rate * (_SPHERE_RATE_SHARE if is_unit_vector else 1)
@@ -58,7 +59,9 @@ def fit_documents(
     def fit(first: int, last: int) -> None:
         for epoch in range(epochs):
             batch = sampler.draw(sampler.whole_documents(epoch, first, last))
-            if not recipe.joint:  # the window then has no bearing on the document
+            if not (
+                recipe.joint or recipe.pooled
+            ):  # the window then has no bearing on the document
                 batch.before.zero_()
                 batch.after.zero_()
             rate = falling_rate(first_rate, (epoch + 0.5) / epochs)

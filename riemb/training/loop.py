@@ -15,7 +15,7 @@ from riemb.engines.engine import Engine, Totals
 from riemb.engines.problem import Problem
 from riemb.errors import DivergedError
 from riemb.recipes.losses import OwnLoss
-from riemb.sampling.windows import Chunk, Sampler
+from riemb.sampling.windows import Chunk, Draws
 from riemb.training.merging import Merger
 from riemb.training.processes import Processes
 from riemb.training.progress import Progress
@@ -34,6 +34,7 @@ class Schedule:
     epochs: range  # their numbers within the run, which may have had others before
     merge_tokens: int  # each process's, between merges
     checkpoint_seconds: float
+    falls_over: range | None = None  # the epochs over which the rate falls, if not these alone
 
 
 @dataclass
@@ -59,7 +60,7 @@ class Job:
 
 
 def fit(
-    engine: Engine, sampler: Sampler, schedule: Schedule, start: Checkpoint, job: Job
+    engine: Engine, sampler: Draws, schedule: Schedule, start: Checkpoint, job: Job
 ) -> list[dict[str, Any]]:
     """Train the engine's tables from the leader's `start` to the end, and return the log."""
     epochs, processes = schedule.epochs, job.processes
@@ -70,10 +71,9 @@ def fit(
     )
 
     def rate_after(tokens: int) -> float:
-        first = epochs.start * sampler.tokens
-        return falling_rate(
-            engine.problem.recipe.step.rate, (tokens - first) / (len(epochs) * sampler.tokens)
-        )
+        span = schedule.falls_over or epochs
+        share = (tokens - span.start * sampler.tokens) / (len(span) * sampler.tokens)
+        return falling_rate(engine.problem.recipe.step.rate, share)
 
     def train(chunks: list[Chunk], before: int, tokens: int) -> tuple[int, Totals]:
         if processes.index >= len(chunks):
@@ -154,7 +154,7 @@ def _restore(engine: Engine, start: Checkpoint, processes: Processes) -> int:
 
 
 def _rounds(
-    engine: Engine, sampler: Sampler, schedule: Schedule, done: int, processes: int
+    engine: Engine, sampler: Draws, schedule: Schedule, done: int, processes: int
 ) -> Iterator[list[list[Chunk]]]:
     """The work between merges, as turns in which each process takes one chunk.
 

@@ -19,6 +19,8 @@ class Sizes(NamedTuple):
     documents: int
     tokens: int
     density_rank: int = 0
+    pieces: int = 0
+    senses: int = 0
 
 
 def estimate(
@@ -35,6 +37,8 @@ def estimate(
         )
     if recipe.step.optimizer == "adam":
         needs["Adam's state"] = tables + 12 * sum(rows.values())
+    if recipe.step.optimizer == "adagrad":
+        needs["AdaGrad's state"] = 4 * sum(rows.values())
     if processes > 1:
         needs["merging"] = tables + min(3 * tables, _MERGED_BYTES)
     if engine != "numba":

@@ -27,6 +27,7 @@ TRITON = pytest.param(
 SLICE = ["a b c d e f g h i j k l"] * 4
 FILES = {
     "word_similarity": "cat,dog,9\ncat,iron,1\nfig,plum,8\n",
+    "entailment": "cat,dog,true\ncat,iron,false\n",
     "analogy": "cat dog iron zinc\n",
     "categorization": "word,category\ncat,a\ndog,a\niron,b\ntin,b\n",
     "contextual_similarity": "".join(
@@ -47,7 +48,7 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
     train, name, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("riemb.engines.choice.triton_obstacle", lambda *_: "it is slow here")
-    settings = ON_CARD | sized(name) | {"with_documents": True, "evaluate": False}
+    settings = ON_CARD | sized(name) | {"with_documents": "glove" not in name, "evaluate": False}
     on_cpu = train(**settings | {"device": "cpu"})
     with stand_in():
         model = train(**settings, output=tmp_path / "run")
@@ -55,8 +56,9 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
         assert_close(model.words.points.cpu(), on_cpu.words.points, atol=1e-3, rtol=0)
         model = riemb.load(tmp_path / "run", "cuda:1")
         signed = model.geometry.words.has_vectors
+        tasks = {*FILES, *NEED_SIGNS} if model.documents is None else set(TASKS)
 
-        for task in [task for task in TASKS if signed or task not in NEED_SIGNS]:
+        for task in sorted(tasks - (set() if signed else NEED_SIGNS)):
             path = tmp_path / f"{task}.txt" if task in FILES else None
             if path:
                 path.write_text(FILES[task])
@@ -69,12 +71,13 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
             assert all(found.values()), task
 
         assert model.neighbors("cat", 1)[0][0] == on_cpu.neighbors("cat", 1)[0][0]
-        assert len(model.document_neighbors("d1", 3)) == len(model.search("cat dog", 3)) == 3
-        for method in "words", "hybrid":
-            found, wanted = (dict(m.search("cat dog", 90, method)) for m in (model, on_cpu))
-            assert found == pytest.approx(wanted, abs=0.02)
-        assert model.embed(["cat dog", ""], epochs=1).device == CARD
-        assert riemb.export(model, tmp_path / "documents.npy", "documents").count == 90
+        if model.documents is not None:
+            assert len(model.document_neighbors("d1", 3)) == len(model.search("cat dog", 3)) == 3
+            for method in "words", "hybrid":
+                found, wanted = (dict(m.search("cat dog", 90, method)) for m in (model, on_cpu))
+                assert found == pytest.approx(wanted, abs=0.02)
+            assert model.embed(["cat dog", ""], epochs=1).device == CARD
+            assert riemb.export(model, tmp_path / "documents.npy", "documents").count == 90
         assert riemb.nn.Embedding(model).ids(["cat"]).device == CARD
         if signed:
             index = riemb.index(riemb.index(model, ["cat dog", "iron"]), ["fig"], add=True)

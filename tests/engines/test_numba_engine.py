@@ -11,7 +11,7 @@ import pytest
 import torch
 from numba import njit
 from own_functions import OWN_CASES
-from problems import assert_on_manifolds, label, make_problem
+from problems import LATER_CASES, assert_on_manifolds, label, make_problem
 from scipy.linalg import polar
 from torch.testing import assert_close
 
@@ -20,7 +20,7 @@ from riemb.engines.numba_engine.bures import bures
 from riemb.engines.numba_engine.simd import products
 from riemb.engines.numba_engine.simd.lanes import total
 from riemb.engines.numba_engine.simd.matrices import lane_of, local_floats, local_lanes, row_of
-from riemb.engines.probe import condition
+from riemb.engines.probe import condition, draw_batch
 from riemb.engines.torch_engine import TorchEngine
 from riemb.sampling.windows import Batch
 
@@ -95,7 +95,7 @@ def make_batch(negatives):
 
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(case, id=label(case)) for case in COVERING + OWN_CASES]
+    [pytest.param(case, id=label(case)) for case in COVERING + LATER_CASES + OWN_CASES]
     + [pytest.param(case, id=label(case), marks=pytest.mark.full_matrix) for case in FULL],
 )
 def test_each_step_equals_autograds(case):
@@ -104,7 +104,12 @@ def test_each_step_equals_autograds(case):
 
 @pytest.mark.parametrize(
     "case",
-    [{"model": "grassmann"}, {"model": "long_matrix", "optimizer": "adam"}, {"model": "doc2vec"}],
+    [
+        {"model": "grassmann"},
+        {"model": "long_matrix", "optimizer": "adam"},
+        {"model": "doc2vec"},
+        {"model": "pv_dm"},
+    ],
     ids=label,
 )
 def test_each_step_with_frozen_words_equals_autograds(case):
@@ -114,19 +119,20 @@ def test_each_step_with_frozen_words_equals_autograds(case):
 def compare(fused):
     condition(fused)
     reference, start = copy.deepcopy(fused), copy.deepcopy(fused.tables)
-    batch = make_batch(fused.recipe.sampling.negatives)
+    recipe = fused.recipe
+    batch = draw_batch(recipe, None) if recipe.has_counts else make_batch(recipe.sampling.negatives)
+    count = len(batch.tokens)
 
     engine = NumbaEngine(fused)
     totals = engine.train(batch, 0.04, 0.02)
     engine.finish()
     autograd = TorchEngine(reference)
     expected = sum(
-        autograd.step(batch, torch.tensor([at]), 0.04 - 0.02 * at / len(TOKENS))
-        for at in range(len(TOKENS))
+        autograd.step(batch, torch.tensor([at]), 0.04 - 0.02 * at / count) for at in range(count)
     )
 
     assert list(totals[:3]) == pytest.approx(expected.tolist(), rel=1e-5)
-    assert totals.active > 0
+    assert totals.active > 0 or recipe.has_counts
     for name, table in fused.tables.items():
         moved = (table.points - start[name].points).abs().max()
         assert moved > 1e-3 if name in fused.recipe.learning else moved == 0

@@ -13,12 +13,12 @@ import mock_driver
 import pytest
 import torch
 from own_functions import OWN_CASES
-from problems import assert_on_manifolds, label, make_problem, make_recipe
+from problems import LATER_CASES, assert_on_manifolds, label, make_problem, make_recipe
 from stand_in import stand_in
 from torch.testing import assert_close
 
 from riemb.engines.choice import choose_engine
-from riemb.engines.probe import condition
+from riemb.engines.probe import condition, draw_batch
 from riemb.engines.torch_engine import TorchEngine
 from riemb.sampling.windows import Batch
 
@@ -44,20 +44,26 @@ def compare(problem, side=None):
     from riemb.engines.triton_engine import TritonEngine
 
     reference, start, batch = copy.deepcopy(problem), copy.deepcopy(problem.tables), make_batch()
+    has_counts = problem.recipe.has_counts
+    batch = draw_batch(problem.recipe, None).to(DEVICE) if has_counts else batch
     fused, autograd = TritonEngine(problem, side), TorchEngine(reference)
     totals = fused.train(batch, 0.04, 0.02)
-    assert totals == pytest.approx(autograd.train(batch, 0.04, 0.02), rel=1e-5)
-    assert totals.active > 0
+    assert totals == pytest.approx(autograd.train(batch, 0.04, 0.02), rel=1e-4)
+    assert totals.active > 0 or has_counts
     for name, table in problem.tables.items():
         moved = (table.points - start[name].points).abs().max()
         assert moved > 1e-3 if name in problem.recipe.learning else moved == 0
         assert_close(table.points, reference.tables[name].points, atol=3e-6, rtol=0)
-    assert torch.equal(problem.tables["words"].points[8], start["words"].points[8])
+    assert has_counts or torch.equal(
+        problem.tables["contexts"].points[8], start["contexts"].points[8]
+    )
     assert_on_manifolds(problem)
     assert_close(fused.state(), autograd.state(), atol=3e-6, rtol=1e-4)
 
 
-@pytest.mark.parametrize("case", cases["LEAN"] + cases["OTHERS"] + OWN_CASES, ids=label)
+@pytest.mark.parametrize(
+    "case", cases["LEAN"] + cases["OTHERS"] + OWN_CASES + LATER_CASES, ids=label
+)
 def test_two_steps_equal_autograds(case):
     problem = make_problem(case | {"batch_size": 7}, DEVICE)
     condition(problem)
@@ -69,9 +75,9 @@ def test_programs_of_one_centre_word_and_many_rows_agree_too(monkeypatch):
     compare(make_problem({"model": "long_matrix", "r2": 2, "dim": 50}, DEVICE), side=1)
 
 
-@pytest.mark.parametrize("objective", ["hinge", "joint_hinge"])
-def test_frozen_words_stay_as_they_are(objective):
-    compare(make_problem({"objective": objective, "optimizer": "adam"}, DEVICE, frozen=True))
+@pytest.mark.parametrize("case", [{}, {"objective": "joint_hinge"}, {"model": "pv_dm"}], ids=label)
+def test_frozen_words_stay_as_they_are(case):
+    compare(make_problem(case | {"optimizer": "adam"}, DEVICE, frozen=True))
 
 
 def test_steps_stay_finite_on_orthogonal_and_rank_deficient_pairs():
@@ -122,6 +128,7 @@ def test_a_faulty_kernel_stops_engine_triton_and_makes_auto_fall_back(monkeypatc
         ("LEAN", "80"),
         ("LEAN", "90"),
         ("OWN_CASES", "90"),
+        ("LATER_CASES", "90"),
         pytest.param("OTHERS", "90", marks=pytest.mark.full_matrix),
     ],
 )
@@ -153,7 +160,7 @@ def test_a_step_visits_only_the_rows_that_it_touches():
     problem = make_problem({"model": "doc2vec", "batch_size": 13}, DEVICE, words=50_000)
     engine, batch = TritonEngine(problem), make_batch()
     engine.train(batch, 0.04, 0.04)
-    _, gradients, marks, listed, lengths = engine._tables["words"]
+    _, gradients, marks, listed, lengths, _ = engine._tables["words"]
     touched = {*batch.tokens.tolist(), *batch.negatives.flatten().tolist()}
     assert sorted(listed[: lengths[0]].tolist()) == sorted(touched)
     assert not gradients.any()

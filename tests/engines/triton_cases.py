@@ -17,9 +17,10 @@ from unittest import mock
 import mock_driver
 import torch
 from own_functions import OWN_CASES
-from problems import label, make_problem
+from problems import LATER_CASES, label, make_problem
 from torch.utils._pytree import tree_leaves
 
+from riemb.engines.probe import draw_batch
 from riemb.sampling.windows import Batch
 
 DOCUMENTS = {"with_documents": True}
@@ -53,9 +54,8 @@ def compile_kernels(case):
         return kernels.setdefault(kernel.hash, kernel)
 
     with mock.patch.object(JITFunction, "warmup", warmup):
-        one = torch.zeros(1, dtype=torch.int64)
-        batch = Batch(one, one, one, one, one.repeat(2)[None])
-        TritonEngine(make_problem(case, "cpu")).train(batch, 0.1, 0.1)
+        problem = make_problem(case, "cpu")
+        TritonEngine(problem).train(draw_batch(problem.recipe, None), 0.1, 0.1)
     return kernels.values()
 
 
@@ -106,6 +106,11 @@ if __name__ == "__main__":
     if group == "ARGUMENTS":
         report = arguments_seen(driver)
     else:
-        cases = {"LEAN": LEAN, "OTHERS": OTHERS, "OWN_CASES": OWN_CASES}[group]
+        cases = {
+            "LEAN": LEAN,
+            "OTHERS": OTHERS,
+            "OWN_CASES": OWN_CASES,
+            "LATER_CASES": LATER_CASES,
+        }[group]
         report = {label(case): list(map(measure, compile_kernels(case))) for case in cases}
     json.dump(report, sys.stdout)

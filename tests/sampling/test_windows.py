@@ -6,6 +6,7 @@ from scipy.stats import chisquare
 from riemb.recipes.recipe import Windows
 from riemb.sampling.windows import SEGMENT_TOKENS, Batch, Sampler
 from riemb.text import Tokenizer
+from riemb.text.bags import Bags
 from riemb.text.cache import load_corpus
 from riemb.text.given import memory_source
 
@@ -22,7 +23,7 @@ def epoch(corpus, number=0, size=5000, seed=0, window=5, negatives=2, subsample=
     windows = Windows(window, negatives, subsample, shuffle)
     sampler = Sampler(corpus.bags, corpus.vocabulary.counts, windows, seed, torch.device("cpu"))
     batches = [sampler.draw(chunk) for chunk in sampler.chunks(number, -(-sampler.tokens // size))]
-    return Batch(*map(torch.cat, zip(*batches, strict=True)))
+    return Batch(*map(torch.cat, zip(*(batch[:5] for batch in batches), strict=True)))
 
 
 def test_without_subsampling_every_token_comes_once_with_its_document(corpus):
@@ -64,7 +65,7 @@ def test_negatives_follow_the_unigram_to_the_three_quarters_independently(corpus
 
 def test_draws_depend_on_seed_and_epoch_but_not_on_chunking(corpus):
     first = epoch(corpus)
-    assert all(map(torch.equal, first, epoch(corpus, size=777)))
+    assert all(map(torch.equal, first[:5], epoch(corpus, size=777)))
     for other in epoch(corpus, number=1), epoch(corpus, seed=1):
         assert other.documents[:2000].tolist() != first.documents[:2000].tolist()
         assert other.negatives[:50].tolist() != first.negatives[:50].tolist()
@@ -72,3 +73,15 @@ def test_draws_depend_on_seed_and_epoch_but_not_on_chunking(corpus):
 
 def test_a_chunk_in_which_nothing_survives_is_an_empty_batch(corpus):
     assert epoch(corpus, subsample=1e-30).negatives.shape == (0, 2)
+
+
+def test_the_compiled_draws_are_the_same_bit_for_bit():
+    draw = np.random.default_rng(0)
+    texts = Bags.of_rows(draw.zipf(1.3, size) % 50 for size in (0, 1, 5000, 30, 0, 2))
+    counts, windows = np.bincount(texts.tokens), Windows(4, 3, 0.01, True)
+    plain, compiled = (
+        Sampler(texts, counts, windows, 7, torch.device("cpu"), compiled=way)
+        for way in (False, True)
+    )
+    for chunk in plain.chunks(3, 2):
+        torch.testing.assert_close(compiled.draw(chunk), plain.draw(chunk))

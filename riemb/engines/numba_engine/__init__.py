@@ -12,7 +12,7 @@ from riemb.engines.numba_engine.kernel import Constants, Scratch
 from riemb.engines.numba_engine.optimizers import Table
 from riemb.engines.numba_engine.specialization import Partner, Specialization
 from riemb.engines.problem import Problem
-from riemb.engines.row_optimizers import adam_state
+from riemb.engines.row_optimizers import first_state
 from riemb.geometry import MatrixManifold, Sphere
 from riemb.recipes.recipe import Recipe
 from riemb.sampling.windows import Batch
@@ -35,15 +35,19 @@ class NumbaEngine(Engine):
         memory = self._contracted or {
             name: table.weight.detach() for name, table in problem.tables.items()
         }
-        keeps_state = recipe.step.optimizer == "adam"
         self._moments = {
-            name: adam_state(points if keeps_state and name in recipe.learning else points[:0])
+            name: first_state(recipe.step.optimizer, points) if name in recipe.learning else {}
             for name, points in memory.items()
         }
-        tables = {
-            name: Table(points.numpy(), **{k: v.numpy() for k, v in self._moments[name].items()})
-            for name, points in memory.items()
-        }
+        pieces = torch.zeros(0, 0).int() if problem.piece_table is None else problem.piece_table
+        tables = {}
+        for name, points in memory.items():
+            parts = (
+                points,
+                *(first_state("adam", points[:0]) | self._moments[name]).values(),
+                pieces,
+            )
+            tables[name] = Table(*(part.numpy() for part in parts))
         # Without documents, the window stands in for them, and the kernel never touches that table.
         window, document = recipe.window, recipe.partners[-1]
         self._tables = tuple(tables[role.table] for role in (recipe.candidates, window, document))
@@ -58,9 +62,9 @@ class NumbaEngine(Engine):
 
     def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
         count = len(batch.tokens)
-        arrays = tuple(
-            np.ascontiguousarray(part.numpy()) for part in (*batch[:4], batch.negatives.T)
-        )
+        log_counts = torch.zeros(0, 0) if batch.log_counts is None else batch.log_counts
+        parts = *batch[:4], batch.negatives.T, batch.window_rows.flatten(), log_counts.float()
+        arrays = tuple(np.ascontiguousarray(part.numpy()) for part in parts)
         rates = float(first_rate), (last_rate - first_rate) / max(count, 1)
         scratch = Scratch.allocate(self._shape, self.problem.recipe.sampling.reach)
         loss, active, terms = self._kernel(self._tables, arrays, rates, self._constants, scratch)
@@ -71,7 +75,7 @@ class NumbaEngine(Engine):
         infix = ".contracted" if self._contracted else ""
         state = {f"{name}.contracted": vectors for name, vectors in self._contracted.items()}
         for name, moments in self._moments.items():
-            state |= {f"{name}{infix}.{key}": value for key, value in moments.items() if len(value)}
+            state |= {f"{name}{infix}.{key}": value for key, value in moments.items()}
         return state
 
     def live_tables(self) -> list[tuple[Tensor, MatrixManifold]]:
@@ -110,19 +114,23 @@ class NumbaEngine(Engine):
 def _specialization(recipe: Recipe, as_vectors: bool) -> Specialization:
     arithmetic, manifold = trace(recipe, as_vectors), recipe.manifold(recipe.candidates)
     window, *document = (
-        Partner(str(own.fused_step), 1 if as_vectors else own.rank, similarity)
-        for own, similarity in zip(
-            map(recipe.manifold, recipe.partners), arithmetic.similarities, strict=True
-        )
+        Partner(str(own.fused_step), 1 if as_vectors else own.rank, similarity, bool(role.onto))
+        for role, similarity in zip(recipe.partners, arithmetic.similarities, strict=True)
+        for own in [recipe.manifold(role)]
     )
+    of_grams = recipe.similarity.is_function_of_grams
     return Specialization(
-        dim=manifold.dim,
+        dim=manifold.dim - manifold.free * of_grams,
         height=manifold.dim + as_vectors,
         step=str(manifold.fused_step),
         rank=1 if as_vectors else manifold.rank,
+        from_pieces=bool(recipe.candidates.onto),
+        of_grams=of_grams,
         window=window,
         document=document[0] if document else None,
         joint=recipe.joint,
+        pooled=recipe.pooled,
+        has_counts=recipe.has_counts,
         loss=arithmetic.loss,
         negatives=recipe.sampling.negatives,
         optimizer=recipe.step.optimizer,

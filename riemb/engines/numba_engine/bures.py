@@ -1,7 +1,9 @@
 """The Bures similarity in lanes, by the polar iteration of `engines/polar.py`."""
 
+from typing import Any
+
 from riemb.engines.numba_engine.simd.lanes import Lanes, inlined, maximum, spread, sqrt
-from riemb.engines.numba_engine.simd.matrices import Matrix, local_lanes
+from riemb.engines.numba_engine.simd.matrices import Matrix, block, local_lanes
 from riemb.engines.polar import POLAR_STEPS
 
 _TINY = 1e-30
@@ -46,3 +48,23 @@ def _polar(polar: Matrix, original: Matrix) -> Lanes:
 def bures(weights: Matrix, gram: Matrix, _: int) -> Lanes:
     """Write W, the polar factor of M, and return ⟨W, M⟩, the sum of M's singular values."""
     return _polar(weights, gram) if gram.rows >= gram.columns else _polar(weights.T, gram.T)
+
+
+def after_means(means: int, rows: int, columns: int) -> Any:
+    """`bures` for an M whose first columns are compared by their dot products."""
+    down, across = rows - means, columns - means
+
+    @inlined
+    def similarity(weights: Matrix, gram: Matrix, _: int) -> Lanes:
+        score = bures(
+            block(weights, means, means, down, across), block(gram, means, means, down, across), 0
+        )
+        for j in range(columns):
+            for i in range(rows):
+                if min(i, j) < means:
+                    weights[i, j] = 1.0 if i == j else 0.0
+        for i in range(means):
+            score += gram[i, i]
+        return score
+
+    return similarity if means else bures

@@ -12,12 +12,11 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from numba import njit
-
+from riemb.compiling import compiled
 from riemb.engines import polar, row_optimizers
 from riemb.engines.numba_engine.kernel import build_kernel
 from riemb.engines.numba_engine.specialization import Specialization
-from riemb.geometry import groups
+from riemb.geometry import gaussian, groups, poincare
 
 _KERNEL: Any = None
 
@@ -29,12 +28,11 @@ def _entry(tables: Any, batch: Any, rates: Any, constants: Any, scratch: Any) ->
 @cache
 def compiled_kernel(shape: Specialization) -> Any:
     digest = hashlib.sha256(repr(shape).encode())
-    constants = [Path(str(module.__file__)) for module in (groups, row_optimizers, polar)]
+    constants = [
+        Path(str(module.__file__)) for module in (gaussian, groups, poincare, row_optimizers, polar)
+    ]
     for source in sorted(Path(__file__).parent.rglob("*.py")) + constants:
         digest.update(source.read_bytes())
     entry = FunctionType(_entry.__code__, {**globals(), "_KERNEL": build_kernel(shape)})
     entry.__qualname__ = f"kernel_{digest.hexdigest()[:16]}"
-    try:
-        return njit(nogil=True, cache=True)(entry)
-    except RuntimeError:  # no folder can be written, so compile on every start
-        return njit(nogil=True)(entry)
+    return compiled(entry)

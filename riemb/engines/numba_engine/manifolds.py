@@ -3,6 +3,9 @@
 `descend(x, gradient, rate, cap)` is the whole SGD step on one row: project the gradient, cap
 its norm, and retract x along −rate times it. It may overwrite the gradient.
 
+`measure(x, gradient)` gives the squared norm of the Riemannian gradient, and three dot products.
+With those, `advance(x, gradient, products, length)` takes the same step at a rate of any length.
+
 Where that step is x ← αx + βg, `mixture(xx, xg, gg, rate, cap)` gives α and β from the three inner
 products of x and g, for eight rows at once.
 """
@@ -27,12 +30,16 @@ from riemb.engines.numba_engine.simd.products import (
     set_product,
     squared_norm,
 )
+from riemb.geometry.gaussian import MEAN_RADIUS, SPREAD_BOUND
 from riemb.geometry.groups import ROTATION_RADIUS
+from riemb.geometry.poincare import POINCARE_RADIUS
 
 
 class ManifoldKernels(NamedTuple):
     project: Any
     descend: Any
+    measure: Any
+    advance: Any
     mixture: Any = None
 
 
@@ -49,6 +56,19 @@ def _capped_lanes(rate: float, cap: float, square: Lanes) -> Lanes:
     return spread(rate)
 
 
+def _descending(project: Any, descend: Any, mixture: Any = None) -> ManifoldKernels:
+    @inlined
+    def measure(x: Matrix, gradient: Matrix) -> tuple[float, float]:
+        project(x, gradient)
+        return squared_norm(gradient), 0.0
+
+    @inlined
+    def advance(x: Matrix, gradient: Matrix, _: float, length: float) -> None:
+        descend(x, gradient, length, math.inf)
+
+    return ManifoldKernels(project, descend, measure, advance, mixture)
+
+
 def _mixing(project: Any, mixture: Any) -> ManifoldKernels:
     @inlined
     def descend(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
@@ -57,7 +77,7 @@ def _mixing(project: Any, mixture: Any) -> ManifoldKernels:
         alpha, beta = mixture(spread(xx), spread(xg), spread(gg), rate, cap)
         blend(x, alpha, x, beta, gradient)
 
-    return ManifoldKernels(project, descend, mixture)
+    return _descending(project, descend, mixture)
 
 
 @inlined
@@ -133,12 +153,46 @@ def _mix_in_ball(xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float) -> tu
     return scale, 0 - step * scale
 
 
+@inlined
+def _add(x: Matrix, gradient: Matrix, _: float, length: float) -> None:
+    blend(x, 1, x, -length, gradient)
+
+
+def _ball_and_free_number(radius: float, bound: float, hyperbolic: bool) -> ManifoldKernels:
+    """A vector that stays in a ball, with a last entry that is no part of it."""
+
+    @inlined
+    def measure(x: Matrix, gradient: Matrix) -> tuple[float, Any]:
+        own, slope = x[x.rows - 1], gradient[x.rows - 1]
+        xx, xg, gg = inner_products(x, gradient)
+        xx, xg, gg = xx - own * own, xg - own * slope, max(gg - slope * slope, 0)
+        metric = (1 - xx) * (1 - xx) / 4 if hyperbolic else 1.0
+        return metric * gg + slope * slope, (xx, xg, gg, metric)
+
+    @inlined
+    def advance(x: Matrix, gradient: Matrix, products: Any, length: float) -> None:
+        xx, xg, gg, metric = products
+        own, step = x[x.rows - 1] - length * gradient[x.rows - 1], length * metric
+        scale = capped(1.0, radius, xx + step * (step * gg - 2 * xg))
+        blend(x, scale, x, -step * scale, gradient)
+        x[x.rows - 1] = min(max(own, -bound), bound)
+
+    @inlined
+    def descend(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+        square, products = measure(x, gradient)
+        advance(x, gradient, products, capped(rate, cap, square))
+
+    return ManifoldKernels(_project_in_algebra, descend, measure, advance)
+
+
 _SPHERE = _mixing(_project_on_sphere, _mix_on_sphere)
-_GRASSMANNIAN = ManifoldKernels(_project_on_grassmannian, _descend_on_grassmannian)
+_GRASSMANNIAN = _descending(_project_on_grassmannian, _descend_on_grassmannian)
 MANIFOLDS = {
     "unit_norm": _SPHERE,
     "orthonormal": _GRASSMANNIAN,
-    "flat": _mixing(_project_in_algebra, _mix_in_algebra),
+    "flat": _mixing(_project_in_algebra, _mix_in_algebra)._replace(advance=_add),
+    "bounded_mean": _ball_and_free_number(MEAN_RADIUS, SPREAD_BOUND, hyperbolic=False),
+    "poincare": _ball_and_free_number(POINCARE_RADIUS, math.inf, hyperbolic=True),
     "ball": _mixing(_project_in_algebra, _mix_in_ball),
 }
 

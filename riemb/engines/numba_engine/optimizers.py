@@ -16,12 +16,13 @@ from riemb.engines.row_optimizers import ADAM_BETAS, ADAM_EPSILON
 
 
 class Table(NamedTuple):
-    """A table's memory, with Adam's state, which is empty under SGD."""
+    """A table's memory, with the optimizers' state, which is empty where it is not used."""
 
     points: np.ndarray  # (rows, width) float32
     momentum: np.ndarray  # (rows, width) float32
     square: np.ndarray  # (rows,) float32
     steps: np.ndarray  # (rows,) int64
+    pieces: np.ndarray  # (words, ·) int32, with subwords: each word's rows, and then −1
 
 
 def _sgd(manifold: ManifoldKernels) -> Any:
@@ -68,4 +69,20 @@ def _adam(manifold: ManifoldKernels) -> Any:
     return step
 
 
-OPTIMIZERS = {"sgd": _sgd, "adam": _adam}
+def _adagrad(manifold: ManifoldKernels) -> Any:
+    measure, advance = manifold.measure, manifold.advance
+
+    @inlined
+    def step(
+        table: Table, index: int, x: Matrix, gradient: Matrix, rate: float, cap: float
+    ) -> None:
+        norm_square, products = measure(x, gradient)
+        cut = capped(1.0, cap, norm_square)
+        square = np.float32(table.square[np.uint64(index)] + cut * cut * norm_square)
+        table.square[np.uint64(index)] = square
+        advance(x, gradient, products, np.float32(rate * cut) / np.sqrt(np.float32(1) + square))
+
+    return step
+
+
+OPTIMIZERS = {"sgd": _sgd, "adam": _adam, "adagrad": _adagrad}

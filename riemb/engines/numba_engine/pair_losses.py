@@ -26,7 +26,7 @@ def _by_terms(traced: TracedLoss) -> Any:
 
     @inlined
     def pair_loss(
-        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: float
+        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: Lanes
     ) -> tuple[Lanes, Lanes]:
         given, found = local_lanes(3, 1), local_lanes(2, 1)
         given[0], given[1] = margin, scores[0]
@@ -51,7 +51,7 @@ def _as_a_whole(traced: TracedLoss) -> Any:
 
     @inlined
     def pair_loss(
-        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: float
+        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: Lanes
     ) -> tuple[Lanes, Lanes]:
         given, found = local_lanes(inputs, 1), local_lanes(count, 1)
         given[0], given[1] = margin, scores[0]

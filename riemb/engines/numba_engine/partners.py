@@ -1,5 +1,7 @@
 """Partner plug-ins: how the rows of a window, or a document, meet the candidates.
 
+`prepare` notes what it needs of the candidates alone in `overlaps`, and `settle` completes a
+candidate's gradient before its step.
 `multiply` writes M = AᵀB to one lane of `grams`. For all lanes at once, `score` finds the scores
 and writes each W to `weights`, and `plan` multiplies those by the loss's slopes. `step` then takes
 one lane's weights: it adds to the candidates' gradients, and steps the partner.
@@ -7,10 +9,12 @@ one lane's weights: it adds to the candidates' gradients, and steps the partner.
 
 from typing import Any, NamedTuple
 
-from riemb.engines.numba_engine.bures import bures
+from riemb.engines.fusion import Polar
+from riemb.engines.numba_engine.bures import after_means
 from riemb.engines.numba_engine.emission import emitted
+from riemb.engines.numba_engine.gram_partners import by_grams
 from riemb.engines.numba_engine.manifolds import manifold_kernels
-from riemb.engines.numba_engine.optimizers import OPTIMIZERS, Table
+from riemb.engines.numba_engine.optimizers import Table
 from riemb.engines.numba_engine.simd.lanes import inlined, spread
 from riemb.engines.numba_engine.simd.matrices import Matrix, block
 from riemb.engines.numba_engine.simd.products import (
@@ -19,6 +23,7 @@ from riemb.engines.numba_engine.simd.products import (
     clear,
     gram,
     set_product,
+    upper_gram,
 )
 from riemb.engines.numba_engine.specialization import Partner, Specialization
 
@@ -32,36 +37,54 @@ class PartnerKernels(NamedTuple):
     score: Any
     plan: Any
     step: Any
+    prepare: Any
+    settle: Any
 
 
 def mixes(shape: Specialization) -> bool:
     """Whether partners that are vectors step without their gradient being formed."""
-    plain = shape.optimizer == "sgd" and shape.words_learn
-    return plain and shape.rank == 1 and shape.negatives <= _MOST_MIXED_NEGATIVES
+    plain = (
+        shape.optimizer == "sgd" and shape.words_learn and manifold_kernels(shape.step, 1).mixture
+    )
+    plain = plain and not (shape.pooled or shape.of_grams or shape.window.from_pieces)
+    return bool(plain) and shape.rank == 1 and shape.negatives <= _MOST_MIXED_NEGATIVES
 
 
-def partner_kernels(shape: Specialization, partner: Partner) -> PartnerKernels:
-    similarity = bures if partner.similarity is None else emitted(partner.similarity)
+@inlined
+def _nothing(first: Matrix, second: Matrix) -> None:
+    pass
+
+
+def partner_kernels(shape: Specialization, partner: Partner, step_row: Any) -> PartnerKernels:
+    """`step_row` steps a partner, given its gradient."""
     count, r1, rank = shape.negatives + 1, shape.rank, partner.rank
+    if isinstance(partner.similarity, Polar):
+        similarity = after_means(partner.similarity.mean_columns, r1, rank)
+    else:
+        similarity = emitted(partner.similarity)
+    if shape.of_grams:
+        return PartnerKernels(*by_grams(shape, similarity, step_row))
 
     @inlined
-    def score(scores: Matrix, weights: Matrix, grams: Matrix, scale: float) -> None:
+    def score(
+        scores: Matrix, weights: Matrix, grams: Matrix, overlaps: Matrix, scale: float
+    ) -> None:
         for k in range(count):
             own, gram = block(weights, k * r1, 0, r1, rank), block(grams, k * r1, 0, r1, rank)
             scores[k] = similarity(own, gram, 0) * scale
 
-    way = _by_mixture if rank == 1 and mixes(shape) else _by_gradient
-    return way(shape, partner, score)
+    if rank == 1 and mixes(shape):
+        return _by_mixture(shape, partner, score)
+    return _by_gradient(shape, rank, score, step_row)
 
 
-def _by_gradient(shape: Specialization, kind: Partner, score: Any) -> PartnerKernels:
+def _by_gradient(shape: Specialization, rank: int, score: Any, step_row: Any) -> PartnerKernels:
     """Forms the partner's gradient Σ slope · A W, and hands it to the optimizer."""
     dim, height, r1, count = shape.dim, shape.height, shape.rank, shape.negatives + 1
     # Vectors are cheapest all at once, in registers. Matrices go one by one, so that those
     # with no gradient can be skipped.
     together = count if r1 == 1 else 1
-    span, rank = together * r1, kind.rank
-    step_row = OPTIMIZERS[shape.optimizer](manifold_kernels(kind.step, rank))
+    span = together * r1
 
     @inlined
     def multiply(grams: Matrix, candidates: Matrix, partner: Matrix) -> None:
@@ -111,7 +134,7 @@ def _by_gradient(shape: Specialization, kind: Partner, score: Any) -> PartnerKer
                 add_product(block(gradients, 0, k * r1, dim, r1), seen, one.T)
         step_row(table, index, partner, own, rate, cap)
 
-    return PartnerKernels(count * r1, multiply, score, plan, step)
+    return PartnerKernels(count * r1, multiply, score, plan, step, _nothing, _nothing)
 
 
 def _by_mixture(shape: Specialization, kind: Partner, score: Any) -> PartnerKernels:
@@ -169,4 +192,8 @@ def _by_mixture(shape: Specialization, kind: Partner, score: Any) -> PartnerKern
         shares = block(weights, mixed, 0, mixed, 1)
         set_product(partner, block(candidates, 0, 0, height, count), shares)
 
-    return PartnerKernels(2 * mixed, multiply, score, plan, step)
+    @inlined
+    def prepare(overlaps: Matrix, candidates: Matrix) -> None:
+        upper_gram(overlaps, block(candidates, 0, 0, dim, count))
+
+    return PartnerKernels(2 * mixed, multiply, score, plan, step, prepare, _nothing)

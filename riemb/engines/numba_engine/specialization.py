@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from riemb.engines.fusion import Polar
 from riemb.engines.tracing.graph import Program
 from riemb.engines.tracing.programs import TracedLoss
 
@@ -10,7 +11,8 @@ from riemb.engines.tracing.programs import TracedLoss
 class Partner(NamedTuple):
     step: str  # the `fused_step` of its table's manifold
     rank: int
-    similarity: Program | None  # None for the sum of singular values
+    similarity: Program | Polar
+    from_pieces: bool
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,13 @@ class Specialization:
     height: int  # the rows of a point
     step: str  # of the candidates
     rank: int
+    from_pieces: bool
+    of_grams: bool  # whether the similarity needs aᵀa, bᵀb and the free number below `dim`
     window: Partner
     document: Partner | None
     joint: bool
+    pooled: bool
+    has_counts: bool
     loss: TracedLoss
     negatives: int
     optimizer: str

@@ -50,8 +50,25 @@ def trace_similarity(similarity: Similarity, rows: int, columns: int) -> Program
         return _checked(program, similarity.of_gram, [gram.shape])
 
 
-def trace_loss(loss: Loss, negatives: int) -> TracedLoss:
+def trace_of_grams(similarity: Any) -> Program:
+    """For vectors: from aᵀb, aᵀa, bᵀb and two free numbers to the score and its five slopes.
+
+    Where points have no free number, the last two are 0.
+    """
     graph = Graph()
+    inputs = [graph.input(at) for at in range(5)]
+
+    def score(*numbers: Tensor) -> Tensor:
+        return similarity.of_grams(*numbers[:3], *(n[: similarity.free] for n in numbers[3:]))
+
+    with _plain_autograd():
+        value, slopes = _record(graph, score, [np.array([[node]], object) for node in inputs])
+        program = graph.program(inputs, [value, *(slope.item() for slope in slopes)])
+        return _checked(program, score, [(1, 1)] * 5)
+
+
+def trace_loss(loss: Loss, negatives: int) -> TracedLoss:
+    graph, negatives = Graph(), max(1, negatives)
     inputs = [graph.input(at) for at in range(2 + negatives)]
 
     def outputs(count: int) -> list[Node]:

@@ -9,18 +9,18 @@ from torch import Tensor
 
 from riemb.devices import on_device
 from riemb.engines.engine import BatchedEngine, Totals, falling_rates
-from riemb.engines.fusion import trace
+from riemb.engines.fusion import Polar, trace
 from riemb.engines.problem import Problem
-from riemb.engines.row_optimizers import adam_state
-from riemb.engines.triton_engine.bures import bures
+from riemb.engines.row_optimizers import first_state
+from riemb.engines.triton_engine.bures import after_mean, bures
 from riemb.engines.triton_engine.emission import loss_functions, similarity_function
 from riemb.engines.triton_engine.gradient_kernel import add_gradients
 from riemb.engines.triton_engine.launches import INTERPRETED, BoundKernel
-from riemb.engines.triton_engine.manifolds import MANIFOLDS
+from riemb.engines.triton_engine.manifolds import STEPS
 from riemb.engines.triton_engine.optimizers import OPTIMIZERS
 from riemb.engines.triton_engine.step_kernel import take_steps
 from riemb.geometry import MatrixManifold
-from riemb.recipes.recipe import Recipe
+from riemb.recipes.recipe import Recipe, Role
 from riemb.sampling.windows import Batch
 
 # A warp holds this many floats of a point; a larger point gets more warps, so as not to spill.
@@ -42,7 +42,6 @@ class TritonEngine(BatchedEngine):
         recipe = problem.recipe
         self._functions = _functions(recipe)
         self._side = side or (_INTERPRETED_SIDE if INTERPRETED else 1)
-        keeps_state = recipe.step.optimizer == "adam"
         self._tables, self._moments = {}, {}
         for name, table in problem.tables.items():
             points = table.weight.detach()
@@ -52,8 +51,9 @@ class TritonEngine(BatchedEngine):
                 points.new_zeros(size, dtype=torch.int32)
                 for size in (len(learning), len(learning), 2)
             )
-            self._tables[name] = points, torch.zeros_like(learning), marks, listed, lengths
-            self._moments[name] = adam_state(learning if keeps_state else points[:1])
+            pieces = lengths if problem.piece_table is None else problem.piece_table
+            self._tables[name] = points, torch.zeros_like(learning), marks, listed, lengths, pieces
+            self._moments[name] = first_state(recipe.step.optimizer, learning)
         self._turn = 0
         with on_device(problem.device):
             self._take_steps = [self._bind_steps(name) for name in recipe.learning]
@@ -83,7 +83,6 @@ class TritonEngine(BatchedEngine):
             f"{name}.{key}": value
             for name in self.problem.recipe.learning
             for key, value in self._moments[name].items()
-            if self.problem.recipe.step.optimizer == "adam"
         }
 
     def _bind_gradients(self, batch: Batch, totals: Tensor, stride: int) -> BoundKernel:
@@ -93,11 +92,15 @@ class TritonEngine(BatchedEngine):
         manifolds = [table.manifold for table in recipe.tables]
         warps = max(map(_warps, manifolds))
         keeps_scores = recipe.joint or self._functions["whole"] is not None
+        log_counts = totals if batch.log_counts is None else batch.log_counts
+        drawn = batch.negatives.T if negatives else batch.tokens
         arguments = self._functions | {
             "centres": self._tables[recipe.candidates.table],
             "contexts": self._tables[window.table],
             "documents": self._tables[document.table],
-            "batch": tuple(part.contiguous() for part in (*batch[:4], batch.negatives.T)),
+            "batch": tuple(
+                part.contiguous() for part in (*batch[:4], drawn, batch.window_rows, log_counts)
+            ),
             "totals": totals,
             "count": count,
             "stride": stride,
@@ -106,26 +109,34 @@ class TritonEngine(BatchedEngine):
             "document_margin": float(document.margin),
             "side": self._side,
             "joint": recipe.joint,
+            "pooled": recipe.pooled,
+            "group": recipe.sampling.reach * recipe.has_counts,
             "slots": triton.next_power_of_2(negatives + 1) if keeps_scores else 1,
-            "shape": _shape(recipe.manifold(recipe.candidates)),
-            "document_shape": _shape(recipe.manifold(document)) if recipe.document else (0, 0, 0),
+            "shape": self._shape_in(recipe.candidates),
+            "window_shape": self._shape_in(window),
+            "document_shape": self._shape_in(document) if recipe.document else (0, 0, 0),
             "words_learn": recipe.words_learn,
         }
         programs = -(-count // (stride * self._side))
         options = {"num_warps": warps, "maxnreg": _registers(manifolds, warps)}
         return BoundKernel(add_gradients, programs, (0, 0), arguments, **options)
 
+    def _shape_in(self, role: Role) -> tuple[int, ...]:
+        recipe, pieces = self.problem.recipe, self.problem.piece_table
+        manifold = recipe.manifold(role)
+        places = pieces.shape[1] if role.onto and pieces is not None else 0
+        of_grams = recipe.similarity.is_function_of_grams * (1 + manifold.free)
+        return *_shape(manifold), places, of_grams
+
     def _bind_steps(self, name: str) -> BoundKernel:
         table, recipe = self.problem.tables[name], self.problem.recipe
-        project, retract = MANIFOLDS[str(table.manifold.fused_step)]
+        state = first_state("adam", table.weight.detach()[:1]) | self._moments[name]
         arguments = {
             "table": self._tables[name],
-            "state": tuple(self._moments[name].values()),
+            "state": tuple(state.values()),
             "cap": float(recipe.step.cap),
             "side": self._side,
             "shape": _shape(table.manifold),
-            "project": project,
-            "retract": retract,
             "optimizer": OPTIMIZERS[recipe.step.optimizer],
         }
         rows = min(len(table), self.batch_size * (1 + recipe.sampling.negatives))
@@ -138,19 +149,22 @@ def _functions(recipe: Recipe) -> dict[str, Any]:
     """The recipe's similarity and loss, under the names that the gradient kernel gives them."""
     arithmetic = trace(recipe, False)
     similarities = [
-        bures if program is None else similarity_function(program, columns)
-        for program, (_, columns) in zip(arithmetic.similarities, recipe.gram_shapes, strict=True)
+        (after_mean if program.mean_columns else bures)
+        if isinstance(program, Polar)
+        else similarity_function(program, program.inputs // rows)
+        for program, (rows, _) in zip(arithmetic.similarities, recipe.gram_shapes, strict=True)
     ]
     named = {"similarity": similarities[0], "document_similarity": similarities[-1]}
     return named | loss_functions(arithmetic.loss)
 
 
-def _shape(manifold: MatrixManifold) -> tuple[int, int, int]:
-    return manifold.dim, manifold.rank, triton.next_power_of_2(manifold.dim)
+def _shape(manifold: MatrixManifold) -> tuple[int, int, int, int]:
+    padded = triton.next_power_of_2(manifold.dim)
+    return manifold.dim, manifold.rank, padded, STEPS.index(str(manifold.fused_step))
 
 
 def _warps(manifold: MatrixManifold) -> int:
-    _, rank, padded = _shape(manifold)
+    _, rank, padded, _ = _shape(manifold)
     return min(_MOST_WARPS, triton.next_power_of_2(triton.cdiv(padded * rank, _WARP_FLOATS)))
 
 

@@ -62,3 +62,25 @@ def bures(gram: Small) -> tuple[Tile, Small]:
     else:
         weights = transpose(_polar(transpose(gram, len(gram[0]))), len(gram))
     return _inner(gram, weights), weights
+
+
+@triton.jit
+def after_mean(gram: Small) -> tuple[Tile, Small]:
+    """`bures` for an M whose first columns are compared by their dot product."""
+    rest: Small = ()
+    for i in tl.static_range(1, len(gram)):
+        row: Small = ()
+        for j in tl.static_range(1, len(gram[0])):
+            row = row + (gram[i][j],)
+        rest = rest + (row,)
+    score, inside = bures(rest)
+    weights: Small = ()
+    for i in tl.static_range(len(gram)):
+        line: Small = ()
+        for j in tl.static_range(len(gram[0])):
+            if i == 0 or j == 0:
+                line = line + (tl.zeros_like(score) + (i == j),)
+            else:
+                line = line + (inside[i - 1][j - 1],)
+        weights = weights + (line,)
+    return score + gram[0][0], weights

@@ -4,6 +4,8 @@ A program works on a few centre words, or a few rows, side by side. One column o
 `(side, padded d)` tile, and a number for each is a `(side, 1)` tile. A d × r point is a tuple of
 r columns, and a small matrix is a tuple of rows of numbers. All tiles thus share one layout, and
 a rank need not be a power of two.
+
+`shape` is (d, r, padded d), and then three numbers for `manifolds.py`, `rows.py` and `scoring.py`.
 """
 
 from typing import TypeAlias
@@ -19,9 +21,15 @@ Small: TypeAlias = tl.tuple
 
 @triton.jit
 def _entries(rows: Tile, column: tl.constexpr, shape: tl.constexpr) -> tuple[Tile, Tile]:
-    """The offsets of one column of some rows, and which are real. `shape` is (d, r, padded d)."""
+    """The offsets of one column of some rows, and which are real."""
     down = tl.arange(0, shape[2])[None, :]
     return rows.to(tl.int64) * (shape[0] * shape[1]) + (column * shape[0] + down), down < shape[0]
+
+
+@triton.jit
+def is_last(shape: tl.constexpr) -> Tile:
+    """Marks the last entry of a column."""
+    return tl.arange(0, shape[2])[None, :] == shape[0] - 1
 
 
 @triton.jit

@@ -7,42 +7,15 @@ slope · B Wᵀ, and B gains slope · A W. The sums for u and for the partner st
 else is added to memory atomically. Only one negative is held at a time, so the registers needed do
 not grow with the window or the negatives.
 
-A table is `(points, gradients, marks, listed, lengths)`. Points are only read here. The first
-program to give a row a gradient marks it, and adds it to the list that the step kernel works off.
+Points are only read here. `rows.py` says what a table is.
 """
 
 import triton
 import triton.language as tl
 
-from riemb.engines.triton_engine.columns import (
-    Columns,
-    Tile,
-    accumulate,
-    add_scaled,
-    gram,
-    load,
-    scale,
-    times,
-    times_transposed,
-)
-
-
-@triton.jit
-def _any(flags: Tile) -> Tile:
-    return tl.max(flags.to(tl.int32)) != 0
-
-
-@triton.jit
-def _add(table: tl.tuple, rows: Tile, wanted: Tile, shape: tl.constexpr, gradient: Columns) -> None:
-    accumulate(table[1], rows, wanted, shape, gradient)
-    first = wanted & (tl.atomic_xchg(table[2] + rows, 1, wanted, sem="relaxed") == 0)
-    place = tl.atomic_add(table[4] + tl.zeros_like(rows), 1, first, sem="relaxed")
-    tl.store(table[3] + place, rows.to(tl.int32), first)
-
-
-@triton.jit
-def _for_turn(table: tl.tuple, turn: int) -> tl.tuple:
-    return table[0], table[1], table[2], table[3], table[4] + turn
+from riemb.engines.triton_engine.columns import Columns, Tile, add_scaled, scale
+from riemb.engines.triton_engine.rows import any_of, fetch, for_turn, push
+from riemb.engines.triton_engine.scoring import for_candidate, for_partner, score_pair
 
 
 @triton.jit
@@ -57,16 +30,7 @@ def _negative(centre: tl.tuple, k: Tile, present: Tile, shape: tl.constexpr) -> 
     table, word, _, negatives, stride, _ = centre
     row = tl.load(negatives + k * stride, present, other=0)
     counted = present & (row != word)
-    return row, counted, load(table[0], row, counted, shape)
-
-
-@triton.jit
-def _score(
-    candidate: Columns, partner: Columns, wanted: Tile, similarity: tl.constexpr
-) -> tl.tuple:
-    """The score and W. Where no pair is wanted the points are zeros, at which W may be NaN."""
-    score, weights = similarity(gram(candidate, partner))
-    return score, [[tl.where(wanted, entry, 0.0) for entry in row] for row in weights]
+    return row, counted, fetch(table, row, counted, shape)
 
 
 @triton.jit
@@ -91,7 +55,9 @@ def _whole_loss(
     k = tl.full((), 0, tl.int64)
     while k < centre[5]:
         _, counted, negative = _negative(centre, k, present, shape)
-        score = similarity(gram(negative, partner))[0] + _entry(joined, slots == k + 1)
+        score = score_pair(negative, partner, counted, shape, similarity)[0] + _entry(
+            joined, slots == k + 1
+        )
         count += counted.to(tl.int32)
         scores = tl.where(counted & (slots == count), score, scores)
         k += 1
@@ -102,22 +68,21 @@ def _whole_loss(
 def _meet(
     centre: tl.tuple,
     sums: tl.tuple,
-    table: tl.tuple,
-    row: Tile,
+    partner: Columns,
     present: Tile,
     margin: float,
     joined: Tile,
     role: tl.constexpr,
     shape: tl.constexpr,
-    partner_shape: tl.constexpr,
     similarity: tl.constexpr,
     alone: tl.constexpr,
     term: tl.constexpr,
     whole: tl.constexpr,
     words_learn: tl.constexpr,
-    partner_learns: tl.constexpr,
 ) -> tl.tuple:
     """Score one partner against all candidates, and add up the gradients that follow.
+
+    Gives the new sums, the partner's gradient, and whether it has one.
 
     In the joint objective, `joined` holds the document's score for each candidate. A partner in
     the role "joint" adds these to its own scores, and its slopes to the candidates' `slopes`.
@@ -126,10 +91,9 @@ def _meet(
     centres, u, negatives = centre[0], centre[2], centre[5]
     u_gradient, pulled, slopes, loss, active, terms = sums
     slots = tl.arange(0, joined.shape[1])[None, :]
-    partner = load(table[0], row, present, partner_shape)
     gradient = [tl.zeros_like(column) for column in partner]
 
-    positive, u_weights = _score(u, partner, present, similarity)
+    positive, u_weights = score_pair(u, partner, present, shape, similarity)
     if role == "joint":
         positive += _entry(joined, slots == 0)
     if role == "given":
@@ -150,7 +114,7 @@ def _meet(
     k = tl.full((), 0, tl.int64)
     while k < negatives:
         negative_row, counted, negative = _negative(centre, k, present, shape)
-        score, weights = _score(negative, partner, counted, similarity)
+        score, weights = score_pair(negative, partner, counted, shape, similarity)
         if role == "joint":
             score += _entry(joined, slots == k + 1)
         if role == "given":
@@ -168,25 +132,31 @@ def _meet(
             terms += counted.to(tl.float32)
         if role == "joint":
             slopes += tl.where(slots == k + 1, slope, 0.0)
-        if _any(slope != 0):
-            gradient = add_scaled(gradient, slope, times(negative, weights))
+        if any_of(slope != 0):
+            gradient = add_scaled(gradient, slope, for_partner(negative, partner, weights, shape))
             pushed = pushed | (slope != 0)
             if words_learn:
-                push = scale(times_transposed(partner, weights), slope)
-                _add(centres, negative_row, slope != 0, shape, push)
+                away = scale(for_candidate(negative, partner, weights, shape), slope)
+                push(centres, negative_row, slope != 0, shape, negative, away)
         k += 1
 
     u_slope = tl.where(present, u_slope, 0.0)
     if role == "joint":
         slopes += tl.where(slots == 0, u_slope, 0.0)
     pushed = pushed | (u_slope != 0)
-    if _any(pushed):
-        u_gradient = add_scaled(u_gradient, u_slope, times_transposed(partner, u_weights))
+    if any_of(pushed):
+        u_gradient = add_scaled(u_gradient, u_slope, for_candidate(u, partner, u_weights, shape))
         pulled = pulled | (u_slope != 0)
-        if partner_learns:
-            gradient = add_scaled(gradient, u_slope, times(u, u_weights))
-            _add(table, row, pushed, partner_shape, gradient)
-    return u_gradient, pulled, slopes, loss, active, terms
+        gradient = add_scaled(gradient, u_slope, for_partner(u, partner, u_weights, shape))
+    return (u_gradient, pulled, slopes, loss, active, terms), gradient, pushed
+
+
+@triton.jit
+def _window_row(window: tl.tuple, place: Tile) -> tl.tuple:
+    """The row at this place of each window, and whether there is one."""
+    first, before, partners = window
+    present = place < partners
+    return tl.load(first + place + (place >= before), present, other=0), present
 
 
 @triton.jit(do_not_specialize=["turn", "first", "count", "stride", "negative_count"])
@@ -205,8 +175,11 @@ def add_gradients(
     document_margin: float,
     side: tl.constexpr,
     joint: tl.constexpr,
+    pooled: tl.constexpr,
+    group: tl.constexpr,  # the partners of a word, for co-occurrences; else 0
     slots: tl.constexpr,  # a power of two above the negatives, where all their scores are kept
     shape: tl.constexpr,
+    window_shape: tl.constexpr,
     document_shape: tl.constexpr,  # of rank 0 without documents
     similarity: tl.constexpr,
     document_similarity: tl.constexpr,
@@ -215,16 +188,20 @@ def add_gradients(
     whole: tl.constexpr,
     words_learn: tl.constexpr,
 ) -> None:
-    centres, contexts = _for_turn(centres, turn), _for_turn(contexts, turn)
-    documents = _for_turn(documents, turn)
-    tokens, document_of, befores, afters, negatives = batch
+    centres, contexts = for_turn(centres, turn), for_turn(contexts, turn)
+    documents = for_turn(documents, turn)
+    tokens, document_of, befores, afters, negatives, near, log_counts = batch
     at = first + (tl.program_id(0).to(tl.int64) * side + tl.arange(0, side)[:, None]) * stride
     real = at < count
     word = tl.load(tokens + at, real, other=0)
     before = tl.load(befores + at, real, other=0)
     partners = before + tl.load(afters + at, real, other=0)
     document = tl.load(document_of + at, real, other=0)
-    u = load(centres[0], word, real, shape)
+    u = fetch(centres, word, real, shape)
+    # A window has its centre in its midst, and a group has not.
+    window = (
+        (near + at * group, partners, partners) if group else (near + at - before, before, partners)
+    )
     centre = centres, word, u, negatives + at, count, negative_count
 
     joined = tl.zeros((side, slots), tl.float32)
@@ -232,34 +209,74 @@ def add_gradients(
     sums = [tl.zeros_like(column) for column in u], zero != 0, joined, zero, zero, zero
     if joint:
         places = tl.arange(0, slots)[None, :]
-        point = load(documents[0], document, real, document_shape)
-        joined = tl.where(places == 0, document_similarity(gram(u, point))[0], joined)
+        point = fetch(documents, document, real, document_shape)
+        joined = tl.where(
+            places == 0, score_pair(u, point, real, shape, document_similarity)[0], joined
+        )
         k = tl.full((), 0, tl.int64)
         while k < negative_count:
             negative = _negative(centre, k, real, shape)[2]
             joined = tl.where(
-                places == k + 1, document_similarity(gram(negative, point))[0], joined
+                places == k + 1,
+                score_pair(negative, point, real, shape, document_similarity)[0],
+                joined,
             )
             k += 1
 
     place, widest = tl.full((), 0, tl.int64), tl.max(partners)
-    while place < widest:
-        present = place < partners
-        row = tl.load(tokens + (at - before + place + (place >= before)), present, other=0)
-        sums = _meet(
-            *(centre, sums, contexts, row, present, margin, joined),
-            *("joint" if joint else "plain", shape, shape),
-            *(similarity, alone, term, whole, words_learn, words_learn),
+    if pooled:
+        mean, members = [tl.zeros_like(column) for column in u], partners
+        if document_shape[1] > 0:
+            mean, members = fetch(documents, document, real, document_shape), partners + real
+        while place < widest:
+            row, present = _window_row(window, place)
+            mean = add_scaled(mean, 1.0, fetch(contexts, row, present, window_shape))
+            place += 1
+        mean = scale(mean, 1 / tl.maximum(members, 1).to(tl.float32))
+        sums, gradient, pushed = _meet(
+            *(centre, sums, mean, members > 0, margin, joined, "plain", shape),
+            *(similarity, alone, term, whole, words_learn),
         )
-        place += 1
-    if document_shape[1] > 0:
-        sums = _meet(
-            *(centre, sums, documents, document, real, document_margin, joined),
-            *("given" if joint else "plain", shape, document_shape),
-            *(document_similarity, alone, term, whole, words_learn, True),
-        )
+        if words_learn:
+            while place > 0:
+                place -= 1
+                row, present = _window_row(window, place)
+                point = fetch(contexts, row, present & (window_shape[4] > 0), window_shape)
+                push(contexts, row, present & pushed, window_shape, point, gradient)
+        if document_shape[1] > 0:
+            push(documents, document, pushed, document_shape, mean, gradient)
+    else:
+        while place < widest:
+            row, present = _window_row(window, place)
+            partner = fetch(contexts, row, present, window_shape)
+            given = (
+                tl.load(log_counts + at * group + place, present, other=0.0) if group else margin
+            )
+            sums, gradient, pushed = _meet(
+                *(centre, sums, partner, present, given, joined, "joint" if joint else "plain"),
+                *(shape, similarity, alone, term, whole, words_learn),
+            )
+            if words_learn:  # noqa: SIM102
+                if any_of(pushed):
+                    push(contexts, row, pushed, window_shape, partner, gradient)
+            place += 1
+        if document_shape[1] > 0:
+            point = fetch(documents, document, real, document_shape)
+            sums, own_gradient, is_pushed = _meet(
+                *(
+                    centre,
+                    sums,
+                    point,
+                    real,
+                    document_margin,
+                    joined,
+                    "given" if joint else "plain",
+                ),
+                *(shape, document_similarity, alone, term, whole, words_learn),
+            )
+            push(documents, document, is_pushed, document_shape, point, own_gradient)
 
     if words_learn:
-        _add(centres, word, sums[1], shape, sums[0])
+        push(centres, word, sums[1], shape, u, sums[0])
     for total in tl.static_range(3):
         tl.store(totals + (3 * at + total), sums[3 + total], real)

@@ -1,6 +1,6 @@
 """Optimizer plug-ins: each gives the new points, from points and their capped tangent gradients.
 
-`state` is Adam's momentum, square and steps. The formulas are those of `engines/row_optimizers.py`.
+`state` is the momentum, square and steps. The formulas are those of `engines/row_optimizers.py`.
 """
 
 import math
@@ -18,6 +18,7 @@ from riemb.engines.triton_engine.columns import (
     scale,
     store,
 )
+from riemb.engines.triton_engine.manifolds import project, retract
 
 _FIRST, _SECOND = map(tl.constexpr, ADAM_BETAS)
 _LOG_FIRST, _LOG_SECOND = (tl.constexpr(math.log(beta)) for beta in ADAM_BETAS)
@@ -33,10 +34,8 @@ def sgd(
     rows: Tile,
     wanted: Tile,
     shape: tl.constexpr,
-    project: tl.constexpr,
-    retract: tl.constexpr,
 ) -> Columns:
-    return retract(add_scaled(x, -rate, gradient))
+    return retract(x, -rate, gradient, shape)
 
 
 @triton.jit
@@ -56,8 +55,6 @@ def adam(
     rows: Tile,
     wanted: Tile,
     shape: tl.constexpr,
-    project: tl.constexpr,
-    retract: tl.constexpr,
 ) -> Columns:
     momentum = add_scaled(scale(load(state[0], rows, wanted, shape), _FIRST), 1 - _FIRST, gradient)
     square = _SECOND * tl.load(state[1] + rows, wanted, other=1.0)
@@ -69,9 +66,25 @@ def adam(
     tl.store(state[2] + rows, steps, wanted)
 
     spread = tl.sqrt(square / _bias(steps, _LOG_SECOND)) + _EPSILON
-    moved = retract(add_scaled(x, -rate / (_bias(steps, _LOG_FIRST) * spread), momentum))
-    store(state[0], rows, wanted, shape, project(moved, momentum))
+    moved = retract(x, -rate / (_bias(steps, _LOG_FIRST) * spread), momentum, shape)
+    store(state[0], rows, wanted, shape, project(moved, momentum, shape))
     return moved
 
 
-OPTIMIZERS = {"sgd": sgd, "adam": adam}
+@triton.jit
+def adagrad(
+    x: Columns,
+    gradient: Columns,
+    rate: float,
+    state: tl.tuple,
+    rows: Tile,
+    wanted: Tile,
+    shape: tl.constexpr,
+) -> Columns:
+    square = tl.load(state[1] + rows, wanted, other=0.0) + inner(gradient, gradient)
+    tl.debug_barrier()
+    tl.store(state[1] + rows, square, wanted)
+    return retract(x, -rate / tl.sqrt(1 + square), gradient, shape)
+
+
+OPTIMIZERS = {"sgd": sgd, "adam": adam, "adagrad": adagrad}

@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 
 from riemb.engines.triton_engine.columns import inner, load, scale, store
+from riemb.engines.triton_engine.manifolds import project
 
 
 @triton.jit(do_not_specialize=["turn"])
@@ -19,11 +20,9 @@ def take_steps(
     cap: float,
     side: tl.constexpr,
     shape: tl.constexpr,
-    project: tl.constexpr,
-    retract: tl.constexpr,
     optimizer: tl.constexpr,
 ) -> None:
-    points, gradients, marks, listed, lengths = table
+    points, gradients, marks, listed, lengths, _ = table
     count = tl.load(lengths + turn)
     # No program reads the other length, so it can be cleared for the next step.
     tl.store(lengths + (1 - turn), 0, tl.program_id(0) == 0)
@@ -40,8 +39,8 @@ def take_steps(
         tl.store(marks + rows, 0, real)
         store(gradients, rows, real, shape, [tl.zeros_like(column) for column in gradient])
 
-        gradient = project(x, gradient)
+        gradient = project(x, gradient, shape)
         gradient = scale(gradient, cap / tl.maximum(tl.sqrt(inner(gradient, gradient)), cap))
-        moved = optimizer(x, gradient, rate, state, rows, wanted, shape, project, retract)
+        moved = optimizer(x, gradient, rate, state, rows, wanted, shape)
         store(points, rows, wanted, shape, moved)
         start += tl.num_programs(0) * side

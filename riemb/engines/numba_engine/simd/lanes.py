@@ -170,7 +170,9 @@ def weighted(typing: Any, values: Any, weights: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         zero = ir.Constant(VECTOR, None)
-        return builder.select(builder.fcmp_ordered(">", given[1], zero), builder.fmul(*given), zero)
+        return builder.select(
+            builder.fcmp_unordered("!=", given[1], zero), builder.fmul(*given), zero
+        )
 
     return LANES(LANES, LANES), lower
 

@@ -1,0 +1,14 @@
+# @package _global_
+# GloVe in Poincaré's ball.
+defaults:
+  - override /manifold: poincare_ball
+
+model:
+  name: poincare_glove
+  with_documents: false
+  objective: weighted_squares
+optimizer:
+  name: adagrad
+  lr: 1.0
+train:
+  window: 10

@@ -1,0 +1,43 @@
+"""Hyperbolic space as Poincaré's ball of radius 1. Points are `(..., n)` vectors."""
+
+import torch
+from torch import Tensor
+
+
+def dot(x: Tensor, y: Tensor) -> Tensor:
+    return (x * y).sum(-1, keepdim=True)
+
+
+def stretch(x: Tensor) -> Tensor:
+    """λ: how much longer a tangent vector at x is than it looks."""
+    return 2 / (1 - dot(x, x))
+
+
+def add(x: Tensor, y: Tensor) -> Tensor:
+    """Möbius addition, x ⊕ y: the isometry that takes the origin to x, applied to y."""
+    xy, xx, yy = dot(x, y), dot(x, x), dot(y, y)
+    return ((1 + 2 * xy + yy) * x + (1 - xx) * y) / (1 + 2 * xy + xx * yy)
+
+
+def exponential(x: Tensor, u: Tensor) -> Tensor:
+    return add(x, (stretch(x) * _length(u) / 2).tanh() * u / _length(u))
+
+
+def logarithm(x: Tensor, y: Tensor) -> Tensor:
+    w = add(-x, y)
+    return 2 / stretch(x) * _length(w).atanh() * w / _length(w)
+
+
+def translate(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+    """Where the step from a to b leads, once it is carried in parallel from a to c."""
+    return add(c, add(-add(c, -a), add(c, add(-a, add(-a, b)))))
+
+
+def distance_from(ab: Tensor, aa: Tensor, bb: Tensor) -> Tensor:
+    """The distance of two points, from their dot products."""
+    rise = (2 * (aa + bb - 2 * ab) / ((1 - aa) * (1 - bb))).clamp_min(1e-12)
+    return torch.log1p(rise + (rise * (rise + 2)).sqrt())
+
+
+def _length(x: Tensor) -> Tensor:
+    return (dot(x, x) + 1e-24).sqrt()

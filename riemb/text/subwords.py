@@ -1,0 +1,37 @@
+"""A word's character n-grams, hashed into buckets."""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+SHORTEST, LONGEST = 3, 6
+# A word of more than 17 letters has more n-grams, and keeps those at its two ends.
+MOST_NGRAMS = 62
+_BUCKETS_PER_WORD, _MOST_BUCKETS = 8, 2_000_000
+
+
+def default_buckets(words: int) -> int:
+    return min(_MOST_BUCKETS, _BUCKETS_PER_WORD * words)
+
+
+def buckets_of(word: str, buckets: int) -> list[int]:
+    """The CRC-32 of each n-gram of <word> in UTF-8, modulo the number of buckets."""
+    marked = f"<{word}>"
+    ngrams = [
+        marked[start : start + size]
+        for start in range(len(marked))
+        for size in range(SHORTEST, min(LONGEST, len(marked) - start) + 1)
+    ]
+    if len(ngrams) > MOST_NGRAMS:
+        ngrams = ngrams[: MOST_NGRAMS // 2] + ngrams[-MOST_NGRAMS // 2 :]
+    return [zlib.crc32(ngram.encode("utf-8", "replace")) % buckets for ngram in ngrams]
+
+
+def piece_table(words: Sequence[str], buckets: int) -> np.ndarray:
+    """For each word: its own row, its buckets' rows after those of all words, and then −1s."""
+    table = np.full((len(words), MOST_NGRAMS + 2), -1, np.int32)
+    for row, word in enumerate(words):
+        own = [row, *(len(words) + bucket for bucket in buckets_of(word, buckets))]
+        table[row, : len(own)] = own
+    return table
