@@ -19,6 +19,8 @@ from pathlib import Path
 from machine import describe_machine, run_python
 
 RELEASED = ["jose", "jose_words", "grassmann", "long_matrix", "spectahedron", "lie", "doc2vec"]
+CASES = {name: {"model": name} for name in RELEASED}
+CASES["grassmann-3-3"] = {"model": "grassmann", "r1": 3, "r2": 3}
 PROGRAM = """
 import json, sys, riemb
 settings = {"data": "20news", "threads": 2, "device": "cpu"} | json.loads(sys.argv[1])
@@ -48,10 +50,10 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("other", type=Path)
-    parser.add_argument("--models", nargs="+", default=RELEASED)
+    parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--epochs", type=int, default=3, help="of a timed run")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--quality", action="store_true", help="also ten epochs with documents")
+    parser.add_argument("--seeds", type=int, default=0, help="of ten epochs with documents")
     options = parser.parse_args()
 
     print(describe_machine("numba"), end="\n\n")
@@ -62,12 +64,18 @@ def main() -> None:
         for side in sides:
             train(side, epochs=1, dim=4, evaluate=False)  # fills the token cache
         for model in options.models:
-            timed = {"model": model, "epochs": options.epochs, "evaluate": False}
+            timed = CASES[model] | {"epochs": options.epochs, "evaluate": False}
             turns = [[train(side, **timed) for side in sides] for _ in range(options.repeats)]
             ratio = statistics.median(there[0] / here[0] for there, here in turns)
             compiling = (first[1] - second[1] for first, second in zip(*turns[:2], strict=True))
-            whole = {"model": model, "with_documents": True, "task": "classification", "epochs": 10}
-            scores = [train(side, **whole)[2] for side in sides if options.quality]
+            whole = CASES[model] | {"with_documents": True, "task": "classification", "epochs": 10}
+            scores = [
+                statistics.fmean(
+                    train(side, **whole, seed=seed)[2] for seed in range(options.seeds)
+                )
+                for side in sides
+                if options.seeds
+            ]
             cells = ", ".join(f"{s:.1f}" for s in compiling), ", ".join(f"{s:.3f}" for s in scores)
             print(f"| `{model}` | {ratio:.2f} | {' | '.join(cells)} |", flush=True)
 

@@ -60,8 +60,9 @@ def _program(similarity: Similarity, shape: tuple[int, int]) -> Program | Polar:
     if similarity.is_function_of_grams:
         return trace_of_grams(similarity)
     if similarity.sums_singular_values and min(shape) > 1 + similarity.mean_columns:
-        return Polar(similarity.mean_columns)
-    return trace_similarity(similarity, *shape)
+        closed = similarity.closed_form(shape)
+        return trace_similarity(closed, *shape) if closed else Polar(similarity.mean_columns)
+    return trace_similarity(similarity.of_gram, *shape)
 
 
 def trains_as_vectors(recipe: Recipe) -> bool:

@@ -5,6 +5,8 @@
 That is the inner product that goes with the 2-Wasserstein distance.
 """
 
+from collections.abc import Callable
+
 from torch import Tensor
 
 from riemb.errors import InputError
@@ -26,6 +28,10 @@ class Wasserstein(Similarity):
 
     def of_gram(self, gram: Tensor) -> Tensor:
         return gram[..., 0, 0] + Bures().of_gram(gram[..., 1:, 1:])
+
+    def closed_form(self, shape: tuple[int, int]) -> Callable[[Tensor], Tensor] | None:
+        bures = Bures().closed_form((shape[0] - 1, shape[1] - 1))
+        return bures and (lambda gram: gram[..., 0, 0] + bures(gram[..., 1:, 1:]))
 
     def of_self(self, points: Tensor) -> Tensor:
         return points.square().sum((-2, -1))

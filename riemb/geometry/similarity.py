@@ -1,6 +1,7 @@
 """The base of riemb's similarities: functions φ of the small matrix M = AᵀB."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
 
 import torch
@@ -56,6 +57,10 @@ class Similarity(ABC):
     @property
     def sums_singular_values(self) -> bool:
         return False
+
+    def closed_form(self, shape: tuple[int, int]) -> Callable[[Tensor], Tensor] | None:
+        """With `sums_singular_values`: a form of φ that can be traced, for M of this shape."""
+        return None
 
     @abstractmethod
     def of_gram(self, gram: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ bures      s(U, V) = tr √(UᵀVVᵀU), the sum of the singular values of M = U
 frobenius  s(U, V) = ‖M‖_F
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from riemb.geometry.sphere import UnitNorm
 
 # Singular values below this share of the largest count as zero in the gradient.
 _RANK_TOLERANCE = 1e-5
+_TINY, _FLAT = 1e-36, 1e-12
 
 
 def singular_pairs(matrices: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,6 +48,31 @@ class _SingularValueSum(torch.autograd.Function):
         return gradient[..., None, None] * polar.to(gram)
 
 
+def small_singular_sum(gram: Tensor) -> Tensor:
+    """The sum s of a 3 × 3 matrix's singular values, by arithmetic alone.
+
+    With p = ‖M‖², q = ‖cof M‖² and D = |det M|, it solves s² = p + 2√(q + 2Ds). Each round of that
+    equation cuts the error ninefold or more, and a last Newton step carries the gradient.
+    """
+    rows = gram.unbind(-2)
+    turned = [(row.roll(-1, -1), row.roll(1, -1)) for row in rows]
+    following = zip(turned, turned[1:] + turned[:1], strict=True)
+    cofactors = torch.stack([a[0] * b[1] - a[1] * b[0] for a, b in following], -2)
+    p, q = gram.square().sum((-2, -1)) + _TINY, cofactors.square().sum((-2, -1))
+    determinant = (rows[2] * cofactors[..., 0, :]).sum(-1).abs()
+    floor = (_FLAT * p * p + _TINY).detach()
+
+    def pairs(s: Tensor) -> Tensor:
+        """σ₁σ₂ + σ₁σ₃ + σ₂σ₃. At rank 1, rounding can make D larger than q allows."""
+        return (q + floor + 2 * torch.where(determinant * s > 2 * q, 0, determinant * s)).sqrt()
+
+    s = (3 * p.detach()).sqrt()
+    for _ in range(3):
+        s = (p + 2 * pairs(s)).sqrt().detach()
+    slope = torch.maximum(s - determinant / pairs(s), s / 2).detach()
+    return s + ((p - s * s) / 2 + pairs(s)) / slope
+
+
 class Bures(Similarity):
     """φ(M) = the sum of M's singular values.
 
@@ -63,6 +90,9 @@ class Bures(Similarity):
         if min(rows, columns) == 1:
             return frobenius_norm(gram)
         return _SingularValueSum.apply(gram if rows >= columns else gram.mT)
+
+    def closed_form(self, shape: tuple[int, int]) -> Callable[[Tensor], Tensor] | None:
+        return small_singular_sum if shape == (3, 3) else None
 
     def of_self(self, points: Tensor) -> Tensor:
         return points.square().sum((-2, -1))

@@ -18,7 +18,6 @@ from riemb.engines.tracing.programs import (
     trace_loss,
     trace_similarity,
 )
-from riemb.geometry import Similarity
 from riemb.recipes.losses import HINGE, LOGISTIC, OwnLoss
 
 ROWS, COLUMNS = 3, 2
@@ -74,10 +73,6 @@ BINARY = [
     lambda a, b: torch.einsum("ij,kj,kl->il", a, b, b).tanh(),
     lambda a, b: torch.lerp(a, b, 0.3) * (a[:, 0] @ b[:, 1]),
 ]
-
-
-def as_similarity(function):
-    return type("Own", (Similarity,), {"of_gram": staticmethod(function)})()
 
 
 def random_function(seed, count=12):
@@ -146,7 +141,7 @@ def in_tiles(program, grams):
 @pytest.mark.parametrize("seed", range(12))
 def test_emitted_code_gives_autograds_value_and_gradient(seed):
     function, grams = random_function(seed), 2 * torch.rand(8, ROWS, COLUMNS) - 1
-    program = trace_similarity(as_similarity(function), ROWS, COLUMNS)
+    program = trace_similarity(function, ROWS, COLUMNS)
     wanted = []
     for gram in grams.clone().requires_grad_():
         value = function(gram)
@@ -165,7 +160,7 @@ def test_exp_and_log_in_lanes_keep_their_edges():
         [0, -1, torch.inf, -torch.inf, torch.nan, 1e-30, 80, -80, 200, -200, 1e30]
     )
     grams = values[:, None, None].expand(-1, ROWS, COLUMNS).contiguous()
-    found = in_lanes(trace_similarity(as_similarity(function), ROWS, COLUMNS), grams)
+    found = in_lanes(trace_similarity(function, ROWS, COLUMNS), grams)
     for column, wanted in (1, values.exp()), (3, values.log()):
         torch.testing.assert_close(found[:, column], wanted, atol=0, rtol=2e-6, equal_nan=True)
 
@@ -176,7 +171,7 @@ class Straight(torch.autograd.Function):
 
 
 def test_a_custom_backward_is_honoured():
-    program = trace_similarity(as_similarity(lambda gram: Straight.apply(gram).sum()), 1, 1)
+    program = trace_similarity(lambda gram: Straight.apply(gram).sum(), 1, 1)
     assert program.run([np.float64(-0.5)]) == [-1, 3]
 
 
@@ -192,7 +187,7 @@ def test_a_custom_backward_is_honoured():
 )
 def test_what_cannot_be_traced_is_named(function, cause):
     with pytest.raises(UntraceableError, match=cause):
-        trace_similarity(as_similarity(function), 2, 2)
+        trace_similarity(function, 2, 2)
 
 
 @pytest.mark.parametrize(

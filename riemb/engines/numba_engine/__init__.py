@@ -27,8 +27,10 @@ class NumbaEngine(Engine):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         recipe, as_vectors = problem.recipe, trains_as_vectors(problem.recipe)
+        for name in recipe.learning * (not as_vectors):
+            problem.tables[name].weight.data = _in_large_pages(problem.tables[name].weight.data)
         self._contracted = {
-            name: long_matrices.contract(table.points)
+            name: _in_large_pages(long_matrices.contract(table.points))
             for name, table in problem.tables.items()
             if as_vectors
         }
@@ -109,6 +111,14 @@ class NumbaEngine(Engine):
             for name, table in self.problem.tables.items()
             if self._contracted and name in self.problem.recipe.learning
         }
+
+
+def _in_large_pages(table: Tensor) -> Tensor:
+    """A copy in NumPy's memory, which asks Linux for huge pages.
+
+    In small pages, finding a random row's page takes a fifth of the kernel's time.
+    """
+    return torch.from_numpy(np.array(table.numpy()))
 
 
 def _specialization(recipe: Recipe, as_vectors: bool) -> Specialization:

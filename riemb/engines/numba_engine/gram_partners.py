@@ -6,7 +6,6 @@ free number. A lane of `weights` holds the five slopes, each for all the candida
 
 from typing import Any
 
-from riemb.engines.numba_engine.optimizers import Table
 from riemb.engines.numba_engine.simd.lanes import inlined, weighted
 from riemb.engines.numba_engine.simd.matrices import Matrix, block, local_lanes
 from riemb.engines.numba_engine.simd.products import (
@@ -19,7 +18,7 @@ from riemb.engines.numba_engine.simd.products import (
 from riemb.engines.numba_engine.specialization import Specialization
 
 
-def by_grams(shape: Specialization, similarity: Any, step_row: Any) -> tuple[Any, ...]:
+def by_grams(shape: Specialization, similarity: Any) -> tuple[Any, ...]:
     dim, height, count = shape.dim, shape.height, shape.negatives + 1
     has_free = height > dim
 
@@ -59,15 +58,11 @@ def by_grams(shape: Specialization, similarity: Any, step_row: Any) -> tuple[Any
                 weights[part * count + k] = weighted(weights[part * count + k], slopes[k])
 
     @inlined
-    def step(
-        table: Table,
-        index: int,
+    def meet(
         partner: Matrix,
         blocks: tuple[Matrix, Matrix, Matrix],
         weights: Matrix,
         slopes: Matrix,
-        rate: float,
-        cap: float,
     ) -> None:
         candidates, gradients, spare = blocks
         own, seen = block(spare, 0, 0, height, 1), block(partner, 0, 0, dim, 1)
@@ -85,11 +80,10 @@ def by_grams(shape: Specialization, similarity: Any, step_row: Any) -> tuple[Any
         if has_free:
             own[dim] = free_slope
         add_product(block(gradients, 0, 0, dim, count), seen, shares.T)
-        step_row(table, index, partner, own, rate, cap)
 
     @inlined
     def settle(gradient: Matrix, candidate: Matrix) -> None:
         blend(block(gradient, 0, 0, dim, 1), 1, gradient, 2 * gradient[height], candidate)
         gradient[height] = 0
 
-    return 5 * count, multiply, score, plan, step, prepare, settle
+    return 5 * count, multiply, score, plan, meet, prepare, settle

@@ -14,7 +14,8 @@ Every gradient is thus taken at the rows' values before the step, and no row ste
 pooled recipe there is one partner, the mean, and each of its rows steps by its gradient.
 """
 
-from functools import cache
+from functools import cache, partial
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,8 +23,8 @@ import numpy as np
 from riemb.engines.numba_engine.listing import list_candidates, list_window
 from riemb.engines.numba_engine.optimizers import Table
 from riemb.engines.numba_engine.pair_losses import pair_loss_kernel
-from riemb.engines.numba_engine.partners import partner_kernels
-from riemb.engines.numba_engine.rows import no_step, row_kernels
+from riemb.engines.numba_engine.partners import mixes, partner_kernels
+from riemb.engines.numba_engine.rows import RowKernels, row_kernels, skip
 from riemb.engines.numba_engine.simd.lanes import (
     WIDTH,
     either,
@@ -45,9 +46,7 @@ from riemb.engines.numba_engine.simd.matrices import (
     row_of,
 )
 from riemb.engines.numba_engine.simd.products import blend, clear, copy
-from riemb.engines.numba_engine.specialization import Partner, Specialization
-
-_PREFETCH_DISTANCE = 2
+from riemb.engines.numba_engine.specialization import Specialization
 
 
 class Constants(NamedTuple):
@@ -63,20 +62,22 @@ class Constants(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    blocks: np.ndarray  # (3, floats): the candidates, their gradients, a partner's gradient
+    blocks: (
+        np.ndarray
+    )  # (4, floats): the candidates, and the gradients of those, the window and the document
     words: np.ndarray  # the candidates' rows, then the distinct rows of the window
     repeats: np.ndarray  # (1, ·) how often each distinct row of the window occurs
-    points: np.ndarray  # the pooled points of `words`, the window's mean, and a row's gradient
+    points: np.ndarray  # the pooled points of `words`, and the window's mean
 
     @classmethod
     def allocate(cls, shape: Specialization, window: int) -> "Scratch":
-        floats = 3 * _block_columns(shape) * _stride(shape)
+        floats = 4 * _block_columns(shape) * _stride(shape)
         memory = np.zeros(floats + CACHE_LINE_FLOATS, np.float32)
         aligned = memory[-memory.ctypes.data // 4 % CACHE_LINE_FLOATS :][:floats]
         places = 2 * window + WIDTH
         words = np.zeros(shape.negatives + 1 + places, np.int64)
-        points = np.zeros((len(words) + 2, shape.height * shape.rank), np.float32)
-        return cls(aligned.reshape(3, -1), words, np.zeros((1, places), np.float32), points)
+        points = np.zeros((len(words) + 1, shape.height * shape.rank), np.float32)
+        return cls(aligned.reshape(4, -1), words, np.zeros((1, places), np.float32), points)
 
 
 def _stride(shape: Specialization) -> int:
@@ -84,7 +85,7 @@ def _stride(shape: Specialization) -> int:
 
 
 def _block_columns(shape: Specialization) -> int:
-    return max((shape.negatives + 1) * shape.rank, (shape.document or shape.window).rank)
+    return max(max(WIDTH, shape.negatives + 1) * shape.rank, (shape.document or shape.window).rank)
 
 
 @inlined
@@ -97,38 +98,40 @@ def _note_pushes(pushes: Matrix, slopes: Matrix) -> int:
     return nonzero_bits(any_slope)
 
 
+def _namespace(parts: Any) -> Any:
+    """numba looks a module's attributes up while it compiles, but not a named tuple's."""
+    module = ModuleType(type(parts).__name__)
+    vars(module).update(parts._asdict())
+    return module
+
+
+def _plug_ins(shape: Specialization) -> list[Any]:
+    """The rows of the candidates, the window and the document; and how the last two are met."""
+    partners = shape.window, shape.document or shape.window
+
+    @cache
+    def rows(step: str, rank: int, from_pieces: bool) -> RowKernels:
+        return row_kernels(step, shape.height, rank, shape.optimizer, from_pieces)
+
+    parts: list[Any] = [rows(shape.step, shape.rank, shape.from_pieces)]
+    for step, rank, _, from_pieces in partners:
+        parts.append(rows(step, rank, from_pieces))
+        if mixes(shape) and rank == 1:  # it steps as it is met
+            parts[-1] = parts[-1]._replace(begin=skip, solve=skip, finish=skip)
+    return [*map(_namespace, [*parts, *map(cache(partial(partner_kernels, shape)), partners)])]
+
+
 def build_kernel(shape: Specialization) -> Any:
     """The kernel for one specialization, not yet compiled."""
     height, stride, joint, pooled = shape.height, _stride(shape), shape.joint, shape.pooled
-    of_documents, with_documents = shape.document or shape.window, shape.document is not None
-    r1, r2, copied = shape.rank, of_documents.rank, height if shape.of_grams else shape.dim
+    r1, r2, with_documents = shape.rank, (shape.document or shape.window).rank, bool(shape.document)
     count, words_learn, has_counts = shape.negatives + 1, shape.words_learn, shape.has_counts
     block_columns, overlap_columns = _block_columns(shape), max(2, count)
-    scores_document = with_documents and not pooled
+    copied, scores_document = height if shape.of_grams else shape.dim, with_documents and not pooled
     pair_loss = pair_loss_kernel(shape.loss)
-
-    @cache
-    def rows_of(step: str, rank: int, from_pieces: bool) -> Any:
-        return row_kernels(step, height, rank, shape.optimizer, from_pieces)
-
-    @cache
-    def meeting(partner: Partner) -> Any:
-        own = rows_of(partner.step, partner.rank, partner.from_pieces).step
-        return partner_kernels(shape, partner, no_step if pooled else own)
-
-    await_centre, fetch_centre, centre_again, step_centre = rows_of(
-        shape.step, r1, shape.from_pieces
-    )
-    await_word, fetch_word, word_again, step_row = rows_of(
-        shape.window.step, r1, shape.window.from_pieces
-    )
-    step_document_row = rows_of(of_documents.step, r2, of_documents.from_pieces).step
-    word_rows, multiply_word, score_words, plan_words, step_word, prepare, settle = meeting(
-        shape.window
-    )
-    document_rows, multiply_document, score_document, plan_document, step_document, *_ = meeting(
-        of_documents
-    )
+    centre, word, text, window, whole = _plug_ins(shape)
+    centre_notes, word_notes, text_notes = (rows.note_rows for rows in (centre, word, text))
+    word_grams, text_grams = window.gram_rows, whole.gram_rows
 
     @inlined
     def kernel(
@@ -139,79 +142,83 @@ def build_kernel(shape: Specialization) -> Any:
         scratch: Scratch,
     ) -> tuple[float, float, float]:
         centres, contexts, documents = tables
-        tokens, document_of, before, after, negatives, near, log_counts = batch
+        tokens, document_of, before, after, negatives, nearby, log_counts = batch
         words, store, cap = scratch.words, scratch.points, constants.cap
         candidates = row_of(scratch.blocks, 0, height, block_columns, stride)
         gradients = row_of(scratch.blocks, 1, height, block_columns, stride)
         spare = row_of(scratch.blocks, 2, height, block_columns, stride)
-        blocks = candidates, gradients, spare
+        # The document's gradient; in a pooled recipe, that is the mean's.
+        shared = block(row_of(scratch.blocks, 3, height, block_columns, stride), 0, 0, height, r2)
         mean = row_of(store, len(words), height, r1, height)
-        handed_on = row_of(store, len(words) + 1, height, r1, height)
-        window_repeats, first_lane = row_of(scratch.repeats, 0, 1, 1, 1), local_floats(WIDTH, 1)
+        repeats, first_lane = row_of(scratch.repeats, 0, 1, 1, 1), local_floats(WIDTH, 1)
         first_lane[0] = 1
         draws, overlaps = local_floats(count, 2), local_floats(count, overlap_columns)
-        grams, document_grams = local_lanes(word_rows, r1), local_lanes(document_rows, r2)
-        weights, document_weights = local_lanes(word_rows, r1), local_lanes(document_rows, r2)
+        grams, document_grams = local_lanes(word_grams, r1), local_lanes(text_grams, r2)
+        weights, document_weights = local_lanes(word_grams, r1), local_lanes(text_grams, r2)
         scores, document_scores = local_lanes(count, 1), local_lanes(count, 1)
         joined = local_lanes(count, 1) if joint else scores
         slopes, slope_sums = local_lanes(count, 1), local_lanes(count, 1)
         pushes = local_lanes(count, 1)  # not 0 if the candidate has a gradient
+        of_centres, of_words = local_lanes(centre_notes, r1), local_lanes(word_notes, r1)
+        of_document = local_lanes(text_notes, r2)
+        window_scale, document_scale = constants.window_scale, constants.document_scale
 
         loss = active = terms = 0.0
         length = len(tokens)
         for at in range(length):
             rate = rates[0] + rates[1] * at
-            soon = min(at + _PREFETCH_DISTANCE, length - 1)
-            await_centre(centres, tokens[soon])
+            soon, later = min(at + 1, length - 1), min(at + 2, length - 1)
+            centre.find(centres, tokens[later])
             for k in range(count - 1):
-                await_centre(centres, negatives[k, soon])
-            if has_counts:
-                for lane in range(WIDTH):
-                    await_word(contexts, near[min(at + 1, soon) * WIDTH + lane])
-            else:
-                entering = min(soon + len(scratch.repeats[0]) // 2 - WIDTH // 2, length - 1)
-                await_word(contexts, near[entering])
+                centre.find(centres, negatives[k, later])
+            for lane in range(WIDTH * has_counts):
+                word.find(contexts, nearby[later * WIDTH + lane])
+            entering = min(soon + len(scratch.repeats[0]) // 2 - WIDTH // 2, length - 1)
+            if not has_counts:
+                word.find(contexts, nearby[min(entering + 1, length - 1)])
+                word.prefetch(contexts, nearby[entering])
+            for lane in range(WIDTH * has_counts):
+                word.prefetch(contexts, nearby[soon * WIDTH + lane])
 
             counted = list_candidates(words, draws, tokens[at], negatives, at)
             first = at * WIDTH if has_counts else at - before[at]
             last = first + before[at] + after[at]
-            centre = last if has_counts else at
-            distinct = list_window(words, count, window_repeats, near, first, centre, last)
+            middle = last if has_counts else at
+            distinct = list_window(words, count, repeats, nearby, first, middle, last)
             for k in range(count):
-                row = fetch_centre(centres, words[k], store, k)
+                row = centre.fetch(centres, words[k], store, k)
                 copy(block(candidates, 0, k * r1, copied, r1), row)
                 slope_sums[k] = pushes[k] = 0
             for slot in range(count, count + distinct):
-                fetch_word(contexts, words[slot], store, slot)
-            prepare(overlaps, candidates)
-            document = row_of(documents.points, document_of[at], height, r2, height)
+                word.fetch(contexts, words[slot], store, slot)
+            window.prepare(overlaps, candidates)
+            index = document_of[at]
+            document = row_of(documents.points, index, height, r2, height)
             partners, pairs = distinct, last - first + (with_documents and not joint)
             if pooled:
                 share = np.float32(1 / max(pairs, 1))
                 partners = pairs = min(pairs, 1)
-                clear(mean)
-                if with_documents:
-                    blend(mean, 0, mean, share, document)
+                blend(mean, share * with_documents, document, 0, document)
                 for slot in range(count, count + distinct):
-                    row = word_again(contexts, words[slot], store, slot)
-                    blend(mean, 1, mean, share * window_repeats[slot - count], row)
+                    row = word.again(contexts, words[slot], store, slot)
+                    blend(mean, 1, mean, share * repeats[slot - count], row)
             terms += counted * pairs
             if scores_document:
-                multiply_document(document_grams, candidates, document)
-                scale = constants.document_scale
-                score_document(document_scores, document_weights, document_grams, overlaps, scale)
+                whole.multiply(document_grams, candidates, document)
+                whole.score(
+                    document_scores, document_weights, document_grams, overlaps, document_scale
+                )
 
-            losses, actives = spread(0), spread(0)
+            losses, actives, is_shared = spread(0), spread(0), False
             for group in range(0, partners, WIDTH):
                 for lane in range(min(WIDTH, partners - group)):
                     slot = count + group + lane
-                    row = mean if pooled else word_again(contexts, words[slot], store, slot)
-                    multiply_word(lane_of(grams, lane), candidates, row)
-                score_words(scores, weights, grams, overlaps, constants.window_scale)
-                if joint:
-                    for k in range(count):
-                        joined[k] = scores[k] + document_scores[k]
-                present = lanes_at(first_lane, 0) if pooled else lanes_at(window_repeats, group)
+                    row = mean if pooled else word.again(contexts, words[slot], store, slot)
+                    window.multiply(lane_of(grams, lane), candidates, row)
+                window.score(scores, weights, grams, overlaps, window_scale)
+                for k in range(count if joint else 0):
+                    joined[k] = scores[k] + document_scores[k]
+                present = lanes_at(first_lane, 0) if pooled else lanes_at(repeats, group)
                 margins = spread(constants.margin)
                 if has_counts:
                     margins = lanes_at(row_of(log_counts, at, WIDTH, 1, WIDTH), 0)
@@ -220,25 +227,45 @@ def build_kernel(shape: Specialization) -> Any:
                 actives += live
                 for k in range(count if joint else 0):
                     slope_sums[k] += slopes[k]
-                pending = _note_pushes(pushes, slopes)
-                plan_words(weights, grams, slopes, overlaps, constants.window_scale, rate, cap)
+                pending = lanes = _note_pushes(pushes, slopes)
+                window.plan(weights, grams, slopes, overlaps, window_scale, rate, cap)
 
-                is_pushed = pending != 0
-                while (words_learn or pooled) and pending:
-                    lane = lowest_bit(pending)
-                    pending &= pending - 1
-                    slot = count + group + lane
-                    row = mean if pooled else word_again(contexts, words[slot], store, slot)
-                    mixing, slope = lane_of(weights, lane), lane_of(slopes, lane)
-                    step_word(contexts, words[slot], row, blocks, mixing, slope, rate, cap)
-                if pooled and is_pushed:
-                    gradient = block(spare, 0, 0, height, r1)
-                    for slot in range(count, count + distinct * words_learn):
-                        row = word_again(contexts, words[slot], store, slot)
-                        blend(handed_on, window_repeats[slot - count], gradient, 0, gradient)
-                        step_row(contexts, words[slot], row, handed_on, rate, cap)
-                    if with_documents:
-                        step_document_row(documents, document_of[at], document, gradient, rate, cap)
+                if pooled:
+                    is_shared = pending != 0
+                    if is_shared:
+                        blocks = candidates, gradients, shared
+                        window.meet(mean, blocks, lane_of(weights, 0), lane_of(slopes, 0))
+                elif words_learn and pending:
+                    while lanes:
+                        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+                        slot, own = count + group + lane, block(spare, 0, lane * r1, height, r1)
+                        row = word.again(contexts, words[slot], store, slot)
+                        met = candidates, gradients, own
+                        window.meet(row, met, lane_of(weights, lane), lane_of(slopes, lane))
+                        word.begin(
+                            contexts, words[slot], row, own, lane_of(of_words, lane), rate, cap
+                        )
+                    word.solve(of_words, rate, cap)
+                    while pending:
+                        lane, pending = lowest_bit(pending), pending & pending - 1
+                        slot, own = count + group + lane, block(spare, 0, lane * r1, height, r1)
+                        row = word.again(contexts, words[slot], store, slot)
+                        word.finish(contexts, words[slot], row, own, lane_of(of_words, lane))
+
+            if pooled and words_learn:
+                for group in range(0, distinct * is_shared, WIDTH):
+                    for lane in range(min(WIDTH, distinct - group)):
+                        slot, own = count + group + lane, block(spare, 0, lane * r1, height, r1)
+                        row = word.again(contexts, words[slot], store, slot)
+                        blend(own, repeats[group + lane], shared, 0, shared)
+                        word.begin(
+                            contexts, words[slot], row, own, lane_of(of_words, lane), rate, cap
+                        )
+                    word.solve(of_words, rate, cap)
+                    for lane in range(min(WIDTH, distinct - group)):
+                        slot, own = count + group + lane, block(spare, 0, lane * r1, height, r1)
+                        row = word.again(contexts, words[slot], store, slot)
+                        word.finish(contexts, words[slot], row, own, lane_of(of_words, lane))
 
             if scores_document:
                 # Every lane holds the same document.
@@ -250,22 +277,48 @@ def build_kernel(shape: Specialization) -> Any:
                     lost, live = pair_loss(slopes, document_scores, draws, spread(1), margins)
                     losses += lost * (1 / WIDTH)
                     actives += live * (1 / WIDTH)
-                if _note_pushes(pushes, slopes):
-                    scale, index = constants.document_scale, document_of[at]
-                    plan_document(
-                        document_weights, document_grams, slopes, overlaps, scale, rate, cap
+                is_shared = _note_pushes(pushes, slopes) != 0
+                if is_shared:
+                    whole.plan(
+                        document_weights,
+                        document_grams,
+                        slopes,
+                        overlaps,
+                        document_scale,
+                        rate,
+                        cap,
                     )
                     shares, slope = lane_of(document_weights, 0), lane_of(slopes, 0)
-                    step_document(documents, index, document, blocks, shares, slope, rate, cap)
+                    whole.meet(document, (candidates, gradients, shared), shares, slope)
+            if with_documents and is_shared:
+                text.begin(documents, index, document, shared, lane_of(of_document, 0), rate, cap)
+                text.solve(of_document, rate, cap)
 
-            for k in range(count):
-                if nonzero_bits(pushes[k]):
-                    gradient = block(gradients, 0, k * r1, height, r1)
-                    settle(gradient, block(candidates, 0, k * r1, height, r1))
-                    if words_learn:
-                        row = centre_again(centres, words[k], store, k)
-                        step_centre(centres, words[k], row, gradient, rate, cap)
-                    clear(gradient)
+            for group in range(0, count, WIDTH):
+                for k in range(group, min(group + WIDTH, count)):
+                    # Spread out like this, the loads overlap with the arithmetic.
+                    centre.prefetch(centres, negatives[k - 1, soon] if k else tokens[soon])
+                    if words_learn and nonzero_bits(pushes[k]):
+                        gradient = block(gradients, 0, k * r1, height, r1)
+                        window.settle(gradient, block(candidates, 0, k * r1, height, r1))
+                        row, notes = (
+                            centre.again(centres, words[k], store, k),
+                            lane_of(of_centres, k - group),
+                        )
+                        centre.begin(centres, words[k], row, gradient, notes, rate, cap)
+                if words_learn:
+                    centre.solve(of_centres, rate, cap)
+                for k in range(group, min(group + WIDTH, count)):
+                    if words_learn and nonzero_bits(pushes[k]):
+                        gradient = block(gradients, 0, k * r1, height, r1)
+                        row, notes = (
+                            centre.again(centres, words[k], store, k),
+                            lane_of(of_centres, k - group),
+                        )
+                        centre.finish(centres, words[k], row, gradient, notes)
+                        clear(gradient)
+            if with_documents and is_shared:
+                text.finish(documents, index, document, shared, lane_of(of_document, 0))
             loss += total(losses)
             active += total(actives)
         return loss, active, terms

@@ -1,16 +1,15 @@
-"""Manifold plug-ins.
+"""Manifold plug-ins. A step has three parts, so that eight rows share its roots and divisions.
 
-`descend(x, gradient, rate, cap)` is the whole SGD step on one row: project the gradient, cap
-its norm, and retract x along −rate times it. It may overwrite the gradient.
+`survey(notes, x, gradient)` writes one row's dot products to its lane of `notes`. For all lanes at
+once, `square(notes)` gives the Riemannian gradients' squared norms, and `solve(notes, lengths)`
+finds the coefficients that retract each x along −length times its gradient. `move(notes, x,
+gradient)` applies one lane's. ⟨x,x⟩ is measured, not assumed, so rounding and races never build up.
 
-`measure(x, gradient)` gives the squared norm of the Riemannian gradient, and three dot products.
-With those, `advance(x, gradient, products, length)` takes the same step at a rate of any length.
-
-Where that step is x ← αx + βg, `mixture(xx, xg, gg, rate, cap)` gives α and β from the three inner
-products of x and g, for eight rows at once.
+Where the step is x ← αx + βg, `mixture(xx, xg, gg, rate, cap)` gives α and β for SGD directly.
 """
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 from riemb.engines.numba_engine.simd.lanes import (
@@ -21,14 +20,15 @@ from riemb.engines.numba_engine.simd.lanes import (
     spread,
     sqrt,
 )
-from riemb.engines.numba_engine.simd.matrices import Matrix, local_floats
+from riemb.engines.numba_engine.simd.matrices import Matrix, block, local_floats, local_lanes
 from riemb.engines.numba_engine.simd.products import (
     add_product,
     blend,
     gram,
     inner_products,
-    set_product,
+    recombine,
     squared_norm,
+    three_grams,
 )
 from riemb.geometry.gaussian import MEAN_RADIUS, SPREAD_BOUND
 from riemb.geometry.groups import ROTATION_RADIUS
@@ -36,10 +36,12 @@ from riemb.geometry.poincare import POINCARE_RADIUS
 
 
 class ManifoldKernels(NamedTuple):
-    project: Any
-    descend: Any
-    measure: Any
-    advance: Any
+    note_rows: int  # `notes` has so many rows, and as many columns as a point
+    survey: Any
+    square: Any
+    solve: Any
+    move: Any
+    project: Any  # (x, v): takes v onto the tangent space at x
     mixture: Any = None
 
 
@@ -50,154 +52,206 @@ def capped(rate: float, cap: float, square: float) -> float:
 
 
 @inlined
-def _capped_lanes(rate: float, cap: float, square: Lanes) -> Lanes:
+def capped_lanes(rate: float, cap: float, square: Lanes) -> Lanes:
     if nonzero_bits(square > cap * cap):  # seldom, which spares a root and a division
         return rate * cap / sqrt(maximum(square, cap * cap))
     return spread(rate)
 
 
-def _descending(project: Any, descend: Any, mixture: Any = None) -> ManifoldKernels:
+@inlined
+def _survey(notes: Matrix, x: Matrix, gradient: Matrix) -> None:
+    notes[0], notes[1], notes[2] = inner_products(x, gradient)
+
+
+@inlined
+def _move(notes: Matrix, x: Matrix, gradient: Matrix) -> None:
+    blend(x, notes[3], x, notes[4], gradient)
+
+
+@inlined
+def _all_tangent(x: Matrix, vector: Matrix) -> None:
+    pass
+
+
+def _blending(
+    tangent: Any, coefficients: Any, project: Any = _all_tangent, survey: Any = _survey
+) -> ManifoldKernels:
+    """For x ← αx + βg, from functions of ⟨x,x⟩, ⟨x,g⟩ and ⟨g,g⟩."""
+
     @inlined
-    def measure(x: Matrix, gradient: Matrix) -> tuple[float, float]:
-        project(x, gradient)
-        return squared_norm(gradient), 0.0
+    def square(notes: Matrix) -> Lanes:
+        return tangent(notes[1], notes[2])
 
     @inlined
-    def advance(x: Matrix, gradient: Matrix, _: float, length: float) -> None:
-        descend(x, gradient, length, math.inf)
+    def solve(notes: Matrix, lengths: Lanes) -> None:
+        notes[3], notes[4] = coefficients(notes[0], notes[1], notes[2], lengths)
 
-    return ManifoldKernels(project, descend, measure, advance, mixture)
-
-
-def _mixing(project: Any, mixture: Any) -> ManifoldKernels:
     @inlined
-    def descend(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
-        # ⟨x,x⟩ is measured, not assumed, so that rounding and races never build up.
-        xx, xg, gg = inner_products(x, gradient)
-        alpha, beta = mixture(spread(xx), spread(xg), spread(gg), rate, cap)
-        blend(x, alpha, x, beta, gradient)
+    def mixture(xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float) -> tuple[Lanes, Lanes]:
+        return coefficients(xx, xg, gg, capped_lanes(rate, cap, tangent(xg, gg)))
 
-    return _descending(project, descend, mixture)
+    return ManifoldKernels(5, survey, square, solve, _move, project, mixture)
 
 
-@inlined
-def _project_on_sphere(x: Matrix, vector: Matrix) -> None:
-    """v ← v − ⟨x,v⟩x."""
-    blend(vector, 1, vector, -inner_products(x, vector)[1], x)
+def _sphere() -> ManifoldKernels:
+    @inlined
+    def tangent(xg: Lanes, gg: Lanes) -> Lanes:
+        return gg - xg * xg
 
+    @inlined
+    def coefficients(xx: Lanes, xg: Lanes, gg: Lanes, step: Lanes) -> tuple[Lanes, Lanes]:
+        """x ← y / ‖y‖ with y = (1 + t⟨x,g⟩)x − tg."""
+        keep = 1 + step * xg
+        scale = 1 / sqrt(keep * (keep * xx - step * (xg + xg)) + step * step * gg)
+        return keep * scale, (0 - step) * scale
 
-@inlined
-def _mix_on_sphere(xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float) -> tuple[Lanes, Lanes]:
-    """x ← y / ‖y‖ with y = (1 + t⟨x,g⟩)x − tg."""
-    step = _capped_lanes(rate, cap, gg - xg * xg)
-    keep = 1 + step * xg
-    length = sqrt(keep * (keep * xx - step * (xg + xg)) + step * step * gg)
-    return keep / length, (0 - step) / length
+    @inlined
+    def project(x: Matrix, vector: Matrix) -> None:
+        blend(vector, 1, vector, -inner_products(x, vector)[1], x)
 
-
-@inlined
-def _project_on_grassmannian(x: Matrix, vector: Matrix) -> None:
-    """V ← V − X XᵀV."""
-    overlap = local_floats(x.columns, x.columns)
-    gram(overlap, x, vector)
-    for j in range(x.columns):
-        for i in range(x.columns):
-            overlap[i, j] = -overlap[i, j]
-    add_product(vector, x, overlap)
+    return _blending(tangent, coefficients, project)
 
 
 @inlined
-def _descend_on_grassmannian(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
-    """X ← Y R⁻¹ with Y = X − t(I − XXᵀ)G and RᵀR = YᵀY: Cholesky QR, which is Gram-Schmidt."""
-    _project_on_grassmannian(x, gradient)
-    moved = gradient
-    blend(moved, 1, x, -capped(rate, cap, squared_norm(gradient)), gradient)
-
-    products = local_floats(x.columns, x.columns)
-    inverse = local_floats(x.columns, x.columns)
-    gram(products, moved, moved)
-    # Gram-Schmidt on the coefficients: column j of `inverse` gives basis vector j in terms of Y.
-    for j in range(x.columns):
-        inverse[j, j] = 1
-        square = products[j, j]
-        for earlier in range(j):
-            overlap = inverse[0, earlier] * products[0, j]
-            for i in range(1, earlier + 1):
-                overlap += inverse[i, earlier] * products[i, j]
-            square -= overlap * overlap
-            for i in range(earlier + 1):
-                inverse[i, j] -= overlap * inverse[i, earlier]
-        length = math.sqrt(square)
-        for i in range(j + 1):
-            inverse[i, j] /= length
-    set_product(x, moved, inverse)
+def _whole(xg: Lanes, gg: Lanes) -> Lanes:
+    return gg
 
 
-@inlined
-def _project_in_algebra(x: Matrix, vector: Matrix) -> None:
-    """Every vector is tangent."""
+def _flat() -> ManifoldKernels:
+    @inlined
+    def survey(notes: Matrix, x: Matrix, gradient: Matrix) -> None:
+        notes[2] = squared_norm(gradient)
+
+    @inlined
+    def coefficients(xx: Lanes, xg: Lanes, gg: Lanes, step: Lanes) -> tuple[Lanes, Lanes]:
+        return spread(1), 0 - step
+
+    return _blending(_whole, coefficients, survey=survey)
 
 
-@inlined
-def _mix_in_algebra(
-    xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float
-) -> tuple[Lanes, Lanes]:
-    return spread(1), 0 - _capped_lanes(rate, cap, gg)
+def _into_ball(radius: float) -> Any:
+    @inlined
+    def coefficients(xx: Lanes, xg: Lanes, gg: Lanes, step: Lanes) -> tuple[Lanes, Lanes]:
+        scale = capped_lanes(1.0, radius, xx + step * (step * gg - 2 * xg))
+        return scale, 0 - step * scale
 
-
-@inlined
-def _mix_in_ball(xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float) -> tuple[Lanes, Lanes]:
-    """x ← x − tg, then back into the ball where the logarithm is principal."""
-    step = _capped_lanes(rate, cap, gg)
-    scale = _capped_lanes(1.0, ROTATION_RADIUS, xx + step * (step * gg - 2 * xg))
-    return scale, 0 - step * scale
-
-
-@inlined
-def _add(x: Matrix, gradient: Matrix, _: float, length: float) -> None:
-    blend(x, 1, x, -length, gradient)
+    return coefficients
 
 
 def _ball_and_free_number(radius: float, bound: float, hyperbolic: bool) -> ManifoldKernels:
     """A vector that stays in a ball, with a last entry that is no part of it."""
+    coefficients = _into_ball(radius)
 
     @inlined
-    def measure(x: Matrix, gradient: Matrix) -> tuple[float, Any]:
+    def survey(notes: Matrix, x: Matrix, gradient: Matrix) -> None:
         own, slope = x[x.rows - 1], gradient[x.rows - 1]
         xx, xg, gg = inner_products(x, gradient)
-        xx, xg, gg = xx - own * own, xg - own * slope, max(gg - slope * slope, 0)
-        metric = (1 - xx) * (1 - xx) / 4 if hyperbolic else 1.0
-        return metric * gg + slope * slope, (xx, xg, gg, metric)
+        notes[0], notes[1], notes[2] = xx - own * own, xg - own * slope, gg - slope * slope
+        notes[5], notes[6] = own, slope
 
     @inlined
-    def advance(x: Matrix, gradient: Matrix, products: Any, length: float) -> None:
-        xx, xg, gg, metric = products
-        own, step = x[x.rows - 1] - length * gradient[x.rows - 1], length * metric
-        scale = capped(1.0, radius, xx + step * (step * gg - 2 * xg))
-        blend(x, scale, x, -step * scale, gradient)
-        x[x.rows - 1] = min(max(own, -bound), bound)
+    def metric(notes: Matrix) -> Lanes:
+        return (1 - notes[0]) * (1 - notes[0]) / 4 if hyperbolic else spread(1)
 
     @inlined
-    def descend(x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
-        square, products = measure(x, gradient)
-        advance(x, gradient, products, capped(rate, cap, square))
+    def square(notes: Matrix) -> Lanes:
+        return metric(notes) * maximum(notes[2], 0) + notes[6] * notes[6]
 
-    return ManifoldKernels(_project_in_algebra, descend, measure, advance)
+    @inlined
+    def solve(notes: Matrix, lengths: Lanes) -> None:
+        notes[3], notes[4] = coefficients(notes[0], notes[1], notes[2], lengths * metric(notes))
+        notes[7] = maximum(0 - maximum(lengths * notes[6] - notes[5], -bound), -bound)
+
+    @inlined
+    def move(notes: Matrix, x: Matrix, gradient: Matrix) -> None:
+        _move(notes, x, gradient)
+        x[x.rows - 1] = notes[7]
+
+    return ManifoldKernels(8, survey, square, solve, move, _all_tangent)
 
 
-_SPHERE = _mixing(_project_on_sphere, _mix_on_sphere)
-_GRASSMANNIAN = _descending(_project_on_grassmannian, _descend_on_grassmannian)
-MANIFOLDS = {
-    "unit_norm": _SPHERE,
-    "orthonormal": _GRASSMANNIAN,
-    "flat": _mixing(_project_in_algebra, _mix_in_algebra)._replace(advance=_add),
+def _grassmannian(rank: int) -> ManifoldKernels:
+    """X ← Y R⁻¹ with Y = X − t(I − XXᵀ)G and RᵀR = YᵀY: Cholesky QR, which is Gram-Schmidt.
+
+    With O = XᵀG, YᵀY = XᵀX + t²(GᵀG − OᵀO), and the new point is X (I + tO) R⁻¹ − t G R⁻¹. `notes`
+    holds XᵀX, O, GᵀG and those two coefficients, one below the other.
+    """
+
+    @inlined
+    def part(notes: Matrix, which: int) -> Matrix:
+        return block(notes, which * rank, 0, rank, rank)
+
+    @inlined
+    def survey(notes: Matrix, x: Matrix, gradient: Matrix) -> None:
+        three_grams(part(notes, 0), part(notes, 1), part(notes, 2), x, gradient)
+
+    @inlined
+    def tangent(notes: Matrix, i: int, j: int) -> Lanes:
+        product = notes[2 * rank + i, j]
+        for k in range(rank):
+            product -= notes[rank + k, i] * notes[rank + k, j]
+        return product
+
+    @inlined
+    def square(notes: Matrix) -> Lanes:
+        total = spread(0)
+        for j in range(rank):
+            total += tangent(notes, j, j)
+        return total
+
+    @inlined
+    def solve(notes: Matrix, step: Lanes) -> None:
+        # Gram-Schmidt on the coefficients: column j of `inverse` is basis vector j in terms of Y.
+        products, inverse = local_lanes(rank, 1), local_lanes(rank, rank)
+        overlap, of_x, of_gradient = part(notes, 1), part(notes, 3), part(notes, 4)
+        for j in range(rank):
+            for i in range(j + 1):
+                products[i] = notes[i, j] + step * step * tangent(notes, i, j)
+            inverse[j, j], left = 1, products[j]
+            for earlier in range(j):
+                share = spread(0)
+                for i in range(earlier + 1):
+                    share += inverse[i, earlier] * products[i]
+                left -= share * share
+                for i in range(earlier + 1):
+                    inverse[i, j] -= share * inverse[i, earlier]
+            scale = 1 / sqrt(left)
+            for i in range(j + 1):
+                inverse[i, j] *= scale
+                of_gradient[i, j] = (0 - step) * inverse[i, j]
+            for i in range(rank):
+                of_x[i, j] = inverse[i, j]
+                for k in range(j + 1):
+                    of_x[i, j] -= overlap[i, k] * of_gradient[k, j]
+
+    @inlined
+    def move(notes: Matrix, x: Matrix, gradient: Matrix) -> None:
+        recombine(x, part(notes, 3), gradient, part(notes, 4))
+
+    @inlined
+    def project(x: Matrix, vector: Matrix) -> None:
+        overlap = local_floats(rank, rank)
+        gram(overlap, x, vector)
+        for j in range(rank):
+            for i in range(rank):
+                overlap[i, j] = -overlap[i, j]
+        add_product(vector, x, overlap)
+
+    return ManifoldKernels(5 * rank, survey, square, solve, move, project)
+
+
+_OF_ANY_RANK = {
+    "unit_norm": _sphere(),
+    "flat": _flat(),
+    "ball": _blending(_whole, _into_ball(ROTATION_RADIUS)),
     "bounded_mean": _ball_and_free_number(MEAN_RADIUS, SPREAD_BOUND, hyperbolic=False),
     "poincare": _ball_and_free_number(POINCARE_RADIUS, math.inf, hyperbolic=True),
-    "ball": _mixing(_project_in_algebra, _mix_in_ball),
 }
 
 
+@cache
 def manifold_kernels(step: str, rank: int) -> ManifoldKernels:
-    kernels = MANIFOLDS[step]
+    if step != "orthonormal":
+        return _OF_ANY_RANK[step]
     # A line takes the same step as a unit vector, and that form is faster.
-    return _SPHERE if kernels is _GRASSMANNIAN and rank == 1 else kernels
+    return _grassmannian(rank) if rank > 1 else _OF_ANY_RANK["unit_norm"]

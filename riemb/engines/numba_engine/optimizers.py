@@ -1,6 +1,9 @@
-"""Optimizer plug-ins: each makes `step(table, index, x, gradient, rate, cap)` for a manifold.
+"""Optimizer plug-ins, with the formulas of `engines/row_optimizers.py`.
 
-`x` is row `index` of the table. The formulas are those of `engines/row_optimizers.py`.
+Each makes the three parts of a step, as `manifolds.py` describes them:
+`begin(table, index, x, gradient, notes, rate, cap)`, `solve(notes, rate, cap)` and
+`finish(table, index, x, gradient, notes)`. `x` is row `index` of the table. An optimizer may use
+the two rows of `notes` below the manifold's.
 """
 
 import math
@@ -8,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riemb.engines.numba_engine.manifolds import ManifoldKernels, capped
-from riemb.engines.numba_engine.simd.lanes import inlined
+from riemb.engines.numba_engine.manifolds import ManifoldKernels, capped, capped_lanes
+from riemb.engines.numba_engine.simd.lanes import inlined, maximum, sqrt
 from riemb.engines.numba_engine.simd.matrices import Matrix, row_of
-from riemb.engines.numba_engine.simd.products import blend, copy, squared_norm
+from riemb.engines.numba_engine.simd.products import blend, squared_norm
 from riemb.engines.row_optimizers import ADAM_BETAS, ADAM_EPSILON
 
 
@@ -25,31 +28,83 @@ class Table(NamedTuple):
     pieces: np.ndarray  # (words, ·) int32, with subwords: each word's rows, and then −1
 
 
-def _sgd(manifold: ManifoldKernels) -> Any:
-    descend = manifold.descend
+def _sgd(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
+    _, survey, square, retract, move, *_ = manifold
 
     @inlined
-    def step(
-        table: Table, index: int, x: Matrix, gradient: Matrix, rate: float, cap: float
+    def begin(
+        table: Table,
+        index: int,
+        x: Matrix,
+        gradient: Matrix,
+        notes: Matrix,
+        rate: float,
+        cap: float,
     ) -> None:
-        descend(x, gradient, rate, cap)
+        survey(notes, x, gradient)
 
-    return step
+    @inlined
+    def solve(notes: Matrix, rate: float, cap: float) -> None:
+        retract(notes, capped_lanes(rate, cap, square(notes)))
+
+    @inlined
+    def finish(table: Table, index: int, x: Matrix, gradient: Matrix, notes: Matrix) -> None:
+        move(notes, x, gradient)
+
+    return begin, solve, finish
 
 
-def _adam(manifold: ManifoldKernels) -> Any:
-    project, descend = manifold.project, manifold.descend
+def _adagrad(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
+    before, survey, square, retract, move, *_ = manifold
+    after = before + 1
+
+    @inlined
+    def begin(
+        table: Table,
+        index: int,
+        x: Matrix,
+        gradient: Matrix,
+        notes: Matrix,
+        rate: float,
+        cap: float,
+    ) -> None:
+        notes[before] = table.square[np.uint64(index)]
+        survey(notes, x, gradient)
+
+    @inlined
+    def solve(notes: Matrix, rate: float, cap: float) -> None:
+        norm_square = maximum(square(notes), 0)
+        cut = capped_lanes(1.0, cap, norm_square)
+        notes[after] = notes[before] + cut * cut * norm_square
+        retract(notes, rate * cut / sqrt(1 + notes[after]))
+
+    @inlined
+    def finish(table: Table, index: int, x: Matrix, gradient: Matrix, notes: Matrix) -> None:
+        table.square[np.uint64(index)] = notes[after]
+        move(notes, x, gradient)
+
+    return begin, solve, finish
+
+
+def _adam(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
+    length, survey, _, retract, move, project, _ = manifold
     first, second = ADAM_BETAS
     # 1 − βⁿ, up to the n where it is 1 in float32.
     counts = np.arange(17_000)
     first_bias, second_bias = ((1 - beta**counts).astype(np.float32) for beta in ADAM_BETAS)
 
     @inlined
-    def step(
-        table: Table, index: int, x: Matrix, gradient: Matrix, rate: float, cap: float
+    def begin(
+        table: Table,
+        index: int,
+        x: Matrix,
+        gradient: Matrix,
+        notes: Matrix,
+        rate: float,
+        cap: float,
     ) -> None:
         project(x, gradient)
-        norm_square = squared_norm(gradient)
+        norm_square, notes[length] = squared_norm(gradient), 0
         if norm_square == 0:
             return
         cut = capped(1.0, cap, norm_square)
@@ -62,27 +117,22 @@ def _adam(manifold: ManifoldKernels) -> Any:
 
         steps = min(steps, len(first_bias) - 1)
         spread = math.sqrt(square / second_bias[steps]) + ADAM_EPSILON
-        copy(gradient, momentum)
-        descend(x, gradient, rate / (first_bias[steps] * spread), math.inf)
-        project(x, momentum)
-
-    return step
-
-
-def _adagrad(manifold: ManifoldKernels) -> Any:
-    measure, advance = manifold.measure, manifold.advance
+        notes[length] = rate / (first_bias[steps] * spread)
+        # Another thread may change the momentum between the survey and the move.
+        blend(gradient, 1, momentum, 0, momentum)
+        survey(notes, x, gradient)
 
     @inlined
-    def step(
-        table: Table, index: int, x: Matrix, gradient: Matrix, rate: float, cap: float
-    ) -> None:
-        norm_square, products = measure(x, gradient)
-        cut = capped(1.0, cap, norm_square)
-        square = np.float32(table.square[np.uint64(index)] + cut * cut * norm_square)
-        table.square[np.uint64(index)] = square
-        advance(x, gradient, products, np.float32(rate * cut) / np.sqrt(np.float32(1) + square))
+    def solve(notes: Matrix, rate: float, cap: float) -> None:
+        retract(notes, notes[length])
 
-    return step
+    @inlined
+    def finish(table: Table, index: int, x: Matrix, gradient: Matrix, notes: Matrix) -> None:
+        if notes[length] != 0:
+            move(notes, x, gradient)
+            project(x, row_of(table.momentum, index, x.rows, x.columns, x.rows))
+
+    return begin, solve, finish
 
 
 OPTIMIZERS = {"sgd": _sgd, "adam": _adam, "adagrad": _adagrad}

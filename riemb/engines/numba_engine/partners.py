@@ -3,18 +3,18 @@
 `prepare` notes what it needs of the candidates alone in `overlaps`, and `settle` completes a
 candidate's gradient before its step.
 `multiply` writes M = AᵀB to one lane of `grams`. For all lanes at once, `score` finds the scores
-and writes each W to `weights`, and `plan` multiplies those by the loss's slopes. `step` then takes
-one lane's weights: it adds to the candidates' gradients, and steps the partner.
+and writes each W to `weights`, and `plan` multiplies those by the loss's slopes. `meet` then takes
+one lane's weights: it adds to the candidates' gradients, and puts the partner's in the last block.
 """
 
 from typing import Any, NamedTuple
 
 from riemb.engines.fusion import Polar
 from riemb.engines.numba_engine.bures import after_means
-from riemb.engines.numba_engine.emission import emitted
+from riemb.engines.numba_engine.emission import emitted, emitted_for_many
 from riemb.engines.numba_engine.gram_partners import by_grams
 from riemb.engines.numba_engine.manifolds import manifold_kernels
-from riemb.engines.numba_engine.optimizers import Table
+from riemb.engines.numba_engine.rows import skip
 from riemb.engines.numba_engine.simd.lanes import inlined, spread
 from riemb.engines.numba_engine.simd.matrices import Matrix, block
 from riemb.engines.numba_engine.simd.products import (
@@ -26,9 +26,12 @@ from riemb.engines.numba_engine.simd.products import (
     upper_gram,
 )
 from riemb.engines.numba_engine.specialization import Partner, Specialization
+from riemb.engines.tracing.graph import Program
 
 # The candidates' overlaps cost the square of their number: at five negatives, more than they save.
 _MOST_MIXED_NEGATIVES = 3
+# The processor cannot overlap two runs of a longer program, so they are emitted side by side.
+_LONG_PROGRAM = 100
 
 
 class PartnerKernels(NamedTuple):
@@ -36,7 +39,7 @@ class PartnerKernels(NamedTuple):
     multiply: Any
     score: Any
     plan: Any
-    step: Any
+    meet: Any
     prepare: Any
     settle: Any
 
@@ -50,20 +53,17 @@ def mixes(shape: Specialization) -> bool:
     return bool(plain) and shape.rank == 1 and shape.negatives <= _MOST_MIXED_NEGATIVES
 
 
-@inlined
-def _nothing(first: Matrix, second: Matrix) -> None:
-    pass
-
-
-def partner_kernels(shape: Specialization, partner: Partner, step_row: Any) -> PartnerKernels:
-    """`step_row` steps a partner, given its gradient."""
+def partner_kernels(shape: Specialization, partner: Partner) -> PartnerKernels:
     count, r1, rank = shape.negatives + 1, shape.rank, partner.rank
     if isinstance(partner.similarity, Polar):
         similarity = after_means(partner.similarity.mean_columns, r1, rank)
     else:
         similarity = emitted(partner.similarity)
     if shape.of_grams:
-        return PartnerKernels(*by_grams(shape, similarity, step_row))
+        return PartnerKernels(*by_grams(shape, similarity))
+
+    if not isinstance(partner.similarity, Polar) and len(partner.similarity.steps) > _LONG_PROGRAM:
+        return _with_scores(shape, partner, _side_by_side(partner.similarity, count))
 
     @inlined
     def score(
@@ -73,24 +73,40 @@ def partner_kernels(shape: Specialization, partner: Partner, step_row: Any) -> P
             own, gram = block(weights, k * r1, 0, r1, rank), block(grams, k * r1, 0, r1, rank)
             scores[k] = similarity(own, gram, 0) * scale
 
-    if rank == 1 and mixes(shape):
+    return _with_scores(shape, partner, score)
+
+
+def _side_by_side(program: Program, count: int) -> Any:
+    similarities = emitted_for_many(program, count)
+
+    @inlined
+    def score(
+        scores: Matrix, weights: Matrix, grams: Matrix, overlaps: Matrix, scale: float
+    ) -> None:
+        similarities(scores, weights, grams)
+        for k in range(count):
+            scores[k] *= scale
+
+    return score
+
+
+def _with_scores(shape: Specialization, partner: Partner, score: Any) -> PartnerKernels:
+    if partner.rank == 1 and mixes(shape):
         return _by_mixture(shape, partner, score)
-    return _by_gradient(shape, rank, score, step_row)
+    return _by_gradient(shape, partner.rank, score)
 
 
-def _by_gradient(shape: Specialization, rank: int, score: Any, step_row: Any) -> PartnerKernels:
-    """Forms the partner's gradient Σ slope · A W, and hands it to the optimizer."""
+def _by_gradient(shape: Specialization, rank: int, score: Any) -> PartnerKernels:
+    """Forms the partner's gradient Σ slope · A W, for the optimizer."""
     dim, height, r1, count = shape.dim, shape.height, shape.rank, shape.negatives + 1
     # Vectors are cheapest all at once, in registers. Matrices go one by one, so that those
     # with no gradient can be skipped.
     together = count if r1 == 1 else 1
-    span = together * r1
+    span, columns = together * r1, count * r1
 
     @inlined
     def multiply(grams: Matrix, candidates: Matrix, partner: Matrix) -> None:
-        for k in range(0, count, together):
-            part = block(grams, k * r1, 0, span, rank)
-            gram(part, block(candidates, 0, k * r1, dim, span), partner)
+        gram(grams, block(candidates, 0, 0, dim, columns), partner)
 
     @inlined
     def plan(
@@ -109,15 +125,11 @@ def _by_gradient(shape: Specialization, rank: int, score: Any, step_row: Any) ->
                     weights[i, j] *= slope
 
     @inlined
-    def step(
-        table: Table,
-        index: int,
+    def meet(
         partner: Matrix,
         blocks: tuple[Matrix, Matrix, Matrix],
         weights: Matrix,
         slopes: Matrix,
-        rate: float,
-        cap: float,
     ) -> None:
         candidates, gradients, spare = blocks
         own = block(spare, 0, 0, height, rank)
@@ -132,9 +144,8 @@ def _by_gradient(shape: Specialization, rank: int, score: Any, step_row: Any) ->
                 one = block(weights, k * r1, 0, r1, rank)
                 add_product(own, block(candidates, 0, k * r1, dim, r1), one)
                 add_product(block(gradients, 0, k * r1, dim, r1), seen, one.T)
-        step_row(table, index, partner, own, rate, cap)
 
-    return PartnerKernels(count * r1, multiply, score, plan, step, _nothing, _nothing)
+    return PartnerKernels(count * r1, multiply, score, plan, meet, skip, skip)
 
 
 def _by_mixture(shape: Specialization, kind: Partner, score: Any) -> PartnerKernels:
@@ -176,15 +187,11 @@ def _by_mixture(shape: Specialization, kind: Partner, score: Any) -> PartnerKern
         weights[mixed + count] = alpha
 
     @inlined
-    def step(
-        table: Table,
-        index: int,
+    def meet(
         partner: Matrix,
         blocks: tuple[Matrix, Matrix, Matrix],
         weights: Matrix,
         slopes: Matrix,
-        rate: float,
-        cap: float,
     ) -> None:
         candidates, gradients, _ = blocks
         seen = block(partner, 0, 0, dim, 1)
@@ -196,4 +203,4 @@ def _by_mixture(shape: Specialization, kind: Partner, score: Any) -> PartnerKern
     def prepare(overlaps: Matrix, candidates: Matrix) -> None:
         upper_gram(overlaps, block(candidates, 0, 0, dim, count))
 
-    return PartnerKernels(2 * mixed, multiply, score, plan, step, prepare, _nothing)
+    return PartnerKernels(2 * mixed, multiply, score, plan, meet, prepare, skip)

@@ -1,33 +1,53 @@
 """Row plug-ins: how a word's point is got from a table, and how a step gets back to the table.
 
+`find(table, word)` has the processor look up a row's pages, which takes long but can be done for many
+rows at once, and `prefetch` has it load the row.
+
 `fetch(table, word, store, slot)` gives the point, and `again` with the same arguments gives it once
 more. A plain row is used where it lies. A point that is pooled from pieces lies in row `slot` of
-`store`. `step` is as in `optimizers.py`.
+`store`. The three parts of a step are as in `optimizers.py`.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from riemb.engines.numba_engine.manifolds import capped, manifold_kernels
+from riemb.engines.numba_engine.manifolds import ManifoldKernels, capped, manifold_kernels
 from riemb.engines.numba_engine.optimizers import OPTIMIZERS, Table
-from riemb.engines.numba_engine.simd.lanes import inlined
-from riemb.engines.numba_engine.simd.matrices import Matrix, local_floats, prefetch, row_of
+from riemb.engines.numba_engine.simd.lanes import inlined, spread
+from riemb.engines.numba_engine.simd.matrices import (
+    Matrix,
+    block,
+    lane_of,
+    local_floats,
+    local_lanes,
+    prefetch,
+    row_of,
+)
 from riemb.engines.numba_engine.simd.products import blend, clear, squared_norm
 
 
 class RowKernels(NamedTuple):
+    find: Any
     prefetch: Any
     fetch: Any
     again: Any
-    step: Any
+    note_rows: int
+    begin: Any
+    solve: Any
+    finish: Any
 
 
 def row_kernels(step: str, height: int, rank: int, optimizer: str, from_pieces: bool) -> RowKernels:
     manifold = manifold_kernels(step, rank)
     if from_pieces:
-        return _from_pieces(manifold.project, manifold.descend, height, rank)
+        return _from_pieces(manifold, height, rank)
+
+    @inlined
+    def find(table: Table, word: int) -> None:
+        row = row_of(table.points, word, height, rank, height)
+        prefetch(block(row, 0, 0, 1, 1))
+        prefetch(block(row, height - 1, rank - 1, 1, 1))
 
     @inlined
     def ahead(table: Table, word: int) -> None:
@@ -37,11 +57,14 @@ def row_kernels(step: str, height: int, rank: int, optimizer: str, from_pieces: 
     def fetch(table: Table, word: int, store: np.ndarray, slot: int) -> Matrix:
         return row_of(table.points, word, height, rank, height)
 
-    return RowKernels(ahead, fetch, fetch, OPTIMIZERS[optimizer](manifold))
+    return RowKernels(
+        find, ahead, fetch, fetch, manifold.note_rows + 2, *OPTIMIZERS[optimizer](manifold)
+    )
 
 
-def _from_pieces(project: Any, descend: Any, height: int, rank: int) -> RowKernels:
+def _from_pieces(manifold: ManifoldKernels, height: int, rank: int) -> RowKernels:
     """The pieces lie in a flat space and take plain SGD steps, whose order does not matter."""
+    note_rows, survey, _, retract, move, project, _ = manifold
 
     @inlined
     def ahead(table: Table, word: int) -> None:
@@ -65,11 +88,16 @@ def _from_pieces(project: Any, descend: Any, height: int, rank: int) -> RowKerne
             count += 1
         blend(point, 1 / count, point, 0, point)
         # A step of length 0 projects onto the manifold.
-        descend(point, local_floats(height, rank), 0.0, math.inf)
+        notes, nothing = local_lanes(note_rows, rank), local_floats(height, rank)
+        survey(lane_of(notes, 0), point, nothing)
+        retract(notes, spread(0))
+        move(lane_of(notes, 0), point, nothing)
         return point
 
     @inlined
-    def step(table: Table, word: int, x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
+    def begin(
+        table: Table, word: int, x: Matrix, gradient: Matrix, notes: Matrix, rate: float, cap: float
+    ) -> None:
         project(x, gradient)
         length = capped(rate, cap, squared_norm(gradient))
         for piece in table.pieces[word]:
@@ -78,9 +106,9 @@ def _from_pieces(project: Any, descend: Any, height: int, rank: int) -> RowKerne
             row = row_of(table.points, piece, height, rank, height)
             blend(row, 1, row, -length, gradient)
 
-    return RowKernels(ahead, fetch, again, step)
+    return RowKernels(skip, ahead, fetch, again, 1, begin, skip, skip)
 
 
 @inlined
-def no_step(table: Table, word: int, x: Matrix, gradient: Matrix, rate: float, cap: float) -> None:
-    """For the mean of a window, whose gradient the kernel hands on to its rows."""
+def skip(*_: Any) -> None:
+    """In place of a part that has nothing to do."""

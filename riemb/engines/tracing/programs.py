@@ -13,7 +13,6 @@ from torch import Tensor
 from riemb.engines.tracing.arrays import each
 from riemb.engines.tracing.graph import Graph, Node, Program
 from riemb.engines.tracing.recorder import Recorder, value_and_gradients
-from riemb.geometry import Similarity
 from riemb.recipes.losses import Loss
 
 # Longer programs take minutes to compile.
@@ -40,14 +39,14 @@ class TracedLoss(NamedTuple):
     programs: tuple[Program, ...]
 
 
-def trace_similarity(similarity: Similarity, rows: int, columns: int) -> Program:
+def trace_similarity(of_gram: Callable[[Tensor], Tensor], rows: int, columns: int) -> Program:
     """From the entries of M = AᵀB, row by row, to φ(M) and the entries of ∂φ/∂M."""
     graph = Graph()
     gram = each(graph.input, np.arange(rows * columns).reshape(rows, columns))
     with _plain_autograd():
-        value, (weights,) = _record(graph, similarity.of_gram, [gram])
+        value, (weights,) = _record(graph, of_gram, [gram])
         program = graph.program(list(gram.flat), [value, *weights.flat])
-        return _checked(program, similarity.of_gram, [gram.shape])
+        return _checked(program, of_gram, [gram.shape])
 
 
 def trace_of_grams(similarity: Any) -> Program:

@@ -68,26 +68,24 @@ def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
 
 
 def sum_lanes(builder: Any, vectors: list[Any]) -> list[Any]:
-    """The sum of each vector's lanes. Four vectors share one tree of shuffles."""
+    """The sum of each vector's lanes.
 
-    def fold(first: Any, second: Any) -> Any:
-        even = [0, 2, 8, 10, 4, 6, 12, 14]
-        odd = [pick + 1 for pick in even]
-        return builder.fadd(*(shuffle(builder, first, second, picks) for picks in (even, odd)))
-
-    def halved(vector: Any) -> Any:
-        half = vector.type.count // 2
-        parts = (shuffle(builder, vector, vector, list(range(at, at + half))) for at in (0, half))
-        return builder.fadd(*parts)
-
-    vectors = [vector if vector.type == VECTOR else halved(vector) for vector in vectors]
-    sums = []
-    for start in range(0, len(vectors), 4):
-        group = vectors[start : start + 4]
-        a, b, c, d = (group * 4)[:4]
-        four = halved(fold(fold(a, b), fold(c, d)))
-        sums += [builder.extract_element(four, INT32(at)) for at in range(len(group))]
-    return sums
+    Each round halves every vector's partial sums, and packs those of two vectors into one register.
+    """
+    width = vectors[0].type.count
+    if len(vectors) > width:
+        return sum_lanes(builder, vectors[:width]) + sum_lanes(builder, vectors[width:])
+    places, half = [0] * len(vectors), width // 2
+    for round_ in range(width.bit_length() - 1):
+        low = [lane if not lane & half else width + lane for lane in range(width)]
+        high = [pick ^ half for pick in low]
+        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+        vectors = [
+            builder.fadd(*(shuffle(builder, a, b, p) for p in (low, high))) for a, b in pairs
+        ]
+        places = [place + half * (at >> round_ & 1) for at, place in enumerate(places)]
+        half //= 2
+    return [builder.extract_element(vectors[0], INT32(place)) for place in places]
 
 
 def _define_operator(function: Any, emit: Callable[[Any, Any, Any], Any]) -> None:

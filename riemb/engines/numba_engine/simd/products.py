@@ -201,7 +201,8 @@ def _gram(bordered: bool) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             left, right = _columns(builder, values[1], a), _columns(builder, values[2], b)
             left += right if bordered else []
-            most = _Registers.of(context).most_sums
+            # One register's worth of sums is added up most cheaply.
+            most = min(_Registers.of(context).most_sums, 16)
             for across in _even_parts(len(right), 4):
                 for down in _even_parts(len(left), most // len(across)):
                     tile = {(i, j): (left[i], right[j]) for i, j in product(down, across)}
@@ -233,6 +234,48 @@ def upper_gram(typing: Any, out: Any, a: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(out, a), lower
+
+
+@intrinsic
+def three_grams(typing: Any, aa: Any, ab: Any, bb: Any, a: Any, b: Any) -> Any:
+    """aᵀa, aᵀb and bᵀb; the first and the last on and above the diagonal."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right = _columns(builder, values[3], a), _columns(builder, values[4], b)
+        entries = [
+            (address(builder, values[out], aa.layout, i, j), (first[i], second[j]))
+            for out, (first, second) in enumerate([(left, left), (left, right), (right, right)])
+            for i, j in product(range(len(left)), repeat=2)
+            if i <= j or first is not second
+        ]
+        for part in _even_parts(len(entries), _Registers.of(context).most_sums):
+            sums = _dot_products(context, builder, a.layout.rows, [[entries[at][1]] for at in part])
+            for at, value in zip(part, sums, strict=True):
+                builder.store(value, entries[at][0])
+        return context.get_dummy_value()
+
+    return types.none(aa, ab, bb, a, b), lower
+
+
+@intrinsic
+def recombine(typing: Any, a: Any, of_a: Any, b: Any, of_b: Any) -> Any:
+    """a = a · of_a + b · of_b, for an `of_b` that is 0 below the diagonal."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def terms(side: int, j: int) -> list[tuple[Any, Any]]:
+            entries = (address(builder, values[side + 1], of_a.layout, i, j) for i in range(rank))
+            weights = (as_vector(context, builder, builder.load(e), types.float32) for e in entries)
+            return list(zip(weights, columns[side], strict=True))
+
+        columns, rank = (
+            {0: _columns(builder, values[0], a), 2: _columns(builder, values[2], b)},
+            a.layout.columns,
+        )
+        results = [(columns[0][j], terms(0, j) + terms(2, j)[: j + 1]) for j in range(rank)]
+        _combine(context, builder, a.layout.rows, results)
+        return context.get_dummy_value()
+
+    return types.none(a, of_a, b, of_b), lower
 
 
 @intrinsic
