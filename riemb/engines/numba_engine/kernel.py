@@ -74,7 +74,7 @@ class Scratch(NamedTuple):
         floats = 4 * _block_columns(shape) * _stride(shape)
         memory = np.zeros(floats + CACHE_LINE_FLOATS, np.float32)
         aligned = memory[-memory.ctypes.data // 4 % CACHE_LINE_FLOATS :][:floats]
-        places = 2 * window + WIDTH
+        places = 2 * window + WIDTH + 1
         words = np.zeros(shape.negatives + 1 + places, np.int64)
         points = np.zeros((len(words) + 1, shape.height * shape.rank), np.float32)
         return cls(aligned.reshape(4, -1), words, np.zeros((1, places), np.float32), points)
@@ -127,7 +127,11 @@ def build_kernel(shape: Specialization) -> Any:
     r1, r2, with_documents = shape.rank, (shape.document or shape.window).rank, bool(shape.document)
     count, words_learn, has_counts = shape.negatives + 1, shape.words_learn, shape.has_counts
     block_columns, overlap_columns = _block_columns(shape), max(2, count)
-    copied, scores_document = height if shape.of_grams else shape.dim, with_documents and not pooled
+    copied = height if shape.of_grams else shape.dim
+    # A document that is like a word is met with the window, as its last partner.
+    in_window = shape.document == shape.window and words_learn and not (joint or pooled)
+    scores_document = with_documents and not (pooled or in_window)
+    steps_document = with_documents and not in_window
     pair_loss = pair_loss_kernel(shape.loss)
     centre, word, text, window, whole = _plug_ins(shape)
     centre_notes, word_notes, text_notes = (rows.note_rows for rows in (centre, word, text))
@@ -151,7 +155,9 @@ def build_kernel(shape: Specialization) -> Any:
         shared = block(row_of(scratch.blocks, 3, height, block_columns, stride), 0, 0, height, r2)
         mean = row_of(store, len(words), height, r1, height)
         repeats, first_lane = row_of(scratch.repeats, 0, 1, 1, 1), local_floats(WIDTH, 1)
-        first_lane[0] = 1
+        numbers, first_lane[0] = local_floats(WIDTH, 1), 1
+        for lane in range(WIDTH):
+            numbers[lane] = lane
         draws, overlaps = local_floats(count, 2), local_floats(count, overlap_columns)
         grams, document_grams = local_lanes(word_grams, r1), local_lanes(text_grams, r2)
         weights, document_weights = local_lanes(word_grams, r1), local_lanes(text_grams, r2)
@@ -167,7 +173,7 @@ def build_kernel(shape: Specialization) -> Any:
         length = len(tokens)
         for at in range(length):
             rate = rates[0] + rates[1] * at
-            soon, later = min(at + 1, length - 1), min(at + 2, length - 1)
+            soon, later = min(at + 2, length - 1), min(at + 3, length - 1)
             centre.find(centres, tokens[later])
             for k in range(count - 1):
                 centre.find(centres, negatives[k, later])
@@ -176,7 +182,6 @@ def build_kernel(shape: Specialization) -> Any:
             entering = min(soon + len(scratch.repeats[0]) // 2 - WIDTH // 2, length - 1)
             if not has_counts:
                 word.find(contexts, nearby[min(entering + 1, length - 1)])
-                word.prefetch(contexts, nearby[entering])
             for lane in range(WIDTH * has_counts):
                 word.prefetch(contexts, nearby[soon * WIDTH + lane])
 
@@ -195,6 +200,8 @@ def build_kernel(shape: Specialization) -> Any:
             index = document_of[at]
             document = row_of(documents.points, index, height, r2, height)
             partners, pairs = distinct, last - first + (with_documents and not joint)
+            if in_window:
+                words[count + distinct], repeats[distinct], partners = index, 1, distinct + 1
             if pooled:
                 share = np.float32(1 / max(pairs, 1))
                 partners = pairs = min(pairs, 1)
@@ -209,17 +216,24 @@ def build_kernel(shape: Specialization) -> Any:
                     document_scores, document_weights, document_grams, overlaps, document_scale
                 )
 
+            if not has_counts:
+                word.prefetch(contexts, nearby[entering])
             losses, actives, is_shared = spread(0), spread(0), False
             for group in range(0, partners, WIDTH):
                 for lane in range(min(WIDTH, partners - group)):
                     slot = count + group + lane
-                    row = mean if pooled else word.again(contexts, words[slot], store, slot)
+                    table = documents if in_window and group + lane == distinct else contexts
+                    row = mean if pooled else word.again(table, words[slot], store, slot)
                     window.multiply(lane_of(grams, lane), candidates, row)
-                window.score(scores, weights, grams, overlaps, window_scale)
+                margins, scales = spread(constants.margin), spread(window_scale)
+                if in_window:
+                    is_document = lanes_at(numbers, 0) > distinct - group - 0.5
+                    margins += is_document * (constants.document_margin - constants.margin)
+                    scales += is_document * (document_scale - window_scale)
+                window.score(scores, weights, grams, overlaps, scales)
                 for k in range(count if joint else 0):
                     joined[k] = scores[k] + document_scores[k]
                 present = lanes_at(first_lane, 0) if pooled else lanes_at(repeats, group)
-                margins = spread(constants.margin)
                 if has_counts:
                     margins = lanes_at(row_of(log_counts, at, WIDTH, 1, WIDTH), 0)
                 lost, live = pair_loss(slopes, joined, draws, present, margins)
@@ -228,7 +242,7 @@ def build_kernel(shape: Specialization) -> Any:
                 for k in range(count if joint else 0):
                     slope_sums[k] += slopes[k]
                 pending = lanes = _note_pushes(pushes, slopes)
-                window.plan(weights, grams, slopes, overlaps, window_scale, rate, cap)
+                window.plan(weights, grams, slopes, overlaps, scales, rate, cap)
 
                 if pooled:
                     is_shared = pending != 0
@@ -239,18 +253,20 @@ def build_kernel(shape: Specialization) -> Any:
                     while lanes:
                         lane, lanes = lowest_bit(lanes), lanes & lanes - 1
                         slot, own = count + group + lane, block(spare, 0, lane * r1, height, r1)
-                        row = word.again(contexts, words[slot], store, slot)
+                        table = documents if in_window and group + lane == distinct else contexts
+                        row = word.again(table, words[slot], store, slot)
                         met = candidates, gradients, own
                         window.meet(row, met, lane_of(weights, lane), lane_of(slopes, lane))
                         word.begin(
-                            contexts, words[slot], row, own, lane_of(of_words, lane), rate, cap
+                            table, words[slot], row, own, lane_of(of_words, lane), rate, cap
                         )
                     word.solve(of_words, rate, cap)
                     while pending:
                         lane, pending = lowest_bit(pending), pending & pending - 1
                         slot, own = count + group + lane, block(spare, 0, lane * r1, height, r1)
-                        row = word.again(contexts, words[slot], store, slot)
-                        word.finish(contexts, words[slot], row, own, lane_of(of_words, lane))
+                        table = documents if in_window and group + lane == distinct else contexts
+                        row = word.again(table, words[slot], store, slot)
+                        word.finish(table, words[slot], row, own, lane_of(of_words, lane))
 
             if pooled and words_learn:
                 for group in range(0, distinct * is_shared, WIDTH):
@@ -290,7 +306,7 @@ def build_kernel(shape: Specialization) -> Any:
                     )
                     shares, slope = lane_of(document_weights, 0), lane_of(slopes, 0)
                     whole.meet(document, (candidates, gradients, shared), shares, slope)
-            if with_documents and is_shared:
+            if steps_document and is_shared:
                 text.begin(documents, index, document, shared, lane_of(of_document, 0), rate, cap)
                 text.solve(of_document, rate, cap)
 
@@ -317,7 +333,7 @@ def build_kernel(shape: Specialization) -> Any:
                         )
                         centre.finish(centres, words[k], row, gradient, notes)
                         clear(gradient)
-            if with_documents and is_shared:
+            if steps_document and is_shared:
                 text.finish(documents, index, document, shared, lane_of(of_document, 0))
             loss += total(losses)
             active += total(actives)

@@ -46,6 +46,6 @@ def list_window(
             count += 1
         else:
             repeats[slot] += 1
-    for lane in range(WIDTH):
+    for lane in range(WIDTH + 1):
         repeats[count + lane] = 0
     return count

@@ -29,7 +29,7 @@ from riemb.engines.numba_engine.specialization import Partner, Specialization
 from riemb.engines.tracing.graph import Program
 
 # The candidates' overlaps cost the square of their number: at five negatives, more than they save.
-_MOST_MIXED_NEGATIVES = 3
+_MOST_MIXED_NEGATIVES = 4
 # The processor cannot overlap two runs of a longer program, so they are emitted side by side.
 _LONG_PROGRAM = 100
 

@@ -222,15 +222,17 @@ def lanes_at(typing: Any, matrix: Any, row: Any) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, matrix: Any) -> Any:
-    """Start loading a contiguous matrix into the second cache, which can wait for more lines."""
+    """Start loading a contiguous matrix into the cache."""
     floats = min(matrix.layout.rows * matrix.layout.columns, _MOST_PREFETCHED_FLOATS)
+    # A long row goes to the second cache, which can wait for more lines at once than the first.
+    locality = 3 if 1 < floats <= 8 * CACHE_LINE_FLOATS else 2
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [_POINTER, INT32, INT32, INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for offset in sorted({*range(0, floats, CACHE_LINE_FLOATS), floats - 1}):
             entry = builder.gep(values[0], [INT64(offset)])
-            builder.call(function, [entry, INT32(0), INT32(2), INT32(1)])
+            builder.call(function, [entry, INT32(0), INT32(locality), INT32(1)])
         return context.get_dummy_value()
 
     return types.none(matrix), lower
