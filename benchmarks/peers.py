@@ -26,6 +26,10 @@ def write_shuffled(data: str, path: Path) -> list[Document]:
 def train_gensim(path: Path, with_documents: bool, **settings: Any) -> tuple[Any, float]:
     """Doc2Vec's DBOW or skip-gram, and its seconds of training alone."""
     model = Doc2Vec(dm=0, **settings) if with_documents else Word2Vec(sg=1, **settings)
+    return timed(model, path)
+
+
+def timed(model: Any, path: Path) -> tuple[Any, float]:
     model.build_vocab(corpus_file=str(path))
     start = time.perf_counter()
     model.train(

@@ -1,56 +1,84 @@
-"""Word vectors from the Wikipedia extract, beside gensim's skip-gram, trained in turn.
+"""Every word model with its defaults, on the same tokens of the Wikipedia extract.
 
-gensim and the Lie groups share their settings: d = 105, window 5, 5 negatives, subsampling 1e-4,
-rate 0.05 and 5 epochs. `jose_words` has its defaults. One piece of code scores them all.
+Entailment is by the model's own geometry: Spearman on HyperLex, and average precision on the test
+folds of Baroni 2012 and WBLESS. The last two rows are its baselines.
 """
 
 import argparse
-import tempfile
+import random
 from pathlib import Path
 
 from machine import describe_machine
-from peers import train_gensim, write_shuffled
 
 import riemb
+from riemb.datasets.downloads import find_data_file
+from riemb.datasets.pairs import read_word_pairs
+from riemb.evaluation.word_similarity import DATA_SETS, spearman
 
-SKIP_GRAM = {"vector_size": 105, "window": 5, "negative": 5, "sample": 1e-4, "alpha": 0.05}
-CASES = {
-    "spd": {"model": "lie", "manifold": "spd", "epochs": 5},
-    "rotation": {"model": "lie", "manifold": "rotation", "epochs": 5},
-    "jose_words": {"model": "jose_words"},
-}
+NAMES = "jose_words senses spectahedron lie cbow glove poincare_glove gaussian elliptical"
+CASES = {name: {"model": name} for name in NAMES.split()}
+CASES["subwords"] = {"model": "jose_words", "subwords": True}
+ENTAILMENT = ("hyperlex", "baroni2012/test", "wbless/test")
+HEAD = (
+    "Seconds | WordSim353 | MEN | SimLex-999 | Rare Words | Analogies | HyperLex | Baroni | WBLESS"
+)
 
 
-def report(name: str, seconds: float, model: riemb.Model) -> None:
-    similarity = riemb.evaluate(model, "word_similarity")
-    scores = [similarity[data]["spearman"] for data in ("wordsim353", "men", "simlex999")]
-    scores.append(riemb.evaluate(model, "analogy")["google"]["accuracy"])
-    print(f"| {name} | {seconds:.0f} | {' | '.join(f'{s:.3f}' for s in scores)} |", flush=True)
+def rare_words(model: riemb.Model) -> float:
+    """Over all its pairs; one that the model cannot score gets the mean of the others."""
+    pairs = read_word_pairs(find_data_file(DATA_SETS["rare_words"]))
+    known = {p: float(model.similarity(*p[:2])) for p in pairs if all(map(model.knows, p[:2]))}
+    mean = sum(known.values()) / len(known)
+    return spearman([known.get(pair, mean) for pair in pairs], pairs)
+
+
+def mended_typos(model: riemb.Model) -> float:
+    """Of long, common words with one letter wrong: the share with the right one among ten nearest."""
+    draw, mended = random.Random(0), []
+    for word in draw.sample([w for w in model.vocabulary.words[:10_000] if len(w) >= 8], 500):
+        at = draw.randrange(len(word))
+        typo = word[:at] + draw.choice("abcdefghijklmnopqrstuvwxyz") + word[at + 1 :]
+        if typo not in model.vocabulary:
+            mended.append(model.knows(typo) and word in dict(model.neighbors(typo)))
+    return sum(mended) / len(mended)
+
+
+def row(name: str, cells: list[float | None], seconds: str = "") -> str:
+    return f"| {name} | {seconds} | {' | '.join('' if c is None else f'{c:.3f}' for c in cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--keep", type=Path, help="a folder to save the models in")
     options = parser.parse_args()
 
-    print(f"{describe_machine('numba', 'gensim')}; {options.threads} threads\n")
-    print(f"| System | Seconds | WordSim353 | MEN | SimLex-999 | Analogies |\n{'|---' * 6}|")
-    with tempfile.TemporaryDirectory() as folder:
-        write_shuffled("wikipedia", path := Path(folder, "corpus.txt"))
-        peer, seconds = train_gensim(path, False, epochs=5, workers=options.threads, **SKIP_GRAM)
-    report(
-        "gensim skip-gram", seconds, riemb.Model.from_vectors(peer.wv.index_to_key, peer.wv.vectors)
-    )
-    for name, case in CASES.items():
-        model = riemb.train(
-            data="wikipedia", threads=options.threads, device="cpu", progress=False, **case
-        )
-        report(name, model.log[-1]["seconds"], model)
-        if name == "jose_words":
-            report(f"{name}, vectors=sum", model.log[-1]["seconds"], model.with_vectors("sum"))
+    print(f"{describe_machine('numba')}; {options.threads} threads\n")
+    print(f"| `model=` | {HEAD} |\n{'|---' * 10}|")
+    last = []
+    for name in options.models:
+        settings = {"threads": options.threads, "device": "cpu", "progress": False} | CASES[name]
+        model = riemb.train(data="wikipedia", **settings)
         if options.keep:
             model.save(options.keep / name, overwrite=True)
+        similarity = riemb.evaluate(model, "word_similarity")
+        cells = [similarity[data]["spearman"] for data in ("wordsim353", "men", "simlex999")]
+        has_vectors = model.geometry.words.has_vectors
+        analogy = riemb.evaluate(model, "analogy")["google"]["accuracy"] if has_vectors else None
+        entailment = riemb.evaluate(model, "entailment")
+        cells += [
+            rare_words(model),
+            analogy,
+            *(entailment[data].get("model") for data in ENTAILMENT),
+        ]
+        print(row(f"`{name}`", cells, f"{model.log[-1]['seconds']:.0f}"), flush=True)
+        if name == "jose_words":
+            for way in "frequency", "cosine":
+                last.append(row(way, [None] * 5 + [entailment[data][way] for data in ENTAILMENT]))
+        if name == "subwords":
+            last.append(f"\nTypos mended: {mended_typos(model):.0%}")
+    print(*last, sep="\n")
 
 
 if __name__ == "__main__":

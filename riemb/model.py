@@ -23,7 +23,9 @@ from riemb.io.vector_files import read_vectors
 from riemb.queries.analogy import solve_analogies
 from riemb.queries.combination import centred_sum
 from riemb.queries.nearest import top_scores
-from riemb.queries.senses import Sense, choose_sense, context_rows, decompose, nearest_senses
+from riemb.queries.sense_choice import Chooser, chooser_of
+from riemb.queries.senses import Sense, marked_uses, nearest_senses, senses_of
+from riemb.queries.tagging import Tag, Tagger
 from riemb.queries.text_search import hits, read_queries, score_queries
 from riemb.recipes.losses import Objective
 from riemb.recipes.subwords import Pieces
@@ -61,6 +63,7 @@ class Model(nn.Module):
     _collection: Collection | None = None
     _checksum: int | None = None  # of the tables as they were given
     _bm25: Bm25 | None = None  # made by the first hybrid search
+    _sense_chooser: Chooser | None = None
 
     def __init__(self, run: Run) -> None:
         super().__init__()
@@ -257,12 +260,16 @@ class Model(nn.Module):
 
     def senses(self, word: str, k: int = 10) -> list[Sense]:
         """A word's senses, heaviest first, each with the k words that have the nearest senses."""
-        weights, vectors = decompose(self._factor(word))
+        manifold = self.geometry.words
+        point = self._point(word) if manifold.has_sense_columns else self._factor(word)
+        weights, vectors = senses_of(manifold, point)
+        if manifold.has_sense_columns:
+            weights, vectors = weights[weights > 0], vectors[:, weights > 0]
         neighbors: list[list[tuple[str, float]]] = [[] for _ in weights]
         if k != 0:
             others = self._other_words(self.find(word))
             neighbors = self._named(
-                *nearest_senses(vectors.T, self.words.points, _positive(k), others)
+                *nearest_senses(manifold, vectors.T, self.words.points, _positive(k), others)
             )
         return list(map(Sense, weights.tolist(), vectors.T, neighbors))
 
@@ -271,13 +278,19 @@ class Model(nn.Module):
 
         If the text holds the word more than once, `<b>` and `</b>` can mark which is meant.
         """
-        factor = self._factor(word)
-        nearby = context_rows(self.row(word), text, self.tokenizer, self.vocabulary)
-        return choose_sense(
-            factor,
-            self._contexts().points[nearby],
-            self.vocabulary.counts[nearby] / self.vocabulary.counts.sum(),
-        )
+        chooser = self._chooser()
+        uses = chooser.contexts.uses(*marked_uses(self.row(word), [text], self._as_run()))
+        return int(chooser.probabilities(uses).argmax())
+
+    def tag(self, texts: Texts, refit: bool = False) -> list[list[Tag]]:
+        """For each text, `(position, word, sense, probability)` for its words with several senses.
+
+        A position counts the text's tokens, from 0. With `refit`, the senses are first fitted to
+        these texts, and are numbered by their share there; the model is not changed.
+        """
+        given = [(None, text) for text in checked_texts(texts)]
+        tagger = Tagger(self._as_run(), self._chooser(), lambda: given, None, refit)
+        return [tags for _, _, tags in tagger]
 
     def with_vectors(self, vectors: str) -> "Model":
         """A model whose `words` are this one's `words`, its `contexts`, or their centred `sum`."""
@@ -285,6 +298,8 @@ class Model(nn.Module):
             return self
         run = self._as_run()
         run.tables.pop("subwords", None)
+        if self.geometry.words.has_sense_columns:
+            raise InputError("a word with senses cannot be mixed with its one context vector")
         if vectors == "contexts":
             run.tables |= {"words": self._contexts().points, "contexts": self.words.points}
         elif vectors == "sum":
@@ -359,9 +374,16 @@ class Model(nn.Module):
         if not (self.geometry.words.is_covariance or is_density):
             raise InputError(
                 f"points of the {self.geometry.words.name} manifold are not covariances, and have "
-                "no senses; use model=spectahedron"
+                "no senses; use model=spectahedron or senses"
             )
         return self._point(item)
+
+    def _chooser(self) -> Chooser:
+        """It holds sums over the whole vocabulary, so it is made only once."""
+        device = self.words.weight.device
+        if self._sense_chooser is None or self._sense_chooser.contexts.device != device:
+            self._sense_chooser = chooser_of(self._as_run())
+        return self._sense_chooser
 
     def _other_words(self, row: int | None) -> Tensor:
         rows = torch.arange(len(self.words), device=self.words.weight.device)

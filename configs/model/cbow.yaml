@@ -10,7 +10,7 @@ model:
   pooled: true
   negatives_from: contexts
 optimizer:
-  lr: 0.05
+  lr: 0.075
 train:
   window: 5
   negatives: 5

@@ -14,7 +14,7 @@ model:
   negatives_from: contexts
 optimizer:
   name: adagrad
-  lr: 1.0
+  lr: 1.5
 train:
   window: 5
   negatives: 1

@@ -12,7 +12,7 @@ model:
   negatives_from: contexts
 optimizer:
   name: adagrad
-  lr: 1.0
+  lr: 4.0
 train:
   window: 5
   negatives: 3

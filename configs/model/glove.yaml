@@ -10,6 +10,6 @@ model:
   sum_tables: true
 optimizer:
   name: adagrad
-  lr: 1.0
+  lr: 2.0
 train:
   window: 10

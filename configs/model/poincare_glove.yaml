@@ -7,8 +7,9 @@ model:
   name: poincare_glove
   with_documents: false
   objective: weighted_squares
+  sum_tables: true
 optimizer:
   name: adagrad
-  lr: 1.0
+  lr: 1.5
 train:
   window: 10

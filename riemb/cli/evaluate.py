@@ -7,7 +7,8 @@
   riemb evaluate checkpoint=runs/grid task=clustering      every cell, which keeps its scores
   riemb evaluate checkpoint=runs/papers task=retrieval data=scifact baselines=true
 
-For words: word_similarity, analogy, categorization, contextual_similarity, isotropy.
+For words: word_similarity, analogy, categorization, contextual_similarity, entailment,
+sense_induction, isotropy.
 For documents and sentences: retrieval, probe, classification, clustering, spectral_clustering,
 sentiment, sts.
 """

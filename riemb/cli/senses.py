@@ -1,4 +1,4 @@
-"""Show a word's senses in a spectahedron model, and which one a sentence uses.
+"""Show a word's senses in a senses or spectahedron model, and which one a sentence uses.
 
 riemb senses checkpoint=runs/spectahedron word=apple
 riemb senses checkpoint=runs/spectahedron word=bank text="we fished from the river bank"

@@ -52,6 +52,21 @@ def read_entailment(path: Path, score_column: str | None) -> dict[str, list[Scor
     return folds
 
 
+def read_sense_uses(path: Path) -> dict[str, list[tuple[str, str]]]:
+    """For each word, its uses: the true sense, and a text that may mark it with <b> and </b>."""
+    names = ("word", "sense", "context")
+    table = open_table(path, Expected("\t;,|", 3, known=names), Dialect(header=True))
+    word, sense, context = map(table.required, names)
+    table.announce(word=word, sense=sense, context=context)
+    uses: dict[str, list[tuple[str, str]]] = {}
+    for line, cells in table.rows():
+        name, truth = (unicodedata.normalize("NFC", cells[at].strip()) for at in (word, sense))
+        if not (name and truth):
+            raise InputError(f"{path}, line {line}: a use needs its word and its sense")
+        uses.setdefault(name, []).append((truth, cells[context]))
+    return uses
+
+
 def read_categories(path: Path) -> list[tuple[str, str]]:
     """Words with their categories: the columns so named, or the only two."""
     expected = Expected("\t;,| ", 2, known=(*_WORD_NAMES, *_CATEGORY_NAMES), notes=("# ",))

@@ -45,7 +45,8 @@ class TorchEngine(BatchedEngine):
         window, present = self._window(batch, centres)
         candidates = self._points(recipe.candidates, torch.cat([words, negatives], 1))
         partners, totals = self._points(recipe.window, window), []
-        document = recipe.document and self._points(recipe.document, batch.documents[centres, None])
+        texts = batch.documents[centres, None]
+        document = self._points(recipe.document, texts) if recipe.document else None
 
         def scores(points: Tensor) -> Tensor:
             return recipe.similarity.pairwise(candidates, points).mT

@@ -8,7 +8,6 @@ cosine, which knows no direction.
 import math
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from riemb.datasets.pairs import ScoredPair
@@ -46,10 +45,11 @@ def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str
 def _ways(model: Model, pairs: list[ScoredPair]) -> dict[str, list[float]]:
     narrow, broad = [pair.first for pair in pairs], [pair.second for pair in pairs]
     manifold, first, second = model.geometry.words, *map(model.points_of, (narrow, broad))
-    ways = {"model": manifold.entailment(first, second).tolist()} if manifold.has_entailment else {}
-    # Imported vectors have no counts, but come commonest first.
-    counts = model.vocabulary.counts
-    counts = counts if counts.any() else 1 / np.arange(1, len(counts) + 1)
+    ways = {}
+    if manifold.has_entailment:
+        ranked = model.words.points[model.vocabulary.commonest_first()]
+        ways["model"] = manifold.entailment(first, second, ranked).tolist()
+    counts = model.vocabulary.known_counts
 
     def count(word: str) -> float:
         return counts.min() / 2 if (row := model.find(word)) is None else counts[row]

@@ -59,7 +59,7 @@ class Elliptical(Flat):
     def vectors(self, points: Tensor) -> Tensor:
         return points[..., 0]
 
-    def entailment(self, narrow: Tensor, broad: Tensor) -> Tensor:
+    def entailment(self, narrow: Tensor, broad: Tensor, ranked: Tensor) -> Tensor:
         """The normalised Bures similarity, which can find a relation but not its direction."""
         return Bures().query(narrow[..., 1:], broad[..., 1:])
 

@@ -7,6 +7,8 @@ Below μ a point holds √(d/2) log σ, in which the Fisher metric at σ = 1 is 
 rate serves both, and a variance stays positive.
 """
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -46,7 +48,7 @@ class ExpectedLikelihood(KL):
 
 class Gaussian(Flat):
     name = "gaussian"
-    similarities: tuple = (KL, ExpectedLikelihood)  # type: ignore[misc]
+    similarities: ClassVar[tuple] = (KL, ExpectedLikelihood)
     vectors_only = True
     free = 1
     _bound = SPREAD_BOUND
@@ -59,10 +61,11 @@ class Gaussian(Flat):
         """The `(..., 1)` variances of `(..., d + 1, 1)` points."""
         return (points[..., -1, :] * (2 / (self.dim - 1)) ** 0.5).exp()
 
-    def entailment(self, narrow: Tensor, broad: Tensor) -> Tensor:
+    def entailment(self, narrow: Tensor, broad: Tensor, ranked: Tensor) -> Tensor:
         """−KL(narrow ‖ broad)."""
         squares = (self.vectors(narrow) - self.vectors(broad)).square()
-        return negative_kl(squares, *(self.variances(p).log() for p in (narrow, broad)), 1).sum(-1)
+        first, second = self.variances(narrow).log(), self.variances(broad).log()
+        return negative_kl(squares, first, second, 1).sum(-1)
 
     def start_from(self, noise: Tensor) -> Tensor:
         return self.projx(noise / (2 * self.dim**0.5))

@@ -45,7 +45,7 @@ class CoshSquared(SquaredDistance):
 
 class DiscsSquaredDistance(DistanceSimilarity):
     name = "squared_distance"
-    of_distance = SquaredDistance.of_distance  # type: ignore[assignment]
+    of_distance = SquaredDistance.of_distance
 
     def distance(self, a: Tensor, b: Tensor) -> Tensor:
         a, b = (points[..., :-1, 0].unflatten(-1, (-1, 2)) for points in (a, b))
@@ -66,4 +66,4 @@ class DiscsSquaredDistance(DistanceSimilarity):
 
 class DiscsCoshSquared(DiscsSquaredDistance):
     name = "cosh_squared"
-    of_distance = CoshSquared.of_distance  # type: ignore[assignment]
+    of_distance = CoshSquared.of_distance

@@ -109,8 +109,11 @@ class MatrixManifold(geoopt.Manifold):
         """What is to c as b is to a, for signed `(..., dim, 1)` vectors."""
         return b - a + c
 
-    def entailment(self, narrow: Tensor, broad: Tensor) -> Tensor:
-        """How far each `narrow` point is a kind of its `broad` one, if the geometry can say."""
+    def entailment(self, narrow: Tensor, broad: Tensor, ranked: Tensor) -> Tensor:
+        """How far each `narrow` point is a kind of its `broad` one, if the geometry can say.
+
+        `ranked` holds the points of all words, commonest first.
+        """
         raise InputError(f"points of the {self.name} manifold have no breadth")
 
     def vectors(self, points: Tensor) -> Tensor:

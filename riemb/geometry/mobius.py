@@ -33,6 +33,13 @@ def translate(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     return add(c, add(-add(c, -a), add(c, add(-a, add(-a, b)))))
 
 
+def log_height(x: Tensor, top: Tensor, bottom: Tensor) -> Tensor:
+    """log σ, where the ball is a half-space of Gaussians whose σ rises from `bottom` to `top`."""
+    centre = (top + bottom) / 2
+    x, up = add(-centre, x), add(-centre, top)
+    return ((1 - dot(x, x)) / _length(x - up / _length(up)).square()).log()
+
+
 def distance_from(ab: Tensor, aa: Tensor, bb: Tensor) -> Tensor:
     """The distance of two points, from their dot products."""
     rise = (2 * (aa + bb - 2 * ab) / ((1 - aa) * (1 - bb))).clamp_min(1e-12)

@@ -1,5 +1,7 @@
 """Poincaré's ball, and a product of his discs, each with a bias below the coordinates."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -15,7 +17,7 @@ class PoincareBall(Flat):
     """Steps are additions, scaled by the metric; `expmap` follows the geodesic."""
 
     name = "poincare_ball"
-    similarities: tuple = (hyperbolic.SquaredDistance, hyperbolic.CoshSquared)  # type: ignore[misc]
+    similarities: ClassVar[tuple] = (hyperbolic.SquaredDistance, hyperbolic.CoshSquared)
     vectors_only = keeps_length = True
     free = 1
     _fused_step = "poincare"
@@ -26,10 +28,11 @@ class PoincareBall(Flat):
     def analogy(self, a: Tensor, b: Tensor, c: Tensor) -> Tensor:
         return mobius.translate(*(self._cut(p[..., 0]) for p in (a, b, c))).flatten(-2)[..., None]
 
-    def entailment(self, narrow: Tensor, broad: Tensor) -> Tensor:
-        """General words lie nearer to the origin: how much nearer, less the words' distance."""
-        a, b = (torch.nn.functional.pad(self.vectors(p), (0, 1)) for p in (narrow, broad))
-        return self.dist(a, 0 * a) - self.dist(b, 0 * b) - self.dist(a, b)
+    def entailment(self, narrow: Tensor, broad: Tensor, ranked: Tensor) -> Tensor:
+        """How much larger the broad word's σ is, with each ball read as a Gaussian's half-space."""
+        ends = (self._cut(self.vectors(part).mean(0)) for part in ranked.tensor_split(10)[::9])
+        points = self._cut(self.vectors(torch.stack([narrow, broad])))
+        return mobius.log_height(points, *ends).sum((-2, -1)).diff(dim=0)[0]
 
     def projx(self, x: Tensor) -> Tensor:
         return self._joined(within(POINCARE_RADIUS, self._balls(x)), x)

@@ -15,7 +15,7 @@ from riemb.geometry import ManifoldEmbedding
 from riemb.io.lines import plain_name
 from riemb.io.vector_writers import FORMATS, format_of, word2vec_names, write_vectors
 from riemb.queries.coordinates import faithful_coordinates
-from riemb.queries.senses import decompose
+from riemb.queries.senses import decompose, senses_of
 from riemb.text.labels import as_text
 
 if TYPE_CHECKING:
@@ -124,9 +124,14 @@ def _as_coordinates(model: Model, table: ManifoldEmbedding) -> tuple[Tensor, str
 
 def _senses(model: Model, order: list[int]) -> tuple[list[str], Tensor, str]:
     manifold = model.geometry.words
+    if manifold.has_sense_columns:
+        weights, columns = senses_of(manifold, model.words.points[order].cpu())
+        words, held = model.vocabulary.words, (weights > 0).nonzero().tolist()
+        form = "Each is a unit vector, and WORD#1 is the heaviest sense; compare them by cosine."
+        return [f"{words[order[at]]}#{k + 1}" for at, k in held], columns.mT[weights > 0], form
     if not manifold.is_covariance:
         raise InputError(
-            f"points of the {manifold.name} manifold have no senses; use model=spectahedron"
+            f"points of the {manifold.name} manifold have no senses; use model=spectahedron or senses"
         )
     vectors = torch.cat(
         [decompose(block)[1].mT for block in model.words.points[order].cpu().split(1 << 14)]

@@ -22,5 +22,10 @@ def finished_tables(plan: Plan, problem: Problem, trained: dict[str, Tensor]) ->
         weights = tables.pop("weights")[..., 0]
         tables["words"] = merged(tables["words"][..., 0].unflatten(0, weights.shape), weights)
     if plan.settings["model"]["sum_tables"]:
-        tables["words"] = tables["words"] + tables["contexts"]
+        own, other = (manifold.flatten(tables[name]) for name in ("words", "contexts"))
+        if manifold.fused_step == "flat":
+            both = own + other
+        else:  # a curved space has no sum, but it has a midpoint
+            both = manifold.expmap(own, manifold.logmap(own, other) / 2)
+        tables["words"] = manifold.unflatten(both)
     return tables

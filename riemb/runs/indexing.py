@@ -1,10 +1,9 @@
 """Runs whose documents are densities: made from a trained run, or from any run's words."""
 
 import logging
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from riemb.geometry import Geometry
 from riemb.runs.run_files import DOCUMENT_TABLES, Run
 from riemb.runs.spelling import carried_over
 from riemb.text.annotations import Notebook, check_distinct
-from riemb.text.bags import Bags
+from riemb.text.bags import Bags, spooled
 from riemb.text.source import Source
 from riemb.training.densities import Collection, centred, survey, write_densities
 
@@ -61,8 +60,7 @@ def index_source(run: Run, source: Source, data: dict[str, Any], how: Densities,
     earlier = len(run.document_lengths) if add else 0
     notebook = Notebook(True, run.annotations if add else None, earlier)
     # The texts are read once, and gone over twice. Meanwhile their word numbers wait on disk.
-    with tempfile.TemporaryFile() as file:
-        blocks = _spooled(_read(run, source, notebook), file)
+    with spooled(_read(run, source, notebook)) as blocks:
         annotations = notebook.annotations()
         check_distinct(annotations.ids or (), "document")
         settings: dict[str, Any]
@@ -141,18 +139,3 @@ def _read(run: Run, source: Source, notebook: Notebook) -> Iterator[Bags]:
         logger.warning("The vectors lack %s of %s, which are left out", share, source.origin)
     if empty:
         logger.warning("%d documents have no known word; no search finds them", empty)
-
-
-def _spooled(blocks: Iterable[Bags], file: IO[bytes]) -> Callable[[], Iterator[Bags]]:
-    """Write the blocks to the file, and give a function that reads them back."""
-    count = 0
-    for block in blocks:
-        np.save(file, block.tokens)
-        np.save(file, block.offsets)
-        count += 1
-
-    def read() -> Iterator[Bags]:
-        file.seek(0)
-        return (Bags(np.load(file), np.load(file)) for _ in range(count))
-
-    return read

@@ -73,8 +73,12 @@ def stored_texts(run: Run, purpose: str) -> Iterator[str | Sequence[str]]:
         source = find_source(data)
         changed = InputError(f"{purpose} the model's own texts, and {source.origin} has changed")
         for document in source.read():
+            length = next(lengths, None)
+            if length is not None and "documents" not in run.tables:
+                yield document.text  # a run of words alone keeps only the number of its texts
+                continue
             tokens = run.tokenizer.tokens_of(document.text, run.vocabulary)
-            if sum(run.find_token(token) is not None for token in tokens) != next(lengths, None):
+            if sum(run.find_token(token) is not None for token in tokens) != length:
                 raise changed
             yield document.text
     if next(lengths, None) is not None:

@@ -33,7 +33,7 @@ def resolve(given: Settings, own: OwnParts = OwnParts()) -> Resolved:  # noqa: B
     _resolve_margins(settings.model, geometry)
     objective = own.objective or imported("model.objective", settings.model.objective)
     recipe, model = recipe_of(settings, geometry, objective), settings.model
-    if model.sum_tables and geometry.words.fused_step != "flat":
+    if model.sum_tables and not geometry.words.is_unbounded:
         raise InputError(f"model.sum_tables adds points, which {geometry.words.name} cannot do")
     if model.subwords and settings.train.sphere_epochs:
         raise InputError("train.sphere_epochs and model.subwords do not go together")

@@ -133,7 +133,9 @@ class ModelSettings:
     x_max: float = setting(
         10.0, "weighted_squares: the count that gets full weight", _POSITIVE, later=True
     )
-    sum_tables: bool = setting(False, "save each word plus its context, as GloVe does", later=True)
+    sum_tables: bool = setting(
+        False, "save each word plus its context, or their midpoint", later=True
+    )
     split_count: int = setting(100, "senses: a rarer word keeps one", between(1), later=True)
     subwords: bool = setting(False, "make words of their character n-grams", later=True)
     buckets: int | None = setting(

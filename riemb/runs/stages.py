@@ -49,9 +49,17 @@ def set_up(
     if not resident:
         logger.info("The corpus does not fit beside the tables, so it is read chunk by chunk")
     texts = corpus.bags, corpus.vocabulary.counts
-    options = {"resident": resident, "compiled": engine.lock_free}
-    sampler = Sampler(*texts, recipe.sampling, plan.seed, execution.device, keys=None, **options)
-    return engine, SenseSampler(sampler, engine.problem) if recipe.senses else sampler
+    sampler = Sampler(
+        *texts,
+        recipe.sampling,
+        plan.seed,
+        execution.device,
+        resident=resident,
+        compiled=engine.lock_free,
+    )
+    return engine, SenseSampler(
+        sampler, engine.problem, engine.lock_free
+    ) if recipe.senses else sampler
 
 
 def _problem(plan: Plan, stage: Stage, rows: dict[str, int], signed: dict[str, Tensor]) -> Problem:

@@ -13,7 +13,7 @@ _inlined = njit(inline="always")
 
 
 @_inlined
-def _mix(bits: int) -> int:
+def _mix(bits: Any) -> Any:
     # Signed numbers must not overflow, so the products are unsigned.
     bits = np.int64(np.uint64(bits ^ bits >> 30) * np.uint64(_FIRST))
     bits = np.int64(np.uint64(bits ^ bits >> 30) * np.uint64(_SECOND))
@@ -26,7 +26,7 @@ def _stream(key: int, number: int) -> int:
 
 
 @compiled
-def keep(corpus: Any, segments: Any, keys: Any, survival: Any, reach: int, out: Any) -> int:
+def keep(corpus: Any, segments: Any, keys: Any, survival: Any, reach: int, out: Any) -> Any:
     """Fill in the tokens that survive, and return how many.
 
     `segments` is `Sampler._describe`'s. The rows of `out` are the batch's first four, and the bits.

@@ -31,7 +31,7 @@ def count_pairs(texts: Bags, counts: np.ndarray, window: int, path: Path) -> Non
     most = np.minimum(2 * window * counts, words).cumsum()
     marks = np.searchsorted(most, np.arange(0, most[-1], 2 * _PAIRS), side="right")
     bounds = np.unique([0, *marks, words])
-    with tempfile.SpooledTemporaryFile(16 * _PAIRS, dir=path.parent) as aside:
+    with tempfile.SpooledTemporaryFile(16 * _PAIRS, dir=str(path.parent)) as aside:
         places, written = [], 0
         for block in _counted_blocks(texts, words, window):
             places.append(written + block.indptr[bounds].astype(np.int64))

@@ -44,7 +44,7 @@ class Batch(NamedTuple):
         return self.tokens if self.partners is None else self.partners
 
     def to(self, device: torch.device | str) -> "Batch":
-        return self._make(None if part is None else part.to(device) for part in self)
+        return Batch._make(None if part is None else part.to(device) for part in self)
 
 
 @dataclass(frozen=True)

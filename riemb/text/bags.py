@@ -1,7 +1,9 @@
 """Texts as the rows of their known words."""
 
+import tempfile
 from array import array
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -59,3 +61,20 @@ class Bags(NamedTuple):
         for first, last in pairwise(np.unique([*marks, 0, len(self.offsets) - 1]).tolist()):
             offsets = self.offsets[first : last + 1]
             yield Bags(self.tokens[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+
+@contextmanager
+def spooled(blocks: Iterable[Bags]) -> Iterator[Callable[[], Iterator[Bags]]]:
+    """Keep the blocks in a temporary file, and give a function that reads them back."""
+    with tempfile.TemporaryFile() as file:
+        count = 0
+        for block in blocks:
+            np.save(file, block.tokens)
+            np.save(file, block.offsets)
+            count += 1
+
+        def read() -> Iterator[Bags]:
+            file.seek(0)
+            return (Bags(np.load(file), np.load(file)) for _ in range(count))
+
+        yield read

@@ -55,6 +55,11 @@ class Vocabulary(Mapping[str, int]):
                 return row
         return self._respelt.get(folded)
 
+    @property
+    def known_counts(self) -> np.ndarray:
+        """Imported words have no counts but come commonest first, so they get Zipf's law's."""
+        return self.counts if self.counts.any() else 10**9 // np.arange(1, len(self) + 1)
+
     def commonest_first(self) -> list[int]:
         """The rows by falling count. After a warm start, that is not their own order."""
         return np.argsort(-self.counts, kind="stable").tolist()

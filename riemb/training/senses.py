@@ -8,15 +8,15 @@ from torch import Tensor
 from torch.nn.functional import embedding, normalize
 
 from riemb.engines.problem import Problem
-from riemb.sampling.contexts import around, context_sums, sense_logits
+from riemb.sampling.contexts import around, context_sums, nearness, sense_logits
 from riemb.sampling.keyed import GOLDEN, UNIT, mix
 from riemb.sampling.windows import Batch, Chunk, Sampler
 
-_REACH = 14  # among the tokens that survive subsampling
+_REACH, _NEAR = 8, 1.2  # among the tokens that survive subsampling
 _SPLIT_NOISE = 0.3
 _WEIGHT_STEP = 0.01
-_SAME_SENSE, _LEAST_WEIGHT = 0.8, 0.05
-_BLOCK_USES, _CARD_BLOCK_USES = 1 << 10, 1 << 18
+_SAME_SENSE, _LEAST_WEIGHT = 0.65, 0.05
+_BLOCK_USES = 1 << 16
 
 
 def split(problem: Problem, counts: np.ndarray, least: int, vectors: Tensor | None) -> None:
@@ -33,9 +33,9 @@ def split(problem: Problem, counts: np.ndarray, least: int, vectors: Tensor | No
 class SenseSampler:
     """Draws a sense for each use, from the tables as they are when its chunk begins."""
 
-    def __init__(self, sampler: Sampler, problem: Problem) -> None:
+    def __init__(self, sampler: Sampler, problem: Problem, compiled: bool) -> None:
         self._sampler, self._tables, self.tokens = sampler, problem.tables, sampler.tokens
-        self._block = _CARD_BLOCK_USES if problem.execution.on_card else _BLOCK_USES
+        self._compiled = compiled
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         return self._sampler.chunks(epoch, pieces, skip)
@@ -45,25 +45,42 @@ class SenseSampler:
         words, contexts, weights = (
             self._tables[name].weight.detach() for name in ("words", "contexts", "weights")
         )
-        rank, rows = weights.shape[1], batch.tokens * weights.shape[1]
+        rows = batch.tokens * weights.shape[1]
         shares = embedding(batch.tokens, weights)
         places = (shares[:, 0] < 1).nonzero()[:, 0]
         if len(places) == 0:
             return batch._replace(partners=rows)
         uses, shares = batch.tokens[places], shares[places]
-        near = around(batch.tokens, batch.documents, places, _REACH)
         mean = embedding(batch.tokens[:: 1 + len(rows) // 4096], contexts).mean(0)
-        senses, logits = words.view(len(weights), -1), []
-        for part in (slice(at, at + self._block) for at in range(0, len(uses), self._block)):
-            sums = context_sums(contexts, mean, near._make(side[part] for side in near))
-            own = embedding(uses[part], senses).unflatten(1, (rank, -1))
-            logits.append(sense_logits(own, shares[part], sums))
-        chances = torch.cat(logits).T.contiguous().softmax(0)
+        find = _compiled_fits if self._compiled else _fits
+        fits = find(batch, places, words.unflatten(0, weights.shape), contexts, mean)
+        chances = sense_logits(fits, shares).T.contiguous().softmax(0)
         # The negatives are random already, and are the same whenever the run is resumed.
         bits = mix(batch.negatives[places, 0] * GOLDEN + places) & UNIT - 1
         rows[places] += (chances.cumsum(0)[:-1] < bits / UNIT).sum(0)
         _move_weights(weights, uses, chances.T)
         return batch._replace(partners=rows)
+
+
+def _fits(batch: Batch, places: Tensor, senses: Tensor, contexts: Tensor, mean: Tensor) -> Tensor:
+    """Wᵀc for the uses at these places, from the `(words, r, d)` senses."""
+    found = []
+    for some in places.split(_BLOCK_USES):
+        near = around(batch.tokens, batch.documents, some, _REACH, _NEAR)
+        sums = context_sums(contexts, mean, near)
+        found.append(torch.linalg.vecdot(senses[batch.tokens[some]], sums[:, None]))
+    return torch.cat(found)
+
+
+def _compiled_fits(
+    batch: Batch, places: Tensor, senses: Tensor, contexts: Tensor, mean: Tensor
+) -> Tensor:
+    from riemb.sampling.compiled_contexts import write_fits
+
+    fits, spare = torch.empty(len(places), senses.shape[1]), torch.empty_like(mean)
+    given = *batch[:2], places, senses, contexts, mean, nearness(_REACH, _NEAR), spare, fits
+    write_fits(*(part.numpy() for part in given))
+    return fits
 
 
 def _move_weights(weights: Tensor, uses: Tensor, chances: Tensor) -> None:
@@ -87,7 +104,7 @@ def merged(senses: Tensor, weights: Tensor) -> Tensor:
         own, first, second = (
             part[cosine >= _SAME_SENSE] for part in (words, pair // rank, pair % rank)
         )
-        total = sum(weights[own, k, None] * senses[own, k] for k in (first, second))
+        total = torch.add(*(weights[own, k, None] * senses[own, k] for k in (first, second)))
         senses[own, first] = normalize(total, dim=-1)
         weights[own, first] += weights[own, second]
         weights[own, second] = 0

@@ -257,9 +257,7 @@ def build_kernel(shape: Specialization) -> Any:
                         row = word.again(table, words[slot], store, slot)
                         met = candidates, gradients, own
                         window.meet(row, met, lane_of(weights, lane), lane_of(slopes, lane))
-                        word.begin(
-                            table, words[slot], row, own, lane_of(of_words, lane), rate, cap
-                        )
+                        word.begin(table, words[slot], row, own, lane_of(of_words, lane), rate, cap)
                     word.solve(of_words, rate, cap)
                     while pending:
                         lane, pending = lowest_bit(pending), pending & pending - 1

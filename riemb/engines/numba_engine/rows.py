@@ -1,7 +1,7 @@
 """Row plug-ins: how a word's point is got from a table, and how a step gets back to the table.
 
-`find(table, word)` has the processor look up a row's pages, which takes long but can be done for many
-rows at once, and `prefetch` has it load the row.
+`find(table, word)` has the processor look up a row's pages, which takes long but can be done for
+many rows at once, and `prefetch` has it load the row.
 
 `fetch(table, word, store, slot)` gives the point, and `again` with the same arguments gives it once
 more. A plain row is used where it lies. A point that is pooled from pieces lies in row `slot` of
