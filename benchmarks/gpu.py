@@ -1,9 +1,10 @@
 """The whole picture of the CUDA path in one command; it needs pytest and 20 Newsgroups.
 
 It runs the kernel tests. Then, for each model with its defaults, it checks one step against
-autograd, and trains on the card and on the CPU. Tokens are counted before subsampling. The share of
-bandwidth is the least that the kernels can move, over the card's speed of copying; caches can lift
-it above 100%. Quality is macro-F1, or WordSim353 for a model of words alone.
+autograd, and trains on the card and on the CPU. Tokens are counted before subsampling; GloVe's are
+pairs. The share of bandwidth is the least that the kernels can move, over the card's speed of
+copying; caches can lift it above 100%.
+Quality is macro-F1, or WordSim353 for a model of words alone.
 
 `--toy` runs every part at a tiny size. Without a GPU it uses the tests' stand-in for one, and its
 figures mean nothing.
@@ -89,10 +90,11 @@ def measure(settings: dict, bandwidth: float, pairs: Path | None) -> list[str]:
     plain = train(device="cuda", engine="torch", epochs=1)
     # At toy size, the torch engine spares the CPU its compiling.
     on_cpu = train(device="cpu", engine="torch" if pairs else "auto")
+    is_counted = fused.settings["model"]["objective"] == "weighted_squares"
     return [
         "yes",
         *(f"{speed(model) / 1e6:.3g}" for model in (fused, plain)),
-        f"{speed(fused) * bytes_per_token(fused) / bandwidth:.0%}",
+        "" if is_counted else f"{speed(fused) * bytes_per_token(fused) / bandwidth:.0%}",
         f"{peak / 1e9:.2f}",
         *(quality(model, pairs) for model in (fused, on_cpu)),
     ]

@@ -33,7 +33,7 @@ def rare_words(model: riemb.Model) -> float:
 
 
 def mended_typos(model: riemb.Model) -> float:
-    """Of long, common words with one letter wrong: the share with the right one among ten nearest."""
+    """The share of long, common words that are among the ten nearest to a typo of theirs."""
     draw, mended = random.Random(0), []
     for word in draw.sample([w for w in model.vocabulary.words[:10_000] if len(w) >= 8], 500):
         at = draw.randrange(len(word))

@@ -12,15 +12,27 @@ if TYPE_CHECKING:
     from riemb.evaluation.tasks import evaluate
     from riemb.indexing import index
     from riemb.model import Model, load
-    from riemb.queries.export import export
-    from riemb.queries.induction import induce_senses, literalness
+    from riemb.queries.export import Export, export
+    from riemb.queries.induction import InducedSense, induce_senses, literalness
     from riemb.queries.postprocessing import all_but_the_top, isotropy
+    from riemb.queries.senses import Sense
     from riemb.queries.sentence_encoder import SentenceEncoder
+    from riemb.queries.tagging import Tag
+    from riemb.text.bags import Bags
+    from riemb.text.tokenizer import Tokenizer
+    from riemb.text.vocabulary import Vocabulary
 
 __version__ = "0.1.0"
 __all__ = [
+    "Bags",
+    "Export",
+    "InducedSense",
     "Model",
+    "Sense",
     "SentenceEncoder",
+    "Tag",
+    "Tokenizer",
+    "Vocabulary",
     "align",
     "all_but_the_top",
     "evaluate",
@@ -35,6 +47,13 @@ __all__ = [
 
 # Loaded on first use, so that `import riemb` does not wait for torch.
 _HOMES = {
+    "Export": "riemb.queries.export",
+    "InducedSense": "riemb.queries.induction",
+    "Sense": "riemb.queries.senses",
+    "Tag": "riemb.queries.tagging",
+    "Bags": "riemb.text.bags",
+    "Tokenizer": "riemb.text.tokenizer",
+    "Vocabulary": "riemb.text.vocabulary",
     "Model": "riemb.model",
     "load": "riemb.model",
     "train": "riemb.api",

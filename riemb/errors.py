@@ -3,6 +3,18 @@
 Each is also the built-in exception that a Python program would expect in its place.
 """
 
+__all__ = [
+    "DivergedError",
+    "ExistingFileError",
+    "FileError",
+    "InputError",
+    "LostProcessError",
+    "MissingFileError",
+    "NoRoomError",
+    "UnknownNameError",
+    "UserError",
+]
+
 
 class UserError(Exception):
     """Its message names the cause, and is all that the command line prints."""
@@ -21,11 +33,11 @@ class FileError(UserError, OSError):
 
 
 class MissingFileError(FileError, FileNotFoundError):
-    pass
+    """A file or a data set is not there."""
 
 
 class ExistingFileError(FileError, FileExistsError):
-    pass
+    """An output is there already, and would be lost."""
 
 
 class NoRoomError(UserError, MemoryError):

@@ -64,6 +64,7 @@ class Model(nn.Module):
     _checksum: int | None = None  # of the tables as they were given
     _bm25: Bm25 | None = None  # made by the first hybrid search
     _sense_chooser: Chooser | None = None
+    _embedder: Any = None
 
     def __init__(self, run: Run) -> None:
         super().__init__()
@@ -184,11 +185,8 @@ class Model(nn.Module):
         Densities are not fitted: a text gets the point that indexing it would give.
         A text with no known word gives zeros. On the CPU, a text always gives the same point.
         """
-        from riemb.runs.embedding import embed
-
         self._documents()
-        points = embed(self._as_run(), self.bags(texts), epochs, threads)
-        return points.to(self.words.weight.dtype)
+        return self._embed(self.bags(texts), epochs, threads)
 
     def search(
         self, text: str | Sequence[str], k: int = 10, method: str | None = None
@@ -377,6 +375,18 @@ class Model(nn.Module):
                 "no senses; use model=spectahedron or senses"
             )
         return self._point(item)
+
+    def _embed(self, texts: Bags, epochs: int | None = None, threads: int | None = None) -> Tensor:
+        from riemb.runs.embedding import Embedder
+
+        run = self._as_run()
+        if self._embedder is None or self._embedder.made_for != repr(run.settings):
+            self._embedder = Embedder(run)
+        return self._embedder(run, texts, epochs, threads).to(self.words.weight.dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        made_on_demand = ("_bm25", "_sense_chooser", "_embedder")
+        return {k: v for k, v in super().__getstate__().items() if k not in made_on_demand}
 
     def _chooser(self) -> Chooser:
         """It holds sums over the whole vocabulary, so it is made only once."""

@@ -23,7 +23,7 @@ from riemb.runs import plan
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 WORDS = "the of a on is man king woman apple bank river gold mine space launch shuttle card fishing"
-WORDS += " dc soul mouse matrix graphics"
+WORDS += " dc soul mouse matrix graphics drive"
 
 
 @pytest.fixture
@@ -59,6 +59,9 @@ def toy_files(tmp_path, monkeypatch):
             ["qrels.txt", *(f"data/retrieval/scifact/qrels/{s}.tsv" for s in ("train", "test"))],
             "1 0 3 1\n2 0 4 1\n",
         ),
+        "uses.tsv": "word\tsense\tcontext\n"
+        + "".join(f"bank\t{row}" for row in labelled.splitlines(True)),
+        "kinds.csv": "man,king,true\nbank,soul,false\n",
         "data/ohsumed.jsonl": records(0),
         "reviews.csv": "stars,review\n" + labelled.replace("\t", ","),
     }
@@ -90,7 +93,7 @@ def test_every_example_runs(page, cli, toy_files):
     blocks = re.findall(
         r"^```(bash|python|yaml)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
     )
-    assert blocks
+    assert blocks or page.name == "reference.md"
     names = {"__name__": "example"}
     for language, code in blocks:
         if language == "yaml":
@@ -139,3 +142,8 @@ def test_the_results_tables_are_those_of_the_committed_metrics(monkeypatch):
     page = Path("docs/results.md").read_text("utf-8")
     assert refreshed(page) == page
     assert refreshed(page.replace("| 0.7", "| 0.9")) != page.replace("| 0.7", "| 0.9")
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    reference = runpy.run_path(str(ROOT / "scripts/refresh_reference.py"))["reference"]
+    assert reference() == (ROOT / "docs/reference.md").read_text("utf-8")

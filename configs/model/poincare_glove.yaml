@@ -7,6 +7,7 @@ model:
   name: poincare_glove
   with_documents: false
   objective: weighted_squares
+  similarity: cosh_squared
   sum_tables: true
 optimizer:
   name: adagrad

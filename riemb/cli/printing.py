@@ -30,7 +30,7 @@ def _cells(scores: dict[str, float]) -> dict[str, str]:
 def figures(scores: dict[str, float]) -> dict[str, str]:
     """Each metric as text, with its deviation if it has one."""
     return {
-        name: ("-" if math.isnan(value) else f"{value:.4f}")
+        name: ("-" if math.isnan(value) else f"{value:{',.0f' if name == 'sampled' else '.4f'}}")
         + (f" ± {scores[f'{name}_sd']:.4f}" if f"{name}_sd" in scores else "")
         for name, value in scores.items()
         if not name.endswith("_sd")

@@ -32,6 +32,16 @@ def read_pairs_in_context(path: Path) -> list[ScoredPair]:
 
 def read_entailment(path: Path, score_column: str | None) -> dict[str, list[ScoredPair]]:
     """Pairs by fold, with a score, or with a `label` that is true or false."""
+    lines = enumerate(map(str.split, read_lines(path)), 1)
+    if (head := next(lines, (1, []))[1])[-1:] == ["SCORES.."] and "AVG_SCORE" in head:
+        # HyperLex's lines end in each rater's score, however many there were.
+        at = head.index("AVG_SCORE")
+        rows = (
+            (cells, read_score("".join(cells[at : at + 1]), path, n, at))
+            for n, cells in lines
+            if cells
+        )
+        return {"": [ScoredPair(cells[0], cells[1], score) for cells, score in rows]}
     table = open_table(path, Expected("\t;,| ", 3, known=("label", "score"), notes=("# ",)))
     label, fold = table.column("label"), table.column("fold")
     if label is None and all(row.cell(2).casefold() in _TRUTHS for row in table.first):

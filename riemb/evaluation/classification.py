@@ -7,18 +7,21 @@ import torch
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, Space
 from riemb.evaluation.splits import Split, over_splits
-from riemb.evaluation.task import Scores
+from riemb.evaluation.task import SAMPLED, Scores
 from riemb.runs.settings import TaskSettings
 
 NEIGHBORS = 3
-_BLOCK_DISTANCES = 1 << 22
 
 
 def score(documents: Documents, options: TaskSettings) -> Scores:
     labels = documents.annotations.labels or []
-    return over_splits(
-        documents, options.repeats, lambda split: classify(documents.space, labels, split)
-    )
+
+    def of_split(split: Split) -> Scores:
+        test = documents.affordable(split.test, len(split.train))
+        sampled = {SAMPLED: len(test)} if len(test) < len(split.test) else {}
+        return classify(documents.space, labels, split._replace(test=test)) | sampled
+
+    return over_splits(documents, options.repeats, of_split)
 
 
 def classify(space: Space, labels: list[str | None], split: Split) -> Scores:
@@ -29,9 +32,7 @@ def classify(space: Space, labels: list[str | None], split: Split) -> Scores:
     from sklearn.metrics import f1_score
 
     train, test = map(torch.tensor, split)
-    parts = test.split(max(1, _BLOCK_DISTANCES // len(train)))
-    nearest = [space.distances(part, train).topk(NEIGHBORS, largest=False)[1] for part in parts]
-    rows = train[torch.cat(nearest).cpu()].tolist()
+    rows = train[space.nearest(test, train, NEIGHBORS).cpu()].tolist()
     votes = (Counter(sorted(str(labels[row]) for row in some)) for some in rows)
     predicted = [vote.most_common(1)[0][0] for vote in votes]
     truth = [labels[row] for row in split.test]

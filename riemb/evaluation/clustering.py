@@ -12,18 +12,24 @@ from riemb.errors import InputError
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, Space, blocks
 from riemb.evaluation.splits import labelled_rows, summarize
-from riemb.evaluation.task import Scores
+from riemb.evaluation.task import SAMPLED, Scores
 from riemb.runs.settings import TaskSettings
 
 _SEEDS = 3
+# What k-means costs for each document, in comparisons.
+_FIXED_WORK, _CLUSTER_WORK = 3000, 100
 
 
 def score_k_means(documents: Documents, options: TaskSettings) -> Scores:
     """See `queries/means.py`."""
     rows, labels = _labelled(documents)
-    k = len(set(labels))
-    seeds = _seeds(documents, options)
-    return summarize([agreement(labels, documents.space.clusters(rows, k, seed)) for seed in seeds])
+    k, seeds = len(set(labels)), _seeds(documents, options)
+    some = documents.affordable(
+        list(range(len(rows))), len(seeds) * (_FIXED_WORK + k * _CLUSTER_WORK)
+    )
+    sampled = {SAMPLED: len(some)} if len(some) < len(rows) else {}
+    found = (documents.space.clusters(rows[some], k, seed) for seed in seeds)
+    return summarize([agreement([labels[at] for at in some], each) for each in found]) | sampled
 
 
 def score_spectral(documents: Documents, options: TaskSettings) -> Scores:

@@ -82,6 +82,7 @@ class DocumentTask(Task):
             Annotations(None, self._labels(model), model.document_splits),
             model.document_lengths.cpu().numpy(),
             model.settings.get("seed", 0),
+            request.budget,
         )
         yield "", self.score(documents, request.options)
         if held_out := for_validation(documents, request.options.validation):

@@ -7,12 +7,13 @@ signature is not the present one are dropped and made again.
 import hashlib
 import json
 import logging
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from riemb.errors import InputError, UserError
-from riemb.evaluation.task import Request, Scores
+from riemb.evaluation.task import SAMPLED, Request, Scores
 from riemb.evaluation.tasks import TASKS, find_task
 from riemb.model import Model
 from riemb.runs.folder import RunFolder
@@ -22,6 +23,9 @@ from riemb.text.bags import Bags
 from riemb.text.source import content_key
 
 logger = logging.getLogger(__name__)
+
+# The multiply-adds of a task that nobody asked for: about two seconds, or a third of the training.
+_LEAST_BUDGET, _BUDGET_PER_TOKEN = 1e11, 2000
 
 
 def check_tasks(options: TaskSettings, has_labelled_documents: bool) -> None:
@@ -60,7 +64,7 @@ def update_scores(
     """
     named = named_tasks(options)
     for name in named or [name for name, task in TASKS.items() if task.runs_unasked(model)]:
-        request = Request(name, options, data, file, texts)
+        request = Request(name, options, data, file, texts, math.inf if named else _budget(model))
         try:
             if _is_current(model, request, signatures):
                 continue
@@ -73,13 +77,22 @@ def update_scores(
             found = {}
         for key in _entries(model, name).keys() - found.keys():
             del model.metrics[key]
+        if any(SAMPLED in scores for scores in found.values()):
+            logger.info("%s is scored on a sample, to save time; task=%s scores all", name, name)
         model.metrics.update(found)
         signatures[name] = _signature(model, request) if found else ""
         yield name
 
 
+def _budget(model: Model) -> float:
+    """It goes by the tokens and not by the clock, so that the same run gets the same sample."""
+    return max(_LEAST_BUDGET, _BUDGET_PER_TOKEN * (model.log[-1]["tokens"] if model.log else 0))
+
+
 def _is_current(model: Model, request: Request, signatures: dict[str, str]) -> bool:
     entries = _entries(model, request.task)
+    if request.budget == math.inf and any(SAMPLED in scores for scores in entries.values()):
+        return False
     has_baselines = any(key.partition("/")[2] not in ("", "validation") for key in entries)
     lacks_baselines = request.options.baselines and find_task(request.task).has_baselines
     if not entries or (lacks_baselines and not has_baselines):

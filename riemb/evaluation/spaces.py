@@ -1,5 +1,6 @@
 """What the document tasks need from a representation, whether points or sparse vectors."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,16 +14,30 @@ from riemb.geometry import MatrixManifold, Similarity
 from riemb.geometry.similarity import frobenius_norm
 from riemb.nn import InvariantFeatures
 from riemb.queries.means import k_means
+from riemb.queries.nearest import top_scores
 from riemb.text.annotations import Annotations
 
 _BLOCK_ROWS = 512
+_BLOCK_DISTANCES = 1 << 22
+_LEAST_SAMPLE = 1000
+_PER_PAIR, _DECOMPOSITION = 200, 100_000
 
 
 class Space(ABC):
     """Documents that are named by `(n,)` tensors of rows. Pairwise results are `(n, m)`."""
 
+    @property
+    def comparison_cost(self) -> float:
+        """About how many multiply-adds' time it takes to compare two documents."""
+        return 100
+
     @abstractmethod
     def distances(self, a: Tensor, b: Tensor) -> Tensor: ...
+
+    def nearest(self, a: Tensor, b: Tensor, k: int) -> Tensor:
+        """For each of a, the places in b of its k nearest."""
+        parts = a.split(max(1, _BLOCK_DISTANCES // len(b)))
+        return torch.cat([self.distances(part, b).topk(k, largest=False)[1] for part in parts])
 
     @abstractmethod
     def kernel(self, a: Tensor, b: Tensor, kind: str) -> Tensor: ...
@@ -47,6 +62,14 @@ class Documents(NamedTuple):
     annotations: Annotations
     lengths: np.ndarray
     seed: int
+    budget: float = math.inf
+
+    def affordable(self, rows: list[int], comparisons_each: float) -> list[int]:
+        """The rows, or as large a seeded sample as the budget allows."""
+        count = max(_LEAST_SAMPLE, self.budget / (comparisons_each * self.space.comparison_cost))
+        if count >= len(rows):
+            return rows
+        return sorted(np.random.default_rng(self.seed).choice(rows, int(count), False).tolist())
 
 
 def blocks(rows: Tensor) -> tuple[Tensor, ...]:
@@ -61,6 +84,18 @@ class PointSpace(Space):
 
     def distances(self, a: Tensor, b: Tensor) -> Tensor:
         return self._pairwise(self.similarity.pairwise_distance, a, b)
+
+    @property
+    def comparison_cost(self) -> float:
+        _, dim, rank = self.points.shape
+        decomposing = _DECOMPOSITION * (self.similarity.sums_singular_values and rank > 1)
+        return (dim * rank**2 + _PER_PAIR + decomposing) / (50 if self.points.is_cuda else 1)
+
+    def nearest(self, a: Tensor, b: Tensor, k: int) -> Tensor:
+        def nearness(some: Tensor, block: Tensor) -> Tensor:
+            return self.similarity.pairwise_distance(some, block).neg_()
+
+        return top_scores(nearness, self.points[a], self.points[b], k)[1]
 
     def kernel(self, a: Tensor, b: Tensor, kind: str) -> Tensor:
         if kind == "own" or (kind == "auto" and not self.manifold.is_subspace):

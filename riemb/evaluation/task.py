@@ -1,6 +1,7 @@
 """What every task is: what it needs, whether it runs unasked, and its scores."""
 
 import logging
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from riemb.text.bags import Bags
 logger = logging.getLogger(__name__)
 
 Scores = dict[str, float]
+SAMPLED = "sampled"  # among the scores of a sample: its number of documents
 VALIDATION_NAMES = ("validation", "valid", "val", "dev")
 
 
@@ -23,6 +25,7 @@ class Request(NamedTuple):
     data: str | None = None  # one of the task's data sets
     file: Path | None = None  # or a file of the user's
     texts: Bags | None = None  # the model's documents, if they are at hand
+    budget: float = math.inf  # multiply-adds; a task that would need more scores a sample
 
 
 class Task(ABC):

@@ -14,7 +14,8 @@ from riemb.geometry.grassmann import Grassmann
 from riemb.geometry.groups import SPD, Euclidean, Rotation
 from riemb.geometry.long_matrix import LongMatrix
 from riemb.geometry.manifold import MatrixManifold
-from riemb.geometry.poincare import PoincareBall, PoincareDiscs
+from riemb.geometry.poincare import PoincareBall
+from riemb.geometry.poincare_discs import PoincareDiscs
 from riemb.geometry.sense_columns import SenseColumns
 from riemb.geometry.similarity import Similarity
 from riemb.geometry.spectahedron import Frobenius, Spectahedron

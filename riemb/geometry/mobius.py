@@ -42,7 +42,7 @@ def log_height(x: Tensor, top: Tensor, bottom: Tensor) -> Tensor:
 
 def distance_from(ab: Tensor, aa: Tensor, bb: Tensor) -> Tensor:
     """The distance of two points, from their dot products."""
-    rise = (2 * (aa + bb - 2 * ab) / ((1 - aa) * (1 - bb))).clamp_min(1e-12)
+    rise = (2 * (aa + bb - 2 * ab) / ((1 - aa) * (1 - bb)).clamp_min(1e-7)).clamp_min(1e-12)
     return torch.log1p(rise + (rise * (rise + 2)).sqrt())
 
 

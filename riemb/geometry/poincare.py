@@ -1,11 +1,10 @@
-"""Poincaré's ball, and a product of his discs, each with a bias below the coordinates."""
+"""Poincaré's ball, with a bias below the coordinates."""
 
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from riemb.errors import InputError
 from riemb.geometry import hyperbolic, mobius
 from riemb.geometry.flat import Flat, within
 
@@ -70,18 +69,3 @@ class PoincareBall(Flat):
     def _scales(self, x: Tensor) -> Tensor:
         balls = self._balls(x)
         return self._joined(mobius.stretch(balls).expand_as(balls), torch.ones_like(x))
-
-
-class PoincareDiscs(PoincareBall):
-    name = "poincare_discs"
-    similarities = (hyperbolic.DiscsSquaredDistance, hyperbolic.DiscsCoshSquared)
-    keeps_axes = True
-    _fused_step = None  # type: ignore[assignment]
-
-    def __init__(self, dim: int, rank: int = 1) -> None:
-        if dim % 2 == 0:
-            raise InputError("a disc has two coordinates, so the dimension must be even")
-        super().__init__(dim, rank)
-
-    def _cut(self, coordinates: Tensor) -> Tensor:
-        return coordinates.unflatten(-1, (-1, 2))

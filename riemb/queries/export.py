@@ -27,6 +27,8 @@ _GRAM_FUNCTIONS = {"bures": "the sum of the singular values of AᵀB"}
 
 
 class Export(NamedTuple):
+    """What `export` wrote, and how its vectors are to be compared."""
+
     paths: list[Path]
     count: int  # type: ignore[assignment]
     form: str  # what the vectors are, and how to compare them
@@ -131,7 +133,8 @@ def _senses(model: Model, order: list[int]) -> tuple[list[str], Tensor, str]:
         return [f"{words[order[at]]}#{k + 1}" for at, k in held], columns.mT[weights > 0], form
     if not manifold.is_covariance:
         raise InputError(
-            f"points of the {manifold.name} manifold have no senses; use model=spectahedron or senses"
+            f"points of the {manifold.name} manifold have no senses; use model=spectahedron "
+            "or senses"
         )
     vectors = torch.cat(
         [decompose(block)[1].mT for block in model.words.points[order].cpu().split(1 << 14)]

@@ -35,6 +35,8 @@ _MARKED = re.compile(r"(.*?)<b>(.*?)</b>(.*)", re.DOTALL)
 
 @dataclass(frozen=True, eq=False)
 class InducedSense:
+    """A group of a word's uses whose contexts share a direction."""
+
     share: float  # of the word's uses
     vector: Tensor  # (d,), of unit length, signed toward its contexts' words
     neighbors: list[tuple[str, float]]

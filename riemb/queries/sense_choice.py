@@ -69,7 +69,7 @@ class ContextVectors(Contexts):
     def whitening(self) -> Tensor:
         centred = self.table - self._mean
         covariance = (centred * self.shares[:, None]).T @ centred
-        return whitener(covariance * (len(covariance) / covariance.trace()), 1.0)
+        return whitener(covariance, 1.0)
 
     def sums(self, uses: Uses) -> Tensor:
         return context_sums(self.table, self._mean, uses.near)

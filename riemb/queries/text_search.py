@@ -63,7 +63,7 @@ def score_queries(model: Model, queries: Sequence[Tokens], method: str) -> Itera
     for start in range(0, len(queries), size):
         some = queries[start : start + size]
         bags = Bags.of_tokens(some, find)
-        scores = _by_fit(run, bags) if method == "fit" else _by_words(run, bags)
+        scores = _by_fit(run, model._embed(bags)) if method == "fit" else _by_words(run, bags)
         scores[torch.from_numpy(bags.lengths == 0).to(table.device)] = -torch.inf
         scores.masked_fill_(run.document_lengths == 0, -torch.inf)
         for query, own in zip(some, scores, strict=True):
@@ -94,11 +94,8 @@ def read_queries(model: Model, texts: Iterable[str | Tokens]) -> list[Tokens]:
     return queries
 
 
-def _by_fit(run: Run, queries: Bags) -> Tensor:
-    from riemb.runs.embedding import embed
-
+def _by_fit(run: Run, points: Tensor) -> Tensor:
     table, similarity = run.tables["documents"], run.geometry.of_documents
-    points = embed(run, queries, None, None).to(table)
     return _in_blocks(lambda block: similarity.pairwise_query(points, block), points, table)
 
 

@@ -7,27 +7,36 @@ from riemb.engines.problem import Execution
 from riemb.runs.indexing import densities_of
 from riemb.runs.resolution import recipe_of
 from riemb.runs.run_files import Run
-from riemb.runs.settings import check, from_stored
-from riemb.sampling.windows import expected_centres
+from riemb.runs.settings import TrainSettings, check, from_stored
+from riemb.sampling.windows import Odds, expected_centres
 from riemb.text.bags import Bags
 from riemb.training.inference import fit_documents
 
 
-def embed(run: Run, texts: Bags, epochs: int | None, threads: int | None) -> Tensor:
-    """`(n, d, r2)` points: the texts' densities, or else fitted with the run's own settings."""
-    settings = from_stored(run.settings)
-    train, counts = settings.train, run.vocabulary.counts
-    train.epochs = train.epochs if epochs is None else epochs
-    train.threads = allowed_cpus() if threads is None else threads
-    check(train)
-    if run.collection is not None:
-        return densities_of(run, texts, train.threads)
-    # The batch is as large as it was in training, so that a step means the same.
-    centres = expected_centres(counts, train.subsample)
-    execution = Execution.sized(
-        run.tables["words"].device, train.threads, train.batch_size, centres
-    )
-    recipe = recipe_of(settings, run.geometry, run.objective)
-    return fit_documents(
-        texts, run.tables, counts, recipe, execution, train.epochs or 1, settings.seed
-    )
+class Embedder:
+    """Holds what takes a pass over the vocabulary, or a trace. The points are read at each call."""
+
+    def __init__(self, run: Run) -> None:
+        self.made_for = repr(run.settings)
+        self._settings, self._cpus = from_stored(run.settings), allowed_cpus()
+        if run.collection is None:
+            counts, subsample = run.vocabulary.counts, self._settings.train.subsample
+            self._odds, self._centres = (
+                Odds.of(counts, subsample),
+                expected_centres(counts, subsample),
+            )
+            self._recipe = recipe_of(
+                self._settings, run.geometry, run.objective
+            ).with_frozen_words()
+
+    def __call__(self, run: Run, texts: Bags, epochs: int | None, threads: int | None) -> Tensor:
+        """`(n, d, r2)` points: the texts' densities, or else fitted with the run's own settings."""
+        check(TrainSettings(epochs=epochs, threads=threads))
+        train, threads = self._settings.train, threads or self._cpus
+        if run.collection is not None:
+            return densities_of(run, texts, threads)
+        # The batch is as large as it was in training, so that a step means the same.
+        device = run.tables["words"].device
+        execution = Execution.sized(device, threads, train.batch_size, self._centres)
+        epochs, seed = epochs or train.epochs or 1, self._settings.seed
+        return fit_documents(texts, run.tables, self._odds, self._recipe, execution, epochs, seed)

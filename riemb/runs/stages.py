@@ -11,7 +11,7 @@ from riemb.engines.problem import Problem
 from riemb.recipes.recipe import Cooccurrences
 from riemb.runs.plan import Plan, Stage
 from riemb.sampling.pairs import PairSampler
-from riemb.sampling.windows import Draws, Sampler
+from riemb.sampling.windows import Chunk, Draws, Sampler
 from riemb.text.subwords import piece_table
 from riemb.training.memory import Sizes, check_memory
 from riemb.training.processes import Processes
@@ -57,9 +57,11 @@ def set_up(
         resident=resident,
         compiled=engine.lock_free,
     )
-    return engine, SenseSampler(
-        sampler, engine.problem, engine.lock_free
-    ) if recipe.senses else sampler
+    if engine.lock_free:  # compile now, so that the time does not count as training
+        sampler.draw(Chunk(0, torch.arange(0), 0))
+    if not recipe.senses:
+        return engine, sampler
+    return engine, SenseSampler(sampler, engine.problem, engine.lock_free)
 
 
 def _problem(plan: Plan, stage: Stage, rows: dict[str, int], signed: dict[str, Tensor]) -> Problem:

@@ -66,6 +66,18 @@ class Draws(Protocol):
     def draw(self, chunk: Chunk) -> Batch: ...
 
 
+class Odds(NamedTuple):
+    """What the sampler knows of each word."""
+
+    survival: Tensor  # its chance to survive subsampling, times UNIT
+    noise: Tensor  # its entry in the negatives' alias table
+
+    @classmethod
+    def of(cls, counts: np.ndarray, subsample: float) -> "Odds":
+        survival = (survival_probability(counts, subsample) * UNIT).astype(np.int64)
+        return cls(torch.from_numpy(survival), _alias_table(counts**_NOISE_POWER))
+
+
 class Sampler:
     """`resident` keeps the corpus on the device; else each chunk's tokens are sent there.
 
@@ -76,7 +88,7 @@ class Sampler:
     def __init__(
         self,
         texts: Bags,
-        counts: np.ndarray,
+        counts: np.ndarray | Odds,
         windows: Windows,
         seed: int,
         device: torch.device,
@@ -93,12 +105,9 @@ class Sampler:
         self._keys = None if keys is None else keys.to(device)
         self._offsets = torch.from_numpy(texts.offsets)
         self._bounds = _split_documents(texts.offsets)
-        survival = survival_probability(counts, windows.subsample)
-        self._survival = torch.from_numpy((survival * UNIT).astype(np.int64)).to(device)
-        self._noise = _alias_table((counts**_NOISE_POWER).tobytes()).to(device)
+        odds = counts if isinstance(counts, Odds) else Odds.of(counts, windows.subsample)
+        self._survival, self._noise = (part.to(device) for part in odds)
         self._compiled = compiled
-        if compiled:  # now, so that the time does not count as training
-            self.draw(Chunk(0, torch.arange(0), 0))
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         """The epoch's segments in up to `pieces` even chunks, without its first `skip` tokens."""
@@ -156,6 +165,17 @@ class Sampler:
             negatives=self._negatives(bits),
         )
 
+    def draw_epochs(self, epochs: int) -> tuple[Batch, Tensor]:
+        """All of so many epochs in order, by the compiled draws; and the epoch of each token."""
+        count, numbers = len(self._offsets), torch.arange(epochs)[:, None]
+        segments = self._describe(torch.arange(len(self._bounds) - 1))
+        keys = segments[0] if self._keys is None else self._keys[segments[0]]
+        keys = mix(keys * GOLDEN + _epoch_keys(self._seed, numbers)).flatten()
+        repeated = segments.repeat(1, epochs)
+        repeated[0] = (segments[0] + count * numbers).flatten()
+        batch = self._draw_compiled(repeated, keys, epochs * self.tokens)
+        return batch._replace(documents=batch.documents % count), batch.documents // count
+
     def _draw_compiled(self, segments: Tensor, keys: Tensor, tokens: int) -> Batch:
         from riemb.sampling.compiled_windows import draw_negatives, keep
 
@@ -194,7 +214,11 @@ class Sampler:
 
 @lru_cache(maxsize=1024)
 def _epoch_key(seed: int, epoch: int) -> int:
-    return int(mix(mix(torch.tensor(seed) + GOLDEN) + epoch))
+    return int(_epoch_keys(seed, torch.tensor(epoch)))
+
+
+def _epoch_keys(seed: int, epochs: Tensor) -> Tensor:
+    return mix(mix(torch.tensor(seed) + GOLDEN) + epochs)
 
 
 def survival_probability(counts: np.ndarray, subsample: float) -> np.ndarray:
@@ -222,10 +246,8 @@ def _split_documents(offsets: np.ndarray) -> Tensor:
     return torch.from_numpy(bounds)
 
 
-@lru_cache(maxsize=1)  # each call of `Model.embed` makes a sampler for the same words
-def _alias_table(doubles: bytes) -> Tensor:
+def _alias_table(weights: np.ndarray) -> Tensor:
     """Walker's alias table; an entry is the threshold for its own word · 2³¹ + the alias."""
-    weights = np.frombuffer(doubles)
     share = (weights * (len(weights) / weights.sum())).tolist()
     alias = list(range(len(share)))
     small = [word for word, value in enumerate(share) if value < 1]

@@ -6,17 +6,19 @@ so on the CPU a text gets the same point whatever else is fitted with it.
 
 import hashlib
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from riemb.engines.choice import choose_engine
+from riemb.engines.engine import Engine
 from riemb.engines.problem import Execution, Problem
 from riemb.geometry import ManifoldEmbedding, MatrixManifold
 from riemb.recipes.recipe import Recipe, Windows
 from riemb.sampling.keyed import keyed_noise
-from riemb.sampling.windows import Sampler
+from riemb.sampling.windows import Batch, Odds, Sampler
 from riemb.text.bags import Bags
 from riemb.training.loop import falling_rate, finish
 from riemb.training.workers import Workers
@@ -24,59 +26,84 @@ from riemb.training.workers import Workers
 # Against words that stand still, a lower rate than training's leaves less noise in a unit vector.
 # A subspace needs the whole rate to get away from its random start.
 _SPHERE_RATE_SHARE = 0.25
+_FEW_TOKENS = 1 << 15  # over all epochs
 
 
 def fit_documents(
     texts: Bags,
     points: dict[str, Tensor],
-    counts: np.ndarray,
+    odds: Odds,
     recipe: Recipe,
     execution: Execution,
     epochs: int,
     seed: int,
 ) -> Tensor:
     """`(n, d, r2)` points; zeros for a text with no known word. `points` has the word tables."""
-    recipe, device = recipe.with_frozen_words(), execution.device
-    manifold = recipe.manifold(recipe.partners[-1])
+    manifold, device = recipe.manifold(recipe.partners[-1]), execution.device
     if len(texts.tokens) == 0:
         return torch.zeros(len(texts.lengths), manifold.dim, manifold.rank, device=device)
     keys = torch.tensor([_key(texts.tokens[a:b]) for a, b in pairwise(texts.offsets.tolist())])
     documents = _starting_points(manifold, keys + seed).to(device)
-    # The kernels take float32; a table that is so already is not copied.
-    tables = {
-        t.name: documents if t.learns else ManifoldEmbedding(t.manifold, points[t.name].float())
-        for t in recipe.tables
-    }
     choice = choose_engine("auto", recipe, device)
     if execution.on_card:
         choice.warn()
-    engine = choice.engine(Problem(recipe, tables, execution))
     assert isinstance(recipe.sampling, Windows)
-    sampler = Sampler(texts, counts, recipe.sampling, seed, device, keys=keys)
+    compiled = choice.engine.lock_free
+    sampler = Sampler(texts, odds, recipe.sampling, seed, device, keys=keys, compiled=compiled)
     is_unit_vector = manifold.has_vectors and manifold.fused_step == "unit_norm"
     first_rate = recipe.step.rate * (_SPHERE_RATE_SHARE if is_unit_vector else 1)
+    rates = [falling_rate(first_rate, (epoch + 0.5) / epochs) for epoch in range(epochs)]
 
-    def fit(first: int, last: int) -> None:
-        for epoch in range(epochs):
-            batch = sampler.draw(sampler.whole_documents(epoch, first, last))
-            if not (
-                recipe.joint or recipe.pooled
-            ):  # the window then has no bearing on the document
-                batch.before.zero_()
-                batch.after.zero_()
-            rate = falling_rate(first_rate, (epoch + 0.5) / epochs)
-            engine.train(batch, rate, rate)
+    def engine_for(rows: Tensor | slice) -> Any:
+        # The kernels take float32; a table that is so already is not copied.
+        tables = {
+            t.name: documents
+            if t.learns
+            else ManifoldEmbedding(t.manifold, points[t.name][rows].float())
+            for t in recipe.tables
+        }
+        return choice.engine(Problem(recipe, tables, execution))
 
-    # A batched engine's steps depend on the batch, so on the CPU it takes one text at a time.
-    size = engine.chunk_tokens if engine.lock_free or device.type != "cpu" else 1
-    marks = np.searchsorted(texts.offsets, np.arange(0, len(texts.tokens) + size, size))
-    with Workers(engine, lambda _: None) as workers:
-        for first, last in pairwise(np.unique(marks.clip(max=len(keys))).tolist()):
-            workers.submit(fit, first, last)
-        workers.wait()
+    if compiled and epochs * len(texts.tokens) <= _FEW_TOKENS:
+        # One call, over only the rows that it meets, so that the vocabulary's size does not matter.
+        batch, numbers = sampler.draw_epochs(epochs)
+        rows, places = torch.cat([batch.tokens[:, None], batch.negatives], 1).unique(
+            return_inverse=True
+        )
+        engine, batch = (
+            engine_for(rows),
+            batch._replace(tokens=places[:, 0], negatives=places[:, 1:]),
+        )
+        engine.train_at(_needed(batch, recipe), np.array(rates)[numbers.numpy()])
+    else:
+        engine = engine_for(slice(None))
+        _fit_in_parts(engine, sampler, texts, rates)
     finish(engine)
     empty = torch.from_numpy(texts.lengths == 0).to(device)
     return documents.points.masked_fill(empty[:, None, None], 0)
+
+
+def _fit_in_parts(engine: Engine, sampler: Sampler, texts: Bags, rates: list[float]) -> None:
+    def fit(first: int, last: int) -> None:
+        for epoch, rate in enumerate(rates):
+            batch = sampler.draw(sampler.whole_documents(epoch, first, last))
+            engine.train(_needed(batch, engine.problem.recipe), rate, rate)
+
+    # A batched engine's steps depend on the batch, so on the CPU it takes one text at a time.
+    size = engine.chunk_tokens if engine.lock_free or engine.problem.execution.on_card else 1
+    marks = np.searchsorted(texts.offsets, np.arange(0, len(texts.tokens) + size, size))
+    with Workers(engine, lambda _: None) as workers:
+        for first, last in pairwise(np.unique(marks.clip(max=len(texts.lengths))).tolist()):
+            workers.submit(fit, first, last)
+        workers.wait()
+
+
+def _needed(batch: Batch, recipe: Recipe) -> Batch:
+    """Without the windows, if they have no bearing on the document."""
+    if not (recipe.joint or recipe.pooled):
+        batch.before.zero_()
+        batch.after.zero_()
+    return batch
 
 
 def _key(tokens: np.ndarray) -> int:

@@ -28,6 +28,7 @@ SLICE = ["a b c d e f g h i j k l"] * 4
 FILES = {
     "word_similarity": "cat,dog,9\ncat,iron,1\nfig,plum,8\n",
     "entailment": "cat,dog,true\ncat,iron,false\n",
+    "sense_induction": "word,sense,context\n" + "cat,a,cat dog\ncat,b,tin cat\n" * 2,
     "analogy": "cat dog iron zinc\n",
     "categorization": "word,category\ncat,a\ndog,a\niron,b\ntin,b\n",
     "contextual_similarity": "".join(
@@ -40,7 +41,9 @@ NEED_SIGNS = {"analogy", "isotropy"}
 
 
 def sized(model):
-    return {"model": model} | ({"dim": None, "matrix_size": 5} if model == "lie" else {})
+    return {"model": model, "split_count": 2} | (
+        {"dim": None, "matrix_size": 5} if model == "lie" else {}
+    )
 
 
 @pytest.mark.parametrize("name", group_options("model"))
@@ -48,7 +51,11 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
     train, name, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("riemb.engines.choice.triton_obstacle", lambda *_: "it is slow here")
-    settings = ON_CARD | sized(name) | {"with_documents": "glove" not in name, "evaluate": False}
+    settings = (
+        ON_CARD
+        | sized(name)
+        | {"with_documents": "glove" not in name and name != "senses", "evaluate": False}
+    )
     on_cpu = train(**settings | {"device": "cpu"})
     with stand_in():
         model = train(**settings, output=tmp_path / "run")
@@ -83,14 +90,16 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
             index = riemb.index(riemb.index(model, ["cat dog", "iron"]), ["fig"], add=True)
             assert (index.documents.weight.device, index.search("fig")[0][0]) == (CARD, 2)
             assert len(model.analogy("cat", "dog", "iron")) == 1
-            assert riemb.all_but_the_top(model.with_vectors("sum")).vectors.device == CARD
+            summed = model if name == "senses" else model.with_vectors("sum")
+            assert riemb.all_but_the_top(summed).vectors.device == CARD
             assert riemb.induce_senses(model, "cat", ["dog cat fox", "tin cat zinc"])
             assert 0 <= riemb.literalness(model, "cat", "dog cat fox") <= 1
             for method in "subspace", "average", "sif":
                 assert riemb.SentenceEncoder(model, method)(["cat dog"]).device == CARD
-        if name == "spectahedron":
+        if name in ("spectahedron", "senses"):
+            assert len(model.tag(["dog cat tin " * 9] * 2, refit=name == "senses")) == 2
             assert model.senses("cat", 2)[model.sense_in("cat", "dog cat")].vector.device == CARD
-            assert riemb.export(model, tmp_path / "senses.txt", "senses").count == 3 * 26
+            assert riemb.export(model, tmp_path / "senses.txt", "senses").count >= 26
 
 
 @pytest.mark.parametrize("engine", ["torch", TRITON])

@@ -22,6 +22,7 @@ from riemb.engines.numba_engine.simd.lanes import total
 from riemb.engines.numba_engine.simd.matrices import lane_of, local_floats, local_lanes, row_of
 from riemb.engines.probe import condition, draw_batch
 from riemb.engines.torch_engine import TorchEngine
+from riemb.geometry.spectahedron import small_singular_sum
 from riemb.sampling.windows import Batch
 
 # Fourteen words, so that some windows repeat words and some need two groups of lanes.
@@ -212,7 +213,7 @@ def test_products_are_numpys_at_either_register_width_on_this_cpu(registers, mon
     assert_close(b, expected, atol=1e-4, rtol=1e-5)
 
 
-def test_a_second_start_loads_the_kernel_from_disk_on_a_generic_cpu(tmp_path):
+def test_a_second_start_loads_the_kernel_from_disk_and_a_damaged_cache_stops_no_run(tmp_path):
     program = (
         "import riemb; riemb.train(['a b c d'] * 9, dim=9, epochs=1, engine='numba', subsample=0)"
     )
@@ -221,12 +222,28 @@ def test_a_second_start_loads_the_kernel_from_disk_on_a_generic_cpu(tmp_path):
         "NUMBA_DEBUG_CACHE": "1",
         "NUMBA_CPU_NAME": "generic",
     }
-    first, second = (
-        subprocess.check_output(
-            [sys.executable, "-c", program], env=os.environ | settings, text=True
-        )
-        for _ in range(2)
-    )
-    assert "data saved" in first
-    assert "data loaded" in second
-    assert "data saved" not in second
+
+    def start():
+        command, variables = [sys.executable, "-c", program], os.environ | settings
+        return subprocess.check_output(command, env=variables, text=True)
+
+    assert "data saved" in start()
+    second = start()
+    assert ("data loaded" in second, "data saved" in second) == (True, False)
+
+    # One function's index is cut short, another's code is garbage, and a third cannot be written.
+    indexes = sorted(tmp_path.rglob("*.nbi"))
+    indexes[0].write_bytes(indexes[0].read_bytes()[:40])
+    indexes[1].with_suffix(".1.nbc").write_bytes(b"garbage")
+    indexes[2].unlink()
+    indexes[2].mkdir()
+    assert "data saved" in start()
+
+
+@pytest.mark.parametrize("values", [(1, 1, 1), (1, 0.5, 0.2), (1, 0.01, 0.01), (1e-4, 1e-4, 1e-5)])
+def test_the_closed_form_of_bures_is_the_decompositions(values):
+    left, right = torch.linalg.qr(torch.randn(2, 100, 3, 3))[0]
+    grams = (left * torch.tensor(values) @ right).requires_grad_()
+    sums = small_singular_sum(grams)
+    assert_close(sums, torch.full_like(sums, sum(values)), atol=0, rtol=2e-6)
+    assert_close(torch.autograd.grad(sums.sum(), grams)[0], left @ right, atol=1e-4, rtol=0)

@@ -174,3 +174,15 @@ def test_sts_scores_an_encoder_on_a_users_file(train, sts_folder, tmp_path, layo
         riemb.evaluate(model, "sts", "sts_benchmark", encoder="average")["sts_benchmark/test"]
         == scores
     )
+
+
+def test_an_unasked_score_may_be_sampled_and_is_not_reused_when_asked_for(
+    train, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("riemb.evaluation.scoring._budget", lambda _: 1.0)
+    monkeypatch.setattr("riemb.evaluation.spaces._LEAST_SAMPLE", 10)
+    unasked = train(output=tmp_path).metrics
+    assert [unasked[task]["sampled"] for task in ("classification", "clustering")] == [10, 10]
+    asked = train(output=tmp_path, task="classification").metrics
+    assert ("sampled" in asked["classification"], "sampled" in asked["clustering"]) == (False, True)
+    assert "sampled" not in train(output=tmp_path).metrics["classification"]

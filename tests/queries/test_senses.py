@@ -32,9 +32,10 @@ def test_senses_are_the_eigenvectors_with_their_nearest_senses(model):
 
 def test_a_sentence_picks_its_sense(model):
     assert model.sense_in("bank", "The bank has money") == 0
-    assert model.sense_in("bank", "On the river bank") == 1
+    # "river" has more of y than of z, but z is the rarer in the corpus, and so tells more.
+    assert model.sense_in("bank", "On the river bank") == 2
     assert model.sense_in("bank", "no known word") == 0
-    assert model.sense_in("bank", "bank " + "money " * 5 + "river " * 30 + "<b>bank</b>") == 1
+    assert model.sense_in("bank", "bank " + "money " * 5 + "river " * 30 + "<b>bank</b>") == 2
 
 
 def test_covariance_and_wasserstein_distance_by_hand(model):
@@ -51,7 +52,7 @@ def test_the_command_prints_a_column_for_each_sense(cli, model):
         "sense 1 (0.70)  sense 2 (0.25)  sense 3 (0.05)",
         "money 1.00      river 1.00      river 1.00",
         "",
-        "In this text, 'bank' has sense 2.",
+        "In this text, 'bank' has sense 3.",
     ]
     assert "near spellings: bank" in cli("senses", "checkpoint=run", "word=bnak")[2]
 

@@ -37,7 +37,7 @@ LATER_CASES = [
     {"model": "pv_dm", "dim": 19, "optimizer": "adagrad", "lr": 0.05},
     {"model": "glove", "dim": 100},
     {"model": "poincare_glove", "dim": 15, "max_gradient_norm": 0.5},
-    {"model": "poincare_glove", "dim": 16, "similarity": "cosh_squared", "optimizer": "sgd"},
+    {"model": "poincare_glove", "dim": 16, "similarity": "squared_distance", "optimizer": "sgd"},
     {"model": "gaussian", "dim": 100},
     {"model": "gaussian", "dim": 15, "similarity": "expected_likelihood", "optimizer": "adam"}
     | {"with_documents": True},

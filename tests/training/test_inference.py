@@ -84,3 +84,14 @@ def test_an_embedded_review_is_nearest_to_its_own_trained_point():
     points = model.embed([d.text for d in documents[:200]])
     nearest = model.geometry.similarity.pairwise_query(points, model.documents.points).argmax(1)
     assert (nearest == torch.arange(200)).float().mean() > 0.95
+
+
+@pytest.mark.parametrize("name", ["jose", "long_matrix", "pv_dm"])
+def test_a_few_texts_in_one_call_get_the_points_that_many_calls_give(train, name, monkeypatch):
+    model, texts = train(model=name, subsample=0.01), ["iron zinc tin " * 5, "", "cat dog"]
+    at_once = model.embed(texts)
+    monkeypatch.setattr("riemb.training.inference._FEW_TOKENS", 0)
+    assert torch.equal(at_once, model.embed(texts))
+    model.words.points.neg_()
+    model.contexts.points.neg_()
+    assert not torch.allclose(at_once, model.embed(texts), atol=0.01)

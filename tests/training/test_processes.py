@@ -59,6 +59,16 @@ def test_two_processes_write_one_ordinary_run(torchrun, tmp_path):
     assert model.log[-1]["tokens"] == 20 * 90 * 30
 
 
+def test_two_processes_train_counts_senses_and_pooled_windows(torchrun, tmp_path):
+    models = ["model=glove,senses,cbow", "model.split_count=50", "train.epochs=12", "engine=torch"]
+    _, err = torchrun("-m", *models, "train.batch_size=300").communicate(timeout=300)
+    runs = list(tmp_path.rglob("model.json"))
+    assert len(runs) == 3, err
+    for run in runs:
+        log = riemb.load(run).log
+        assert log[-1]["loss"] < 0.9 * log[0]["loss"]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks in /proc")
 def test_a_killed_process_ends_the_job_and_the_same_command_resumes(torchrun, tmp_path):
     arguments = ["model=grassmann", "engine=torch", "train.epochs=40", "train.batch_size=400"]

@@ -27,7 +27,7 @@ class NumbaEngine(Engine):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         recipe, as_vectors = problem.recipe, trains_as_vectors(problem.recipe)
-        for name in recipe.learning * (not as_vectors):
+        for name in recipe.learning * (recipe.words_learn and not as_vectors):
             problem.tables[name].weight.data = _in_large_pages(problem.tables[name].weight.data)
         self._contracted = {
             name: _in_large_pages(long_matrices.contract(table.points))
@@ -63,14 +63,17 @@ class NumbaEngine(Engine):
         self.train(Batch(nothing, nothing, nothing, nothing, nothing.view(0, 1)), 0.0, 0.0)
 
     def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
-        count = len(batch.tokens)
+        rates = np.linspace(first_rate, last_rate, len(batch.tokens), endpoint=False)
+        return self.train_at(batch, rates)
+
+    def train_at(self, batch: Batch, rates: np.ndarray) -> Totals:
+        """With a rate for each centre word."""
         log_counts = torch.zeros(0, 0) if batch.log_counts is None else batch.log_counts
         parts = *batch[:4], batch.negatives.T, batch.window_rows.flatten(), log_counts.float()
         arrays = tuple(np.ascontiguousarray(part.numpy()) for part in parts)
-        rates = float(first_rate), (last_rate - first_rate) / max(count, 1)
         scratch = Scratch.allocate(self._shape, self.problem.recipe.sampling.reach)
         loss, active, terms = self._kernel(self._tables, arrays, rates, self._constants, scratch)
-        return Totals(loss, active, terms, count)
+        return Totals(loss, active, terms, len(rates))
 
     def state(self) -> dict[str, Tensor]:
         # A contracted table's moments have another shape, so they go by another name.

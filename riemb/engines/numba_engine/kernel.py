@@ -141,7 +141,7 @@ def build_kernel(shape: Specialization) -> Any:
     def kernel(
         tables: tuple[Table, Table, Table],
         batch: Any,
-        rates: tuple[float, float],
+        rates: np.ndarray,
         constants: Constants,
         scratch: Scratch,
     ) -> tuple[float, float, float]:
@@ -172,7 +172,7 @@ def build_kernel(shape: Specialization) -> Any:
         loss = active = terms = 0.0
         length = len(tokens)
         for at in range(length):
-            rate = rates[0] + rates[1] * at
+            rate = rates[at]
             soon, later = min(at + 2, length - 1), min(at + 3, length - 1)
             centre.find(centres, tokens[later])
             for k in range(count - 1):
@@ -205,7 +205,9 @@ def build_kernel(shape: Specialization) -> Any:
             if pooled:
                 share = np.float32(1 / max(pairs, 1))
                 partners = pairs = min(pairs, 1)
-                blend(mean, share * with_documents, document, 0, document)
+                clear(mean)
+                if with_documents:
+                    blend(mean, share, document, 0, document)
                 for slot in range(count, count + distinct):
                     row = word.again(contexts, words[slot], store, slot)
                     blend(mean, 1, mean, share * repeats[slot - count], row)
