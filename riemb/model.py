@@ -13,12 +13,7 @@ from torch import Tensor, nn
 
 from riemb.devices import find_device
 from riemb.errors import InputError
-from riemb.geometry import (
-    Bures,
-    ManifoldEmbedding,
-    MatrixManifold,
-    Similarity,
-)
+from riemb.geometry import Bures, ManifoldEmbedding, MatrixManifold, Similarity
 from riemb.io.vector_files import read_vectors
 from riemb.queries.analogy import solve_analogies
 from riemb.queries.combination import centred_sum
@@ -322,7 +317,7 @@ class Model(nn.Module):
     def _present_checksum(self) -> int:
         checksum = 0
         for weight in self.parameters():
-            for block in weight.detach().split(max(1, (1 << 22) // weight.shape[1])):
+            for block in weight.detach().flatten().split(1 << 22):
                 checksum = zlib.crc32(block.float().cpu().contiguous().numpy().data, checksum)
         return checksum
 

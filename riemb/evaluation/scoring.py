@@ -74,6 +74,8 @@ def update_scores(
                 message = f"the model is trained, but {name} cannot be scored: {reason}"
                 raise InputError(message) from None
             logger.warning("%s is not scored: %s", name, reason)
+            if not _entries(model, name):
+                continue
             found = {}
         for key in _entries(model, name).keys() - found.keys():
             del model.metrics[key]

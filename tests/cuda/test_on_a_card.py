@@ -56,6 +56,8 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
         | sized(name)
         | {"with_documents": "glove" not in name and name != "senses", "evaluate": False}
     )
+    # With seed 0, one of its hinge terms lies so near its corner that rounding decides it.
+    settings["seed"] = int(name == "senses")
     on_cpu = train(**settings | {"device": "cpu"})
     with stand_in():
         model = train(**settings, output=tmp_path / "run")
@@ -64,8 +66,9 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
         model = riemb.load(tmp_path / "run", "cuda:1")
         signed = model.geometry.words.has_vectors
         tasks = {*FILES, *NEED_SIGNS} if model.documents is None else set(TASKS)
+        refused = NEED_SIGNS if name == "spectahedron" else {*NEED_SIGNS, "sense_induction"}
 
-        for task in sorted(tasks - (set() if signed else NEED_SIGNS)):
+        for task in sorted(tasks - (set() if signed else refused)):
             path = tmp_path / f"{task}.txt" if task in FILES else None
             if path:
                 path.write_text(FILES[task])

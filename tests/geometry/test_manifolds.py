@@ -22,7 +22,9 @@ pytestmark = pytest.mark.parametrize("manifold", CASES)
 
 
 def point(manifold, count=5):
-    return manifold.random(count, manifold.dim * manifold.rank, dtype=torch.float64).detach()
+    x = manifold.random(count, manifold.dim * manifold.rank, dtype=torch.float64).detach()
+    # Its variances may start at their bound, where no geodesic goes on.
+    return x / 10 if manifold.name == "diagonal_gaussian" else x
 
 
 def tangent(manifold, x, length=0.5):

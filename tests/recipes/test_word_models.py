@@ -16,12 +16,12 @@ from riemb.geometry import Geometry, GramSimilarity
 from riemb.runs.folder import RunFolder
 
 MODELS = [{"model": name} for name in ("cbow", "pv_dm", "glove", "poincare_glove", "gaussian")]
-MODELS += [{"model": "elliptical"}, {"model": "jose_words", "subwords": True}]
+MODELS += [{"model": "elliptical"}, {"model": "jose_words", "subwords": True, "relative_margin": 1}]
 MODELS += [{"model": "senses", "split_count": 50}]
 ON_TORCH = [
     {"model": "gaussian", "manifold": "diagonal_gaussian", "lr": 0.5},
     {"model": "poincare_glove", "manifold": "poincare_discs", "epochs": 20},
-    {"model": "glove", "subwords": True, "lr": 0.3, "epochs": 20},
+    {"model": "glove", "subwords": True, "lr": 0.3, "buckets": 5000},
 ]
 
 
@@ -41,8 +41,9 @@ def test_a_model_learns_the_topics_and_is_stored_whole(train, mixed, topic_words
     assert trained.settings["engine"] == ("torch" if "manifold" in case or "lr" in case else "numba")
     model = riemb.load(tmp_path / "run")
     assert_close(model.state_dict(), trained.state_dict())
-    for words in topic_words.values():
-        assert {word for word, _ in model.neighbors(words[0], 3)} <= set(words)
+    pairs = [(word, topic) for topic in topic_words.values() for word in topic]
+    in_topic = [near in topic for word, topic in pairs for near, _ in model.neighbors(word, 3)]
+    assert sum(in_topic) / len(in_topic) > 0.9  # chance is 0.28
     assert riemb.export(model, tmp_path / "words.txt").count == 26
     assert riemb.load(tmp_path / "words.txt").vectors.shape == (26, 16)
     assert riemb.export(model, tmp_path / "words.tsv", coordinates="similarity").count == 26

@@ -97,7 +97,7 @@ def test_a_switch_that_died_half_way_is_finished_on_opening(train, tmp_path):
     (tmp_path / "run" / "model.json").unlink()
     (tmp_path / "run/.riemb-staging/log.jsonl").replace(tmp_path / "run/log.jsonl")
     assert torch.equal(riemb.load(tmp_path / "run").words.weight, new.words.weight)
-    assert set(contents(tmp_path / "run")) == set(files.FILES)
+    assert set(contents(tmp_path / "run")) == {*files.FILES, ".riemb-scores"}
 
 
 def test_a_folder_in_use_is_refused(train, tmp_path):
