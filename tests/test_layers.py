@@ -2,6 +2,8 @@
 
 import ast
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -114,3 +116,21 @@ def test_a_bug_keeps_its_traceback(cli, monkeypatch, bug):
 def test_a_class_that_moved_is_found_by_an_old_pickle(old):
     module, _, name = f"riemb.{old}".rpartition(".")
     assert pickle.loads(f"c{module}\n{name}\n.".encode()).__name__ == name
+
+
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [
+        ("neighbors checkpoint=run word=cat", "hydra numba scipy sklearn riemb.engines"),
+        ("train data.path=text.txt train.epochs=1 output=new", "scipy.optimize sklearn triton"),
+    ],
+)
+def test_a_command_imports_only_what_it_uses(train, command, unused, tmp_path):
+    train(output=tmp_path / "run", evaluate=False)
+    (tmp_path / "text.txt").write_text("cat dog fox\n" * 9)
+    program = "import sys, riemb.cli; riemb.cli.main(); print(*sys.modules)"
+    words = [sys.executable, "-c", program, *command.split()]
+    words += ["device=cpu"] * command.startswith("train")
+    loaded = subprocess.check_output(words, cwd=tmp_path, text=True).split()
+    assert "geoopt" in loaded
+    assert not set(loaded) & set(unused.split())

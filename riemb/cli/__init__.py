@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 
 from riemb import __version__
+from riemb.cli.startup import quick_imports
 from riemb.errors import UserError
 
 _COMMANDS = {
@@ -42,7 +43,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
     try:
-        import_module(f"riemb.cli.{command}").run(rest)
+        with quick_imports():
+            import_module(f"riemb.cli.{command}").run(rest)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has what it wants.

@@ -1,5 +1,6 @@
 """Runs the cells of a sweep so that one's failure spares the rest, and says how each ended."""
 
+import gc
 import hashlib
 import math
 import secrets
@@ -55,6 +56,7 @@ class Sweep:
             if reports:
                 cells.write_cell(self.folder, key, cell._replace(status=status, detail=detail))
 
+        gc.collect(1)  # the cell before may have left tables in cycles, and collections are rare
         report(cells.UNFINISHED)
         try:
             settings = to_settings(Settings, config)

@@ -16,7 +16,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -29,8 +28,8 @@ from riemb.cli.overrides import prepare, swept_keys
 from riemb.cli.printing import figures
 from riemb.cli.sweep import Sweep, Trained
 from riemb.errors import InputError
+from riemb.runs import composing
 from riemb.runs.configuration import (
-    CONFIG_FOLDER,
     GROUPS,
     group_options,
     settings_from_keywords,
@@ -48,7 +47,7 @@ def run(arguments: list[str]) -> None:
     with _hydra_command_line([*flags, *overrides]):
         sweep = Sweep(folder, swept_keys(overrides))
 
-        @hydra.main(str(CONFIG_FOLDER), "train", version_base="1.3")
+        @composing.main
         def job(config: DictConfig) -> float:
             return _job(config, sweep)
 

@@ -11,8 +11,7 @@ import geoopt
 import torch
 from torch import Tensor
 
-ADAM_BETAS = (0.9, 0.999)
-ADAM_EPSILON = 1e-8
+from riemb.engines.optimizer_state import ADAM_BETAS, ADAM_EPSILON, first_state
 
 
 class RowSGD(geoopt.optim.SparseRiemannianSGD):
@@ -78,17 +77,6 @@ class RowAdaGrad(RowSGD):
 
 
 OPTIMIZERS: dict[str, Any] = {"sgd": RowSGD, "adam": RowAdam, "adagrad": RowAdaGrad}
-_STATE = {"sgd": (), "adam": ("momentum", "square", "steps"), "adagrad": ("square",)}
-
-
-def first_state(optimizer: str, table: Tensor) -> dict[str, Tensor]:
-    """The optimizer's state for a `(rows, width)` table before its first step."""
-    makers = {
-        "momentum": lambda: torch.zeros_like(table),
-        "square": lambda: table.new_zeros(len(table)),
-        "steps": lambda: table.new_zeros(len(table), dtype=torch.int64),
-    }
-    return {name: makers[name]() for name in _STATE[optimizer]}
 
 
 class _Rows(NamedTuple):

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from riemb.engines.engine import BatchedEngine, Totals, falling_rates
 from riemb.engines.problem import Problem
-from riemb.engines.row_optimizers import OPTIMIZERS
 from riemb.recipes.pooling import mean_of, of_pieces, projected_mean
 from riemb.recipes.recipe import Role
 from riemb.sampling.windows import Batch
@@ -17,6 +16,8 @@ class TorchEngine(BatchedEngine):
     name = "torch"
 
     def __init__(self, problem: Problem) -> None:
+        from riemb.engines.row_optimizers import OPTIMIZERS  # geoopt's bring most of SciPy
+
         super().__init__(problem)
         recipe = problem.recipe
         weights = [problem.tables[name].weight for name in recipe.learning]

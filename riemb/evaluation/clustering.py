@@ -16,8 +16,6 @@ from riemb.evaluation.task import SAMPLED, Scores
 from riemb.runs.settings import TaskSettings
 
 _SEEDS = 3
-# What k-means costs for each document, in comparisons.
-_FIXED_WORK, _CLUSTER_WORK = 3000, 100
 
 
 def score_k_means(documents: Documents, options: TaskSettings) -> Scores:
@@ -25,7 +23,7 @@ def score_k_means(documents: Documents, options: TaskSettings) -> Scores:
     rows, labels = _labelled(documents)
     k, seeds = len(set(labels)), _seeds(documents, options)
     some = documents.affordable(
-        list(range(len(rows))), len(seeds) * (_FIXED_WORK + k * _CLUSTER_WORK)
+        list(range(len(rows))), len(seeds) * documents.space.clustering_work(k)
     )
     sampled = {SAMPLED: len(some)} if len(some) < len(rows) else {}
     found = (documents.space.clusters(rows[some], k, seed) for seed in seeds)

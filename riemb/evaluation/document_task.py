@@ -34,7 +34,7 @@ class DocumentTask(Task):
     def runs_unasked(self, model: Model) -> bool:
         if model.documents is None or model.document_labels is None:
             return False
-        lists = [as_list(label) for label in model.document_labels]
+        lists = {tuple(as_list(label)) for label in model.document_labels}
         if any(len(labels) > 1 for labels in lists) != self.takes_label_lists:
             return False
         if len({label for labels in lists for label in labels}) not in self.unasked_labels:

@@ -31,6 +31,10 @@ class Space(ABC):
         """About how many multiply-adds' time it takes to compare two documents."""
         return 100
 
+    def clustering_work(self, k: int) -> float:
+        """About how many comparisons' time k-means takes for each document."""
+        return 3000 + 100 * k
+
     @abstractmethod
     def distances(self, a: Tensor, b: Tensor) -> Tensor: ...
 
@@ -90,6 +94,9 @@ class PointSpace(Space):
         _, dim, rank = self.points.shape
         decomposing = _DECOMPOSITION * (self.similarity.sums_singular_values and rank > 1)
         return (dim * rank**2 + _PER_PAIR + decomposing) / (50 if self.points.is_cuda else 1)
+
+    def clustering_work(self, k: int) -> float:
+        return super().clustering_work(k) * (1 if self.manifold.has_vectors else 3.5)
 
     def nearest(self, a: Tensor, b: Tensor, k: int) -> Tensor:
         def nearness(some: Tensor, block: Tensor) -> Tensor:

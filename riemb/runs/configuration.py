@@ -3,24 +3,16 @@
 import difflib
 import json
 import os
-import threading
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import hydra
-from hydra.core.config_store import ConfigStore
-from hydra.core.global_hydra import GlobalHydra
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigKeyError, OmegaConfBaseException
 
 from riemb.errors import InputError
-from riemb.runs.settings import Settings, check, walk
+from riemb.runs.settings import CONFIG_FOLDER, Settings, check, walk
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# An installed riemb holds its configs. In a clone they lie beside it, and `python -m riemb` finds
-# the clone's package first.
-CONFIG_FOLDER = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
 GROUPS = ("data", "manifold", "model", "optimizer", "experiment")
 
 _INHERITED = (
@@ -35,9 +27,6 @@ _INHERITED = (
 )
 
 Schema = TypeVar("Schema")
-
-ConfigStore.instance().store(name="riemb_settings", node=Settings)
-_COMPOSING = threading.Lock()
 
 
 def group_options(group: str) -> list[str]:
@@ -90,7 +79,9 @@ def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
         elif name not in keys:
             raise unknown_key(name, [*GROUPS, *keys])
 
-    values: Any = OmegaConf.to_container(_compose(choices), resolve=True)
+    from riemb.runs.composing import compose
+
+    values: Any = OmegaConf.to_container(compose(choices), resolve=True)
     for name, value in keywords.items():
         if name not in GROUPS:
             *group, last = keys[name].split(".")
@@ -124,15 +115,3 @@ def inherited(folder: str, given: Collection[str]) -> dict[str, Any]:
         if not str(chosen.get(key)).isidentifier():
             raise InputError(f"{folder} was trained with {chosen[key]}; give that as {key}")
     return chosen
-
-
-def _compose(overrides: list[str]) -> DictConfig:
-    """Compose riemb's config, even inside a program that runs under Hydra itself."""
-    with _COMPOSING:
-        outer = GlobalHydra.instance().hydra
-        GlobalHydra.instance().clear()
-        try:
-            with hydra.initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
-                return hydra.compose("train", overrides)
-        finally:
-            GlobalHydra.instance().hydra = outer

@@ -6,9 +6,15 @@ The files in `configs/` lay each model's tuned values over these defaults.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import Field, dataclass, field, fields, is_dataclass
+from pathlib import Path
 from typing import Any
 
 from riemb.errors import InputError
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# An installed riemb holds its configs. In a clone they lie beside it, and `python -m riemb` finds
+# the clone's package first.
+CONFIG_FOLDER = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
 
 # (what a value must be, the test)
 Rule = tuple[str, Callable[[Any], bool]]

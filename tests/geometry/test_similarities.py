@@ -15,6 +15,7 @@ from riemb.geometry import (
     ManifoldEmbedding,
     PrincipalAngles,
 )
+from riemb.geometry.similarity import frobenius_norm, pairwise_grams
 
 GEOMETRIES = [
     Geometry.named("sphere", 9, 1, 1),
@@ -104,3 +105,8 @@ def test_points_of_the_wrong_shape_are_refused():
         Cosine()(torch.ones(3), torch.ones(3))
     with pytest.raises(ValueError, match=r"\(rows, 5, 2\)"):
         ManifoldEmbedding(Grassmann(5, 2), torch.ones(3, 10))
+
+
+def test_the_norm_of_many_gram_matrices_is_torchs():
+    grams = pairwise_grams(torch.randn(70, 5, 2), torch.randn(80, 5, 3))
+    assert_close(frobenius_norm(grams), torch.linalg.matrix_norm(grams))

@@ -36,7 +36,11 @@ def test_a_word_has_as_many_senses_as_it_has_meanings(model, topic_words, tmp_pa
     assert model.sense_in("bank", "iron <b>banks</b> tin") != model.sense_in("bank", "cat bank dog")
     riemb.export(model, tmp_path / "senses.txt", "senses")
     names = riemb.load(tmp_path / "senses.txt").vocabulary
-    assert ["bank#2" in names, f"{plain[0]}#1" in names, f"{plain[0]}#2" in names] == [True, True, False]
+    assert ["bank#2" in names, f"{plain[0]}#1" in names, f"{plain[0]}#2" in names] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_alike_columns_merge_and_light_ones_are_dropped():

@@ -38,7 +38,9 @@ def test_a_model_learns_the_topics_and_is_stored_whole(train, mixed, topic_words
     trained = train(
         **{"epochs": 60 if "glove" in case["model"] else 8} | case, output=tmp_path / "run"
     )
-    assert trained.settings["engine"] == ("torch" if "manifold" in case or "lr" in case else "numba")
+    assert trained.settings["engine"] == (
+        "torch" if "manifold" in case or "lr" in case else "numba"
+    )
     model = riemb.load(tmp_path / "run")
     assert_close(model.state_dict(), trained.state_dict())
     pairs = [(word, topic) for topic in topic_words.values() for word in topic]

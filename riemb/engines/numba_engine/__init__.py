@@ -11,8 +11,8 @@ from riemb.engines.numba_engine.compilation import compiled_kernel
 from riemb.engines.numba_engine.kernel import Constants, Scratch
 from riemb.engines.numba_engine.optimizers import Table
 from riemb.engines.numba_engine.specialization import Partner, Specialization
+from riemb.engines.optimizer_state import first_state
 from riemb.engines.problem import Problem
-from riemb.engines.row_optimizers import first_state
 from riemb.geometry import MatrixManifold, Sphere
 from riemb.recipes.recipe import Recipe
 from riemb.sampling.windows import Batch

@@ -13,7 +13,7 @@ from types import FunctionType
 from typing import Any
 
 from riemb.compiling import compiled
-from riemb.engines import polar, row_optimizers
+from riemb.engines import optimizer_state, polar
 from riemb.engines.numba_engine.kernel import build_kernel
 from riemb.engines.numba_engine.specialization import Specialization
 from riemb.geometry import gaussian, groups, poincare
@@ -29,7 +29,8 @@ def _entry(tables: Any, batch: Any, rates: Any, constants: Any, scratch: Any) ->
 def compiled_kernel(shape: Specialization) -> Any:
     digest = hashlib.sha256(repr(shape).encode())
     constants = [
-        Path(str(module.__file__)) for module in (gaussian, groups, poincare, row_optimizers, polar)
+        Path(str(module.__file__))
+        for module in (gaussian, groups, poincare, optimizer_state, polar)
     ]
     for source in sorted(Path(__file__).parent.rglob("*.py")) + constants:
         digest.update(source.read_bytes())

@@ -1,4 +1,4 @@
-"""Optimizer plug-ins, with the formulas of `engines/row_optimizers.py`.
+"""Optimizer plug-ins, with the formulas of `engines/optimizer_state.py`.
 
 Each makes the three parts of a step, as `manifolds.py` describes them:
 `begin(table, index, x, gradient, notes, rate, cap)`, `solve(notes, rate, cap)` and
@@ -15,7 +15,7 @@ from riemb.engines.numba_engine.manifolds import ManifoldKernels, capped, capped
 from riemb.engines.numba_engine.simd.lanes import inlined, maximum, sqrt
 from riemb.engines.numba_engine.simd.matrices import Matrix, row_of
 from riemb.engines.numba_engine.simd.products import blend, squared_norm
-from riemb.engines.row_optimizers import ADAM_BETAS, ADAM_EPSILON
+from riemb.engines.optimizer_state import ADAM_BETAS, ADAM_EPSILON
 
 
 class Table(NamedTuple):

@@ -10,8 +10,8 @@ from torch import Tensor
 from riemb.devices import on_device
 from riemb.engines.engine import BatchedEngine, Totals, falling_rates
 from riemb.engines.fusion import Polar, trace
+from riemb.engines.optimizer_state import first_state
 from riemb.engines.problem import Problem
-from riemb.engines.row_optimizers import first_state
 from riemb.engines.triton_engine.bures import after_mean, bures
 from riemb.engines.triton_engine.emission import loss_functions, similarity_function
 from riemb.engines.triton_engine.gradient_kernel import add_gradients

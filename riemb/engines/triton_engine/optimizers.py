@@ -1,6 +1,6 @@
 """Optimizer plug-ins: each gives the new points, from points and their capped tangent gradients.
 
-`state` is the momentum, square and steps. The formulas are those of `engines/row_optimizers.py`.
+`state` is the momentum, square and steps. The formulas are those of `engines/optimizer_state.py`.
 """
 
 import math
@@ -8,7 +8,7 @@ import math
 import triton
 import triton.language as tl
 
-from riemb.engines.row_optimizers import ADAM_BETAS, ADAM_EPSILON
+from riemb.engines.optimizer_state import ADAM_BETAS, ADAM_EPSILON
 from riemb.engines.triton_engine.columns import (
     Columns,
     Tile,
