@@ -10,6 +10,8 @@ from machine import describe_machine, run_python
 
 import riemb
 from riemb.datasets.corpora import named_source
+from riemb.evaluation.scoring import store_scores
+from riemb.runs.settings import TaskSettings
 
 # Both programs end at once, without Python's clean-up.
 IMPORT = "import os, torch; os._exit(0)"
@@ -52,14 +54,10 @@ def unasked() -> None:
     cuts = [(w[at : at + 15], label) for w, label in documents for at in range(0, len(w), 15)]
     for count in 20_000, 190_000:
         texts, labels = zip(*random.Random(0).sample(cuts, count), strict=True)
-        whole = []
-        for evaluate in False, True:
-            begun = time.perf_counter()
-            settings = {"model": "grassmann", "evaluate": evaluate, "progress": False}
-            model = riemb.train(texts, labels=labels, **settings)
-            training = model.log[-1]["seconds"]
-            whole.append(time.perf_counter() - begun - training)
-        wait = f"{whole[1] - whole[0]:.1f} s, after {training:.1f} s of training"
+        model = riemb.train(texts, labels=labels, model="grassmann", evaluate=False, progress=False)
+        begun, training = time.perf_counter(), model.log[-1]["seconds"]
+        store_scores(model, None, TaskSettings())
+        wait = f"{time.perf_counter() - begun:.1f} s, after {training:.1f} s of training"
         print(f"| Unasked scores of {count:,} short texts, `grassmann` | {wait} |", flush=True)
 
 

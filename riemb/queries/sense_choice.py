@@ -3,7 +3,7 @@
 A use's context is the 25 known words on each side, without the word itself. Each counts by its
 nearness, and by its chance to survive subsampling.
 
-senses        p = softmax(1.5 Wᵀc + ½ log weights); see `sampling/contexts.py`
+senses        p = softmax((1.5 Wᵀc + ½ log weights) / 3); see `sampling/contexts.py`
 spectahedron  sense e gets Σ ‖Qᵀe‖² over the context's words Q, divided by its average over the
               corpus, and these are scaled to add up to 1
 """
@@ -26,6 +26,8 @@ from riemb.text.bags import Bags
 from riemb.training.densities import whitener
 
 _REACH, _NEAR = 25, 3
+# It gives pseudowords their least cross-entropy. At 1, choices that are 85% right claim 95%.
+_TEMPERATURE = 3
 _USUAL_SUBSAMPLE = 5e-5
 
 
@@ -105,7 +107,7 @@ class ByColumns(Chooser):
     def probabilities(self, uses: Uses) -> Tensor:
         weights, vectors = senses_of(self._manifold, self._points[uses.words].float())
         fits = torch.linalg.vecdot(vectors.mT, self.contexts.sums(uses)[:, None])
-        return sense_logits(fits, weights).softmax(1)
+        return (sense_logits(fits, weights) / _TEMPERATURE).softmax(1)
 
     def has_several(self) -> Tensor:
         return self._points.ne(0).any(1).sum(1) > 1
