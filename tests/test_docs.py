@@ -21,7 +21,8 @@ import riemb
 from riemb.runs import plan
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GRIDS = [ROOT / "docs/results.md", ROOT / "benchmarks/results/README.md"]
+PAGES = sorted({ROOT / "README.md", *ROOT.glob("docs/*.md"), *GRIDS})
 WORDS = "the of a on is man king woman apple bank river gold mine space launch shuttle card fishing"
 WORDS += " dc soul mouse matrix graphics drive"
 
@@ -87,7 +88,7 @@ def toy_files(tmp_path, monkeypatch):
     monkeypatch.setattr(plan, "resolve", shortened)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_every_example_runs(page, cli, toy_files):
     blocks = re.findall(
@@ -114,7 +115,7 @@ def test_every_example_runs(page, cli, toy_files):
                     for w in words[words.index("riemb") + 1 :]
                     if not re.match(r"hydra[./]launcher", w)
                 ]
-                if page.name == "results.md" and own[0] == "train":
+                if page in GRIDS and own[0] == "train":
                     own = [re.sub("=.*,", "=", w) for w in own if w != "-m"]
                 status, _, err = cli(
                     *(w.replace("benchmarks/", f"{ROOT}/benchmarks/") for w in own)

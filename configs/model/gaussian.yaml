@@ -14,6 +14,6 @@ optimizer:
   name: adagrad
   lr: 4.0
 train:
-  window: 5
-  negatives: 3
+  window: 10
+  negatives: 1
   subsample: 5.0e-5
