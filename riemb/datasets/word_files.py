@@ -15,6 +15,7 @@ _WORD_NAMES = ("word", "words", "term", "concept", "noun", "verb", "item")
 _CATEGORY_NAMES = ("category", "class", "label", "group")
 _TRUTHS = dict.fromkeys(("true", "yes", "1", "1.0"), 1.0)
 _TRUTHS |= dict.fromkeys(("false", "no", "0", "0.0"), 0.0)
+_BROAD = re.compile(r"2$|hyper|broad", re.IGNORECASE)
 _MARKED = re.compile(r"<b>.*?</b>")
 
 
@@ -31,7 +32,7 @@ def read_pairs_in_context(path: Path) -> list[ScoredPair]:
 
 
 def read_entailment(path: Path, score_column: str | None) -> dict[str, list[ScoredPair]]:
-    """Pairs by fold, with a score, or with a `label` that is true or false."""
+    """Pairs by fold, narrow word first, with a score or with a `label` that is true or false."""
     lines = enumerate(map(str.split, read_lines(path)), 1)
     if (head := next(lines, (1, []))[1])[-1:] == ["SCORES.."] and "AVG_SCORE" in head:
         # HyperLex's lines end in each rater's score, however many there were.
@@ -46,9 +47,14 @@ def read_entailment(path: Path, score_column: str | None) -> dict[str, list[Scor
     label, fold = table.column("label"), table.column("fold")
     if label is None and all(row.cell(2).casefold() in _TRUTHS for row in table.first):
         label = 2
+    items = [at for at in item_columns(table) if at not in (label, fold)][:2]
+    if len(items) < 2:
+        raise InputError(f"{path} has no rows of two words and a label, such as: cat,animal,true")
+    is_reversed = bool(table.names and _BROAD.search(table.names[items[0]].strip()))
     if label is None or score_column:
-        return {"": read_word_pairs(path, score_column)}
-    first, second = item_columns(table)[:2]
+        pairs = read_word_pairs(path, score_column)
+        return {"": [ScoredPair(p.second, p.first, p.score) if is_reversed else p for p in pairs]}
+    first, second = items[::-1] if is_reversed else items
     table.announce(first=first, second=second, label=label)
     folds: dict[str, list[ScoredPair]] = {}
     for line, cells in table.rows():

@@ -42,8 +42,9 @@ def score(model: Model, path: Path, options: TaskSettings) -> dict[str, Scores]:
         raise InputError(f"the model has no senses for any of the {len(uses)} words of {path}")
     methods = _Methods.of(model, list(rows.values()), options.baselines)
     results: dict[str, list[tuple[float, float]]] = {}
-    for word, row in rows.items():
-        truth, texts = zip(*uses[word], strict=True)
+    for row, word in {row: word for word, row in rows.items()}.items():
+        spellings = (other for other in rows if rows[other] == row)
+        truth, texts = zip(*(use for other in spellings for use in uses[other]), strict=True)
         for name, found in methods.senses(word, row, list(texts)):
             scores = v_measure_score(truth, found), adjusted_rand_score(truth, found)
             results.setdefault(name, []).append(scores)
@@ -57,7 +58,7 @@ def score(model: Model, path: Path, options: TaskSettings) -> dict[str, Scores]:
                 )
             ),
             "covered": len(each),
-            "total": len(uses),
+            "total": len(uses) - len(rows) + len(each),
         }
         for name, each in results.items()
     }

@@ -141,3 +141,6 @@ def test_sense_induction_keeps_the_fitted_methods_apart(train, corpus, tmp_path)
     ]
     assert scores["uses/unseen/model"] == {"v_measure": 1, "ari": 1, "covered": 1, "total": 2}
     assert min(own["v_measure"] for own in scores.values()) > 0.5
+    whole = path.read_text()
+    path.write_text(whole.replace("\nbank\t", "\nBANK\t", 3))
+    assert riemb.evaluate(model, "sense_induction", path=path, baselines=True) == scores

@@ -12,6 +12,7 @@ from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 
 import riemb
+from riemb.datasets.word_files import read_entailment
 from riemb.geometry import Geometry, GramSimilarity
 from riemb.runs.folder import RunFolder
 
@@ -185,3 +186,24 @@ def test_each_models_own_file_is_short():
         assert (
             len((Path(riemb.__file__).parent / f"{name}.py").read_text("utf-8").splitlines()) < 80
         )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "cat,animal,true\n",
+        "word2,word1,label\nanimal,cat,true\n",
+        "label\thypernym\thyponym\n1\tanimal\tcat\n",
+        "word2;word1;score\nanimal;cat;1\n",
+    ],
+)
+def test_the_names_of_the_columns_say_which_word_is_the_narrow_one(content, tmp_path):
+    (path := tmp_path / "kinds.csv").write_text(content)
+    assert [pair[:3] for pair in read_entailment(path, None)[""]] == [("cat", "animal", 1)]
+
+
+@pytest.mark.parametrize("content", ["word1,word2,label\n", "word1,word2,label\n,animal,true\n"])
+def test_an_entailment_file_without_two_words_is_refused(content, tmp_path):
+    (path := tmp_path / "kinds.csv").write_text(content)
+    with pytest.raises(ValueError, match="two words and a label"):
+        read_entailment(path, None)
