@@ -349,7 +349,7 @@ class Model(nn.Module):
         if buckets is None:
             return None
         (token,) = self.tokenizer.stems([self.tokenizer.normalize(word)])
-        return spelt_point(token, buckets.points, self.geometry.words)
+        return spelt_point(token, self.vocabulary, buckets.points, self.geometry.words)
 
     def _stand_in(self, token: str) -> int | None:
         """For a token outside the vocabulary: the row of the word that is nearest to it."""

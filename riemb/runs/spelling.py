@@ -4,16 +4,23 @@ import torch
 from torch import Tensor
 
 from riemb.geometry import MatrixManifold
-from riemb.text.subwords import buckets_of
+from riemb.text.subwords import buckets_of, ngrams_of
+from riemb.text.vocabulary import Vocabulary
 
 
-def spelt_point(word: str, buckets: Tensor, manifold: MatrixManifold) -> Tensor | None:
+def spelt_point(
+    word: str, vocabulary: Vocabulary, buckets: Tensor, manifold: MatrixManifold
+) -> Tensor | None:
     """The `(d, r)` point, or None if none of the word's n-grams was trained."""
-    rows = buckets[buckets_of(word, len(buckets))]
-    trained = rows[rows.flatten(1).any(1)]
-    if len(trained) == 0:
+    # An n-gram that no word has would bring in whatever shares its bucket.
+    ngrams = [ngram for ngram in ngrams_of(word) if ngram in vocabulary.marked_words]
+    rows = buckets[buckets_of(ngrams, len(buckets))]
+    if not rows.any():
         return None
-    return manifold.unflatten(manifold.projx(manifold.flatten(trained.mean(0))))
+    # A long n-gram says more about which word was meant.
+    lengths = rows.new_tensor([len(ngram) for ngram in ngrams])
+    mean = (lengths[:, None, None] * rows).sum(0) / lengths.sum()
+    return manifold.unflatten(manifold.projx(manifold.flatten(mean)))
 
 
 def carried_over(tables: dict[str, Tensor], before: Tensor, after: Tensor) -> dict[str, Tensor]:

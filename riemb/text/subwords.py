@@ -15,8 +15,7 @@ def default_buckets(words: int) -> int:
     return min(_MOST_BUCKETS, _BUCKETS_PER_WORD * words)
 
 
-def buckets_of(word: str, buckets: int) -> list[int]:
-    """The CRC-32 of each n-gram of <word> in UTF-8, modulo the number of buckets."""
+def ngrams_of(word: str) -> list[str]:
     marked = f"<{word}>"
     ngrams = [
         marked[start : start + size]
@@ -25,6 +24,11 @@ def buckets_of(word: str, buckets: int) -> list[int]:
     ]
     if len(ngrams) > MOST_NGRAMS:
         ngrams = ngrams[: MOST_NGRAMS // 2] + ngrams[-MOST_NGRAMS // 2 :]
+    return ngrams
+
+
+def buckets_of(ngrams: Sequence[str], buckets: int) -> list[int]:
+    """The CRC-32 of each n-gram in UTF-8, modulo the number of buckets."""
     return [zlib.crc32(ngram.encode("utf-8", "replace")) % buckets for ngram in ngrams]
 
 
@@ -32,6 +36,6 @@ def piece_table(words: Sequence[str], buckets: int) -> np.ndarray:
     """For each word: its own row, its buckets' rows after those of all words, and then −1s."""
     table = np.full((len(words), MOST_NGRAMS + 2), -1, np.int32)
     for row, word in enumerate(words):
-        own = [row, *(len(words) + bucket for bucket in buckets_of(word, buckets))]
+        own = [row, *(len(words) + bucket for bucket in buckets_of(ngrams_of(word), buckets))]
         table[row, : len(own)] = own
     return table

@@ -55,6 +55,11 @@ class Vocabulary(Mapping[str, int]):
                 return row
         return self._respelt.get(folded)
 
+    @cached_property
+    def marked_words(self) -> str:
+        """All the words as one text, each between < and >."""
+        return "".join(f"<{word}>" for word in self.words)
+
     @property
     def known_counts(self) -> np.ndarray:
         """Imported words have no counts but come commonest first, so they get Zipf's law's."""

@@ -143,6 +143,12 @@ def test_with_subwords_a_misspelt_word_has_neighbours_and_counts(train, topics, 
         model.neighbors("qqq")
 
 
+def test_an_unseen_ngram_takes_nothing_from_the_bucket_that_it_shares(train):
+    model = train(model="jose_words", subwords=True, buckets=3, epochs=1)
+    assert model.knows("copperqqq")
+    assert not model.knows("qqq")
+
+
 @pytest.mark.parametrize(
     ("case", "message"),
     [
