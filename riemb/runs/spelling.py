@@ -13,7 +13,7 @@ def spelt_point(
 ) -> Tensor | None:
     """The `(d, r)` point, or None if none of the word's n-grams was trained."""
     # An n-gram that no word has would bring in whatever shares its bucket.
-    ngrams = [ngram for ngram in ngrams_of(word) if ngram in vocabulary.marked_words]
+    ngrams = [ngram for ngram in ngrams_of(word) if ngram in vocabulary._marked_words]
     rows = buckets[buckets_of(ngrams, len(buckets))]
     if not rows.any():
         return None

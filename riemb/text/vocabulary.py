@@ -56,7 +56,7 @@ class Vocabulary(Mapping[str, int]):
         return self._respelt.get(folded)
 
     @cached_property
-    def marked_words(self) -> str:
+    def _marked_words(self) -> str:
         """All the words as one text, each between < and >."""
         return "".join(f"<{word}>" for word in self.words)
 

@@ -118,7 +118,7 @@ class TritonEngine(BatchedEngine):
             "words_learn": recipe.words_learn,
         }
         programs = -(-count // (stride * self._side))
-        options = {"num_warps": warps, "maxnreg": _registers(manifolds, warps)}
+        options = {"num_warps": warps, "maxnreg": _registers(warps)}
         return BoundKernel(add_gradients, programs, (0, 0), arguments, **options)
 
     def _shape_in(self, role: Role) -> tuple[int, ...]:
@@ -168,8 +168,6 @@ def _warps(manifold: MatrixManifold) -> int:
     return min(_MOST_WARPS, triton.next_power_of_2(triton.cdiv(padded * rank, _WARP_FLOATS)))
 
 
-def _registers(manifolds: list[MatrixManifold], warps: int) -> int | None:
-    """Matrices get all there are: left to itself, ptxas spills a few to fit in more programs."""
-    if all(manifold.rank == 1 for manifold in manifolds):
-        return None
+def _registers(warps: int) -> int:
+    """All there are, as a limit: left to itself, ptxas spills a few to fit in more programs."""
     return min(_THREAD_REGISTERS, _PROGRAM_REGISTERS // (32 * warps))
