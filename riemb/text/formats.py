@@ -73,7 +73,7 @@ def find_format(path: Path, options: FileOptions) -> str:
     by_suffix = SUFFIXES.get(plain_name(path).suffix.lower())
     if by_suffix == "parquet":
         return by_suffix
-    filled = (line for line in read_lines(path, options.encoding) if line.strip())
+    filled = (line for line in read_lines(path, options.encoding) if not line.isspace())
     lines = [
         line if len(line) < 1 << 20 else line[:9999] + line[-99:]
         for line in islice(filled, _SAMPLE_LINES)
