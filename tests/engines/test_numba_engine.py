@@ -58,6 +58,9 @@ COVERING = [
         "with_documents": True,
     },
     {"model": "lie", "manifold": "euclidean", "dim": 7, "objective": "hinge"},
+    # A mean's negatives fill the lanes, and then outnumber them.
+    {"model": "pv_dm", "dim": 21, "negatives": 8, "max_gradient_norm": 0.5},
+    {"model": "cbow", "dim": 9, "negatives": 9, "objective": "hinge"},
 ]
 RANKS = [(1, 1), (1, 4), (2, 3), (5, 2), (8, 8)]
 VECTORS = [{"model": "jose", "dim": 37}] + [

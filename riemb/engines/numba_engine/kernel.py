@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from riemb.engines.numba_engine.flat_means import flat_mean_step, has_flat_mean
 from riemb.engines.numba_engine.listing import list_candidates, list_window
 from riemb.engines.numba_engine.optimizers import Table
 from riemb.engines.numba_engine.pair_losses import pair_loss_kernel
@@ -131,8 +132,10 @@ def build_kernel(shape: Specialization) -> Any:
     # A document that is like a word is met with the window, as its last partner.
     in_window = shape.document == shape.window and words_learn and not (joint or pooled)
     scores_document = with_documents and not (pooled or in_window)
-    steps_document = with_documents and not in_window
-    pair_loss = pair_loss_kernel(shape.loss)
+    is_flat, step_flat = has_flat_mean(shape), flat_mean_step(shape)
+    steps_words = words_learn and not is_flat
+    steps_document = with_documents and not (in_window or is_flat)
+    pair_loss = pair_loss_kernel(shape)
     centre, word, text, window, whole = _plug_ins(shape)
     centre_notes, word_notes, text_notes = (rows.note_rows for rows in (centre, word, text))
     word_grams, text_grams = window.gram_rows, whole.gram_rows
@@ -246,7 +249,14 @@ def build_kernel(shape: Specialization) -> Any:
                 pending = lanes = _note_pushes(pushes, slopes)
                 window.plan(weights, grams, slopes, overlaps, scales, rate, cap)
 
-                if pooled:
+                if is_flat:
+                    if pending:
+                        listed, used = (
+                            (words, repeats, distinct),
+                            (candidates, mean, shared, document),
+                        )
+                        step_flat(tables, listed, used, lane_of(weights, 0), (rate, cap))
+                elif pooled:
                     is_shared = pending != 0
                     if is_shared:
                         blocks = candidates, gradients, shared
@@ -268,7 +278,7 @@ def build_kernel(shape: Specialization) -> Any:
                         row = word.again(table, words[slot], store, slot)
                         word.finish(table, words[slot], row, own, lane_of(of_words, lane))
 
-            if pooled and words_learn:
+            if pooled and steps_words:
                 for group in range(0, distinct * is_shared, WIDTH):
                     for lane in range(min(WIDTH, distinct - group)):
                         slot, own = count + group + lane, block(spare, 0, lane * r1, height, r1)
@@ -314,7 +324,7 @@ def build_kernel(shape: Specialization) -> Any:
                 for k in range(group, min(group + WIDTH, count)):
                     # Spread out like this, the loads overlap with the arithmetic.
                     centre.prefetch(centres, negatives[k - 1, soon] if k else tokens[soon])
-                    if words_learn and nonzero_bits(pushes[k]):
+                    if steps_words and nonzero_bits(pushes[k]):
                         gradient = block(gradients, 0, k * r1, height, r1)
                         window.settle(gradient, block(candidates, 0, k * r1, height, r1))
                         row, notes = (
@@ -322,10 +332,10 @@ def build_kernel(shape: Specialization) -> Any:
                             lane_of(of_centres, k - group),
                         )
                         centre.begin(centres, words[k], row, gradient, notes, rate, cap)
-                if words_learn:
+                if steps_words:
                     centre.solve(of_centres, rate, cap)
                 for k in range(group, min(group + WIDTH, count)):
-                    if words_learn and nonzero_bits(pushes[k]):
+                    if steps_words and nonzero_bits(pushes[k]):
                         gradient = block(gradients, 0, k * r1, height, r1)
                         row, notes = (
                             centre.again(centres, words[k], store, k),

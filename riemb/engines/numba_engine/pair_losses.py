@@ -12,13 +12,18 @@ which does not count as a negative.
 from typing import Any
 
 from riemb.engines.numba_engine.emission import emitted
-from riemb.engines.numba_engine.simd.lanes import Lanes, inlined, spread, weighted
-from riemb.engines.numba_engine.simd.matrices import Matrix, local_lanes
+from riemb.engines.numba_engine.simd.lanes import WIDTH, Lanes, inlined, spread, total, weighted
+from riemb.engines.numba_engine.simd.matrices import Matrix, lane_of, local_lanes
+from riemb.engines.numba_engine.specialization import Specialization
 from riemb.engines.tracing.programs import TracedLoss
 
 
-def pair_loss_kernel(loss: TracedLoss) -> Any:
-    return _by_terms(loss) if loss.termwise else _as_a_whole(loss)
+def pair_loss_kernel(shape: Specialization) -> Any:
+    if not shape.loss.termwise:
+        return _as_a_whole(shape.loss)
+    if shape.pooled and shape.negatives <= WIDTH:
+        return _of_one_partner(shape.loss)
+    return _by_terms(shape.loss)
 
 
 def _by_terms(traced: TracedLoss) -> Any:
@@ -41,6 +46,30 @@ def _by_terms(traced: TracedLoss) -> Any:
             active += (margin - scores[0] + scores[k] > 0) * times
         slopes[0] = pull
         return loss, active
+
+    return pair_loss
+
+
+def _of_one_partner(traced: TracedLoss) -> Any:
+    """`_by_terms` where only the first lane is present, so the negatives take the lanes."""
+    alone, term = map(emitted, traced.programs)
+
+    @inlined
+    def pair_loss(
+        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: Lanes
+    ) -> tuple[Lanes, Lanes]:
+        given, found, times = local_lanes(3, 1), local_lanes(2, 1), local_lanes(1, 1)
+        given[0], given[1] = margin, lane_of(scores, 0)[0]
+        loss, pull = weighted(alone(found, given, 0), present), found[0]
+        for k in range(1, scores.rows):
+            lane_of(given, k - 1)[2] = lane_of(scores, 0)[k]
+            lane_of(times, k - 1)[0] = draws[k, 0]
+        loss += weighted(term(found, given, 0), times[0])
+        slopes[0] = weighted(pull + total(weighted(found[0], times[0])), present)
+        found[1] = weighted(found[1], times[0])
+        for k in range(1, scores.rows):
+            slopes[k] = weighted(spread(lane_of(found, k - 1)[1]), present)
+        return loss, (margin - given[1] + given[2] > 0) * times[0]
 
     return pair_loss
 
