@@ -13,6 +13,9 @@ import riemb
 from riemb.sampling.windows import Batch
 from riemb.training import senses
 
+# With so few words, margins near 0.5 leave it to the seed and to rounding which senses merge.
+SETTINGS = {"model": "senses", "epochs": 30, "dim": 24, "relative_margin": 0.8}
+
 
 @pytest.fixture(scope="module")
 def corpus(topic_words):
@@ -23,7 +26,7 @@ def corpus(topic_words):
 
 @pytest.fixture(scope="module")
 def model(train, corpus):
-    return train(corpus[0], model="senses", epochs=30, dim=24, relative_margin=0.5)
+    return train(corpus[0], **SETTINGS)
 
 
 def test_a_word_has_as_many_senses_as_it_has_meanings(model, topic_words, tmp_path):
@@ -32,7 +35,7 @@ def test_a_word_has_as_many_senses_as_it_has_meanings(model, topic_words, tmp_pa
     assert (len(found), nearest) == (2, {"metal", "beast"})
     assert sum(sense.weight for sense in found) == pytest.approx(1)
     plain = [word for word in model.vocabulary if len(model.senses(word, k=0)) == 1]
-    assert len(plain) > len(model.vocabulary) / 2
+    assert len(plain) > 0.75 * len(model.vocabulary)
     assert model.sense_in("bank", "iron <b>banks</b> tin") != model.sense_in("bank", "cat bank dog")
     riemb.export(model, tmp_path / "senses.txt", "senses")
     names = riemb.load(tmp_path / "senses.txt").vocabulary
@@ -122,7 +125,7 @@ def test_the_spectahedron_tags_too_but_does_not_refit(train, corpus):
 
 def test_sense_induction_keeps_the_fitted_methods_apart(train, corpus, tmp_path):
     (tmp_path / "corpus.txt").write_text("\n".join(corpus[0]), "utf-8")
-    model = train(tmp_path / "corpus.txt", model="senses", epochs=30, dim=24, relative_margin=0.5)
+    model = train(tmp_path / "corpus.txt", **SETTINGS)
     rows = [
         f"bank\t{label}\t{text.replace('bank', '<b> bank </b>', 1)}\n"
         for text, label in zip(*corpus, strict=True)
