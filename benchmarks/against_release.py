@@ -55,6 +55,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seeds", type=int, default=0, help="of ten epochs with documents")
     options = parser.parse_args()
+    if options.repeats < 2:
+        parser.error("--repeats must be 2 or more, since compiling is timed against a second run")
 
     print(describe_machine("numba"), end="\n\n")
     print(f"| `model=` | Speed, here / there | Compiling, s | Macro-F1 |\n{'|---' * 4}|")
