@@ -17,7 +17,7 @@ from omegaconf import DictConfig
 from riemb.cli import explain
 from riemb.cli.overrides import cell_values, swept_keys
 from riemb.cli.printing import print_table
-from riemb.errors import InputError
+from riemb.errors import DivergedError, InputError
 from riemb.runs import cells
 from riemb.runs.configuration import to_settings
 from riemb.runs.settings import Settings
@@ -52,9 +52,15 @@ class Sweep:
         cell = cells.Cell(cells.cell_name(values), values, self.launch)
         key = hashlib.sha256(repr(sorted(hydra.overrides.task)).encode()).hexdigest()[:16]
 
-        def report(status: str, detail: str = "") -> None:
+        is_search = "direction" in hydra.sweeper
+        # Optuna refuses NaN, so a trial without a score gets the worst there is.
+        sign = -1 if is_search and "minimize" in str(hydra.sweeper["direction"]) else 1
+        worst = -sign * math.inf
+
+        def report(status: str, detail: str = "", merit: float | None = None) -> None:
             if reports:
-                cells.write_cell(self.folder, key, cell._replace(status=status, detail=detail))
+                ended = cell._replace(status=status, detail=detail, merit=merit)
+                cells.write_cell(self.folder, key, ended)
 
         gc.collect(1)  # the cell before may have left tables in cycles, and collections are rare
         report(cells.UNFINISHED)
@@ -62,32 +68,39 @@ class Sweep:
             settings = to_settings(Settings, config)
             if settings.triangular and settings.model.r1 > settings.model.r2:
                 report(cells.SKIPPED, "r1 > r2")
-                return math.nan
+                return worst
             trained = train(settings, values)
             if settings.output is not None and trained.folder is not None:
                 is_root = trained.folder == Path(settings.output).expanduser()
                 cell = cell._replace(name="" if is_root else trained.folder.name)
-            if reports and math.isnan(trained.validation) and "direction" in hydra.sweeper:
+            if reports and math.isnan(trained.validation) and is_search:
                 raise InputError(
                     "the sweeper needs a validation score; give the data a split named validation, "
                     "or set task.validation=0.2"
                 )
-            report(cells.DONE if trained.had_to else cells.KEPT, trained.summary)
-            return trained.validation
+            merit = sign * trained.validation if is_search else None
+            report(cells.DONE if trained.had_to else cells.KEPT, trained.summary, merit)
+            return worst if math.isnan(trained.validation) else trained.validation
         except Exception as error:
             if (message := explain(error)) is None:
                 traceback.print_exc()
             message = message or f"{type(error).__name__}: {error}"
             print(f"riemb: error: {cell.name or 'the run'}: {message}", file=sys.stderr)
-            report(cells.FAILED, message)
-            return math.nan
+            is_result = is_search and isinstance(error, DivergedError)
+            report(cells.DIVERGED if is_result else cells.FAILED, message)
+            return worst
 
     def summarize(self) -> None:
-        """Print each cell's status, and raise if any is not done."""
+        """Print each cell's status and a search's best trial, and raise if any cell is not done."""
         own = [cell for cell in cells.read_cells(self.folder) if cell.launch == self.launch]
         if own:
             print()
         print_table((cell.name or ".", cell.status, cell.detail) for cell in own)
+        if scored := [cell for cell in own if cell.merit is not None]:
+            best = max(scored, key=lambda cell: cell.merit or 0)
+            print(f"\nbest trial: {self.folder / best.name}")
+        elif any(cell.status == cells.DIVERGED for cell in own):
+            raise InputError("no trial gave a score; search among lower values of optimizer.lr")
         if bad := [cell for cell in own if cell.status in (cells.FAILED, cells.UNFINISHED)]:
             raise InputError(
                 f"{len(bad)} of {len(own)} cells are not done; the same command runs only those"

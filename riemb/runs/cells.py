@@ -10,6 +10,7 @@ from riemb.io.safe_files import read_file, written_aside
 
 FOLDER = ".riemb-sweep"
 DONE, KEPT, SKIPPED, FAILED, UNFINISHED = "done", "already done", "skipped", "failed", "unfinished"
+DIVERGED = "diverged"  # in a search, where that is a result and no failure
 _LONGEST_NAME = 120
 
 
@@ -19,6 +20,7 @@ class Cell(NamedTuple):
     launch: str  # tells one command's cells from an earlier one's
     status: str = UNFINISHED
     detail: str = ""
+    merit: float | None = None  # in a search: the validation score, negated if it is minimised
 
 
 def write_cell(sweep: Path, key: str, cell: Cell) -> None:

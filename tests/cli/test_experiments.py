@@ -156,3 +156,15 @@ def test_optuna_maximises_the_validation_score(cli, write_posts):
     results = Path("grid/optimization_results.yaml").read_text()
     assert len(runs) == 3
     assert float(re.search(r"best_value: (.*)", results)[1]) == pytest.approx(best)
+
+
+def test_optuna_passes_over_skipped_and_diverged_trials_and_names_the_best(cli, write_posts):
+    write_posts()
+    command = [sys.executable, "-m", "riemb", "train", "-m", "data.path=posts.tsv", *SMALL]
+    command += ["train.epochs=1", "hydra/sweeper=optuna", "hydra/sweeper/sampler=grid"]
+    command += ["model=long_matrix", "model.r1=1,2", "model.r2=1", "triangular=true"]
+    command += ["optimizer.lr=0.0001,0.04,1e38", "hydra.sweeper.n_jobs=1", "engine=torch"]
+    out = subprocess.check_output(command, timeout=300, text=True)
+    assert (out.count(" skipped "), out.count(" diverged  "), out.count(" done ")) == (3, 1, 2)
+    assert out.endswith("best trial: grid/model.r1=1,optimizer.lr=0.04\n")
+    assert "optimizer.lr: 0.04" in Path("grid/optimization_results.yaml").read_text()
