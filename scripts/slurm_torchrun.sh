@@ -17,13 +17,16 @@ set -euo pipefail
 
 # In some releases of Slurm, srun does not inherit --cpus-per-task.
 export SRUN_CPUS_PER_TASK="${SLURM_CPUS_PER_TASK:-1}"
+# torchrun would kill its processes 30 seconds after a signal, though Slurm leaves them 120 to save.
+# A torchrun that lacks this variable keeps its 30 seconds; that of torch 2.13 has it.
+export TORCH_ELASTIC_SHUTDOWN_TIMEOUT="${TORCH_ELASTIC_SHUTDOWN_TIMEOUT:-105}"
 first_node="$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)"
 
 out_of_time=
 stop_the_run() {
     out_of_time=1
-    # scancel signals torchrun, which gives its processes 30 seconds to save. Signalling srun is
-    # the last resort, because it may kill them at once.
+    # scancel signals torchrun, which lets its processes save. Signalling srun is the last resort,
+    # because it may kill them at once.
     scancel --signal=TERM "$SLURM_JOB_ID" || kill -TERM "$step" || true
 }
 trap stop_the_run USR1

@@ -19,6 +19,7 @@ COMMANDS = {
     # A run that takes a while to save, and that ends by itself if it is given a status.
     "srun": """trap 'sleep 0.3; echo saved >>events; exit 1' TERM
 echo "$SRUN_CPUS_PER_TASK $*" >arguments
+echo "$TORCH_ELASTIC_SHUTDOWN_TIMEOUT" >timeout
 [ -z "$STATUS" ] || exit "$STATUS"
 echo $$ >pid.new && mv pid.new pid
 while :; do sleep 0.02; done""",
@@ -52,6 +53,17 @@ def test_at_its_time_limit_it_saves_and_then_requeues(sbatch, tmp_path):
     assert (tmp_path / "events").read_text() == "saved\nrequeue 42\n"
     arguments = (tmp_path / "arguments").read_text()
     assert re.fullmatch(r"16 .*endpoint=node1:20042 -m riemb train output=a b\n", arguments)
+
+
+def test_torchrun_waits_for_most_of_the_time_that_slurm_leaves(sbatch, tmp_path, monkeypatch):
+    from torch.distributed.launcher.api import LaunchConfig
+
+    assert sbatch("0").wait(20) == 0
+    left = int(re.search(r"^#SBATCH --signal=.*@(\d+)", SCRIPT.read_text(), re.MULTILINE)[1])
+    monkeypatch.setenv("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", (tmp_path / "timeout").read_text())
+    if (timeout := getattr(LaunchConfig(1, 1, 1), "shutdown_timeout", None)) is None:
+        pytest.skip("this torchrun's wait is fixed")
+    assert left - 20 <= timeout < left
 
 
 def test_when_cancelled_it_waits_for_the_checkpoint_and_does_not_requeue(sbatch, tmp_path):
