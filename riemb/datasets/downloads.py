@@ -5,9 +5,11 @@ import os
 import tarfile
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
+from riemb.datasets.converters import as_it_is
 from riemb.datasets.publishers import PUBLISHED, Published
 from riemb.errors import InputError, MissingFileError
 from riemb.io.lines import find_plain
@@ -40,7 +42,9 @@ def find_data_file(name: str) -> Path:
 def _download(name: str, published: Published) -> Path:
     import pooch
 
-    path = cache_folder() / "downloads" / published.url.rpartition("/")[2]
+    # An archive serves several names, and plain files of different sets may be called the same.
+    saved_as = name if published.convert is as_it_is else published.url.rpartition("/")[2]
+    path = cache_folder() / "downloads" / saved_as
     advice = f"Save {published.url} as {path}, or put {name} in {_data_folder()}"
     if os.environ.get("RIEMB_OFFLINE") and not path.is_file():
         raise MissingFileError(f"{name} is not here, and RIEMB_OFFLINE forbids downloads. {advice}")
@@ -49,7 +53,8 @@ def _download(name: str, published: Published) -> Path:
         if os.environ.get("RIEMB_OFFLINE"):
             raise InputError("the saved copy is not the publisher's")
         logger.info("Downloading %s", url)
-        pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)(url, target, owner)
+        options = {"timeout": _TIMEOUT_SECONDS, "hooks": {"response": _keep_packed}}
+        pooch.HTTPDownloader(progressbar=True, **options)(url, target, owner)
 
     pooch.get_logger().setLevel(logging.WARNING)
     try:
@@ -63,6 +68,12 @@ def _download(name: str, published: Published) -> Path:
         reason = f"HTTP {status}" if status else error.strerror or type(error).__name__
         raise MissingFileError(f"cannot download {name} ({reason}). {advice}") from None
     return path
+
+
+def _keep_packed(response: Any, **_: Any) -> None:
+    """Some hosts call a .gz file's own compression its Content-Encoding, which would be undone."""
+    if response.url.endswith(".gz"):
+        response.raw.headers.pop("Content-Encoding", None)
 
 
 def _convert(download: Path, name: str, path: Path) -> None:

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from riemb.datasets.converters import as_it_is
 from riemb.datasets.corpora import named_source
 from riemb.datasets.downloads import find_data_file
 from riemb.datasets.judgments import named_benchmark, read_judgments, read_query_file
@@ -45,6 +46,8 @@ def publish(tmp_path, monkeypatch):
             requests.append(self.path)
             content = served.get(self.path)
             self.send_response(404 if content is None else 200)
+            if self.path.endswith("cran.tar.gz"):  # as its host is reported to
+                self.send_header("Content-Encoding", "gzip")
             self.send_header("Content-Length", str(len(content or b"")))
             self.end_headers()
             self.wfile.write(content or b"")
@@ -57,7 +60,7 @@ def publish(tmp_path, monkeypatch):
     base = f"http://127.0.0.1:{server.server_port}"
     for name, entry in PUBLISHED.items():
         monkeypatch.setitem(
-            PUBLISHED, name, entry._replace(url=f"{base}/{entry.url.rpartition('/')[2]}")
+            PUBLISHED, name, entry._replace(url=f"{base}/{entry.url.partition('://')[2]}")
         )
     monkeypatch.setenv("RIEMB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -107,11 +110,6 @@ CORPORA = {
         ),
         [("a b", "neg", "train")],
     ),
-    "sts_benchmark": (
-        "sts-benchmark/sts-dev.csv",
-        tar_of({f"stsbenchmark/sts-{split}.csv": STS_ROW for split in ("train", "dev", "test")}),
-        [(text, None, split) for split in ("train", "dev", "test") for text in ('"one', "two")],
-    ),
     "wikipedia": ("text8", zip_of({"text8": b" anarchism is"}), [(" anarchism is", None, None)]),
 }
 
@@ -127,9 +125,17 @@ def test_a_corpus_is_downloaded_with_a_progress_bar_and_converted_once(publish, 
 
 
 def test_semeval_and_category_files_are_converted(publish):
-    names = [name.rpartition("/")[2] for pair in sts_files(2013).values() for name in pair]
-    files = {f"test-gs/{n}": b"a\tb\nc\td\n" if "input" in n else b"\n3.5\n" for n in names}
-    publish(sts_files(2013)["FNWN"][0], zip_of(files))
+    for year, score in (2013, b"3.5"), (2014, b"1"):  # both years have a set called OnWN
+        for pairs, scores in sts_files(year).values():
+            publish(pairs, b"a\tb\nc\td\n")
+            publish(scores, b"\n" + score + b"\n")
+    assert dict(sts.read_sets("sts14"))["sts14/OnWN"] == [(1, "c", "d")]
+    for split in "train", "dev", "test":
+        publish(f"sts-benchmark/sts-{split}.csv", STS_ROW)
+    assert [document.text for document in named_source("sts_benchmark").read()] == [
+        '"one',
+        "two",
+    ] * 3
     assert dict(sts.read_sets("sts13"))["sts13/OnWN"] == [(3.5, "c", "d")]
     publish("categorization/ap.tsv", b",category,word\n0,animal,cat\n1,animal,\n")
     assert read_categories(find_data_file("categorization/ap.tsv")) == [("cat", "animal")]
@@ -161,8 +167,8 @@ def test_offline_the_message_says_which_file_to_put_where_and_that_works(
 
 @pytest.mark.real_data
 def test_the_checksums_of_plain_files_are_those_of_the_real_ones():
-    plain = {n: e for n, e in PUBLISHED.items() if n.startswith(("word-similarity", "analogy"))}
-    assert len(plain) == 9
+    plain = {n: e for n, e in PUBLISHED.items() if e.convert is as_it_is and e.checksum}
+    assert len(plain) == 12
     for name, entry in plain.items():
         algorithm, digest = entry.checksum.split(":")
         assert hashlib.new(algorithm, find_data_file(name).read_bytes()).hexdigest() == digest
