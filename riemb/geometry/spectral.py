@@ -8,6 +8,13 @@ from torch import Tensor
 
 # CUDA's batched eigh is reported to fail on batches of about twice this size.
 _EIGH_BATCH = 16_000
+# CUDA decomposes matrices up to this size in one batch, and larger ones one by one.
+_BATCHED_SIZE = 32
+# Subspace iteration finds half as many eigenvectors at a time as it has columns.
+_FOUND_AT_ONCE = _BATCHED_SIZE // 2
+_PRODUCTS_PER_CHECK, _MOST_CHECKS = 12, 40
+# Both are shares of the trace. The shift keeps the columns independent at a low rank.
+_SHIFT, _RESIDUAL = 1e-6, 1e-9
 # Eigenvalues this close count as equal in a gradient.
 _EQUAL = 1e-7
 
@@ -49,6 +56,46 @@ def matrix_function(matrices: Tensor, function: Callable[[Tensor], Tensor]) -> T
 
 
 def top_eigenpairs(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The largest eigenvalues of `(m, n, n)` matrices, falling, and their vectors."""
+    """The largest eigenvalues of `(m, n, n)` semidefinite matrices, falling, and their vectors."""
+    if matrices.is_cuda and matrices.shape[-1] > _BATCHED_SIZE:
+        return by_subspace_iteration(matrices, count)
     values, vectors = eigh(matrices)
     return values[:, -count:].flip(-1), vectors[..., -count:].flip(-1)
+
+
+def by_subspace_iteration(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`top_eigenpairs` from batched products. A vector whose eigenvalue is 0 means nothing."""
+    traces = matrices.diagonal(dim1=1, dim2=2).sum(1, keepdim=True).double().clamp_min(1e-300)
+    rest, count = matrices / traces[..., None], min(count, matrices.shape[-1])
+    found = []
+    for first in range(0, count, _FOUND_AT_ONCE):
+        if found:
+            vectors = found[-1][1]
+            rest = rest - vectors @ (vectors.mT @ rest)
+            rest = rest - (rest @ vectors) @ vectors.mT
+        found.append(_leading(rest, min(_FOUND_AT_ONCE, count - first), seed=first))
+    values, vectors = (torch.cat(parts, -1) for parts in zip(*found, strict=True))
+    return (values * traces).to(matrices), vectors.to(matrices)
+
+
+def _leading(matrices: Tensor, count: int, seed: int) -> tuple[Tensor, Tensor]:
+    """For float64 matrices whose trace is at most 1."""
+    generator = torch.Generator().manual_seed(seed)
+    start = torch.randn(matrices.shape[-1], _BATCHED_SIZE, generator=generator, dtype=torch.float64)
+    basis = _orthonormal(start).to(matrices.device).expand(len(matrices), -1, -1)
+    for _ in range(_MOST_CHECKS):
+        for _ in range(_PRODUCTS_PER_CHECK):
+            basis = _orthonormal(torch.baddbmm(basis, matrices, basis, beta=_SHIFT))
+        basis = _orthonormal(basis)
+        image = matrices @ basis
+        values, turn = (part[..., -count:].flip(-1) for part in eigh(basis.mT @ image))
+        vectors = basis @ turn
+        if (image @ turn - vectors * values[:, None]).norm(dim=1).max() <= _RESIDUAL:
+            break
+    return values, vectors
+
+
+def _orthonormal(columns: Tensor) -> Tensor:
+    """By Cholesky's factor of their Gram matrix, because CUDA's QR loops over the batch."""
+    upper = torch.linalg.cholesky_ex(columns.mT @ columns, upper=True).L
+    return torch.linalg.solve_triangular(upper, columns, upper=True, left=False)

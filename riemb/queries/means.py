@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from riemb.geometry import MatrixManifold, Similarity
+from riemb.geometry.spectral import top_eigenpairs
 
 # (points (n, d, r), their groups (n,), the present centres (k, d, r)) -> better centres
 Mean = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -27,8 +28,9 @@ def spherical_means(points: Tensor, groups: Tensor, centres: Tensor) -> Tensor:
 def principal_means(points: Tensor, groups: Tensor, centres: Tensor, *, weighted: bool) -> Tensor:
     """The first r eigenvectors of each group's mean XXᵀ; `weighted`, as a factor of trace 1."""
     columns = (points[groups == group].mT.flatten(0, 1) for group in range(len(centres)))
-    values, vectors = torch.linalg.eigh(torch.stack([rows.T @ rows for rows in columns]))
-    values, vectors = (part[..., -centres.shape[-1] :] for part in (values.clamp_min(0), vectors))
+    moments = torch.stack([rows.T @ rows for rows in columns])
+    values, vectors = top_eigenpairs(moments, centres.shape[-1])
+    values = values.clamp_min(0)
     return (
         vectors * torch.nn.functional.normalize(values, p=1, dim=-1).sqrt()[:, None]
         if weighted

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.geometry.spectral import eigh
+from riemb.geometry.spectral import top_eigenpairs
 from riemb.text.bags import Bags
 
 _SIF_FREQUENCY = 1e-3
@@ -62,15 +62,14 @@ def subspaces(vectors: Tensor, bags: Bags, rank: int, energy: float | None = Non
     for texts, words in _padded(vectors, bags):
         # The smaller of the two Gram matrices gives the same components.
         short = words.shape[1] < dim
-        values, directions = eigh(words @ words.mT if short else words.mT @ words)
-        values, directions = values.flip(-1), directions.flip(-1)[..., :rank]
+        values, directions = top_eigenpairs(words @ words.mT if short else words.mT @ words, rank)
         kept = values > _RANK_TOLERANCE * values[:, :1]
         if energy is not None:
-            kept &= values.cumsum(1) - values < energy * values.sum(1, keepdim=True)
+            kept &= values.cumsum(1) - values < energy * words.square().sum((1, 2))[:, None]
         basis = torch.nn.functional.normalize(
             words.mT @ directions if short else directions, dim=1, eps=1e-150
         )
-        bases[texts, :, : basis.shape[-1]] = (basis * kept[:, None, :rank]).to(bases)
+        bases[texts, :, : basis.shape[-1]] = (basis * kept[:, None]).to(bases)
     return bases
 
 

@@ -20,7 +20,7 @@ from riemb.training.densities import Collection, centred, survey, write_densitie
 
 logger = logging.getLogger(__name__)
 
-_BLOCK_TOKENS = 1 << 19
+_BLOCK_TOKENS, _GPU_BLOCK_TOKENS = 1 << 19, 1 << 22
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ def as_densities(run: Run, texts: Bags, how: Densities) -> Run:
     """The run with its words centred, and a density for each text that it was trained on."""
     collection, _ = survey(texts.blocks(_BLOCK_TOKENS), len(run.vocabulary))
     run = _empty_index(run, how, collection, run.vocabulary.counts)
-    return _with_documents(run, texts.blocks(_BLOCK_TOKENS), len(texts.lengths), how.threads)
+    return _with_documents(run, texts.blocks(_block_tokens(run)), len(texts.lengths), how.threads)
 
 
 def densities_of(run: Run, texts: Bags, threads: int) -> Tensor:
     """The `(n, d, r)` points that an index would give these texts."""
     tables = run.tables | {name: run.tables[name][:0] for name in DOCUMENT_TABLES}
     empty = replace(run, tables=tables, document_lengths=run.document_lengths[:0])
-    filled = _with_documents(empty, texts.blocks(_BLOCK_TOKENS), len(texts.lengths), threads)
+    filled = _with_documents(empty, texts.blocks(_block_tokens(run)), len(texts.lengths), threads)
     return filled.tables["documents"]
 
 
@@ -79,6 +79,10 @@ def index_source(run: Run, source: Source, data: dict[str, Any], how: Densities,
         run = _with_documents(run, blocks(), notebook.rows - earlier, how.threads)
     identity = {"index": how.rank}  # saved, it must not pass for the run that it came from
     return replace(run, annotations=annotations, settings=settings, identity=identity, metrics={})
+
+
+def _block_tokens(run: Run) -> int:
+    return _GPU_BLOCK_TOKENS if run.tables["words"].is_cuda else _BLOCK_TOKENS
 
 
 def _empty_index(run: Run, how: Densities, collection: Collection, counts: np.ndarray) -> Run:
@@ -121,14 +125,14 @@ def _read(run: Run, source: Source, notebook: Notebook) -> Iterator[Bags]:
     """The source's texts in blocks, with their annotations noted on the way."""
     block: list[list[int]] = []
     size = tokens = known = empty = 0
-    first_row = notebook.rows
+    first_row, most = notebook.rows, _block_tokens(run)
     for document in source.read():
         notebook.note(document)
         found = run.tokenizer.tokens_of(document.text, run.vocabulary)
         block.append([row for row in map(run.find_token, found) if row is not None])
         size += len(block[-1]) + 1
         tokens, known, empty = tokens + len(found), known + len(block[-1]), empty + (not block[-1])
-        if size >= _BLOCK_TOKENS:
+        if size >= most:
             yield Bags.of_rows(block)
             block, size = [], 0
     if notebook.rows == first_row:

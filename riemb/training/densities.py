@@ -24,7 +24,8 @@ _NOISE_POWER = 0.75
 # Whitening takes no direction for weaker than this share of the average one.
 _LEAST_VARIANCE = 0.01
 _WIDTH_STEP = 16
-_BLOCK_ENTRIES = 1 << 20
+# A CPU's block should fit in its cache, and a GPU's should be worth its launches.
+_BLOCK_ENTRIES, _GPU_BLOCK_ENTRIES = 1 << 20, 1 << 25
 # A document of no more distinct words than this is decomposed in float64, as one of very unequal
 # weights needs to be. A longer one has enough strong directions for float32.
 _MOST_PRECISE_WORDS = 32
@@ -92,6 +93,8 @@ def write_densities(
     weights = roots * torch.from_numpy(saturation).to(words)
     sizes = np.bincount(documents, minlength=len(factors))
     starts, widths = sizes.cumsum() - sizes, -(-sizes // _WIDTH_STEP) * _WIDTH_STEP
+    if words.is_cuda:  # widths that are powers of two make fewer and larger blocks
+        widths = (widths > 0) * 2 ** np.ceil(np.log2(widths.clip(1))).astype(np.int64)
     factors.zero_()
     means.zero_()
 
@@ -109,12 +112,11 @@ def write_densities(
         factors[targets, :, : found.shape[-1]] = found.to(factors)
         means[targets] = normalize((roots[at][:, None] @ weighted)[:, 0], dim=1)
 
-    groups = []
+    groups, entries = [], _GPU_BLOCK_ENTRIES if words.is_cuda else _BLOCK_ENTRIES
     for width in np.unique(widths[widths > 0]).tolist():
         alike = np.flatnonzero(widths == width)
-        groups += np.array_split(
-            alike, min(len(alike), -(-len(alike) * width * words.shape[1] // _BLOCK_ENTRIES))
-        )
+        blocks = -(-len(alike) * width * words.shape[1] // entries)
+        groups += np.array_split(alike, min(len(alike), blocks))
     if words.is_cuda or len(groups) < 2:
         for some in groups:
             write(some)

@@ -157,7 +157,7 @@ def _check_batch(name, inputs):
     batch = shape[:-2].numel()
     if name == "_linalg_eigh" and batch > 32_000:
         raise RuntimeError(f"cuSOLVER refuses eigh of {tuple(shape)}")
-    if batch > 1 and (name == "linalg_qr" or (name == "_linalg_svd" and max(shape[-2:]) > 32)):
+    if batch > 1 and (name == "linalg_qr" or max(shape[-2:]) > 32):
         raise RuntimeError(f"CUDA loops over the batch in {name} of {tuple(shape)}")
 
 

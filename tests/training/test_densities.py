@@ -1,11 +1,13 @@
 """The closed form, against a plain NumPy version of the manual's steps."""
 
+import copy
 import math
 from collections import Counter
 
 import numpy as np
 import pytest
 import torch
+from stand_in import stand_in
 from torch.testing import assert_close
 
 import riemb
@@ -100,3 +102,13 @@ def test_whitening_evens_the_words_directions_out(vectors, texts):
         values = torch.linalg.svdvals(riemb.index(model, [WORDS], whitening=whitening).vectors)
         spreads.append(values[0] / values[-1])
     assert spreads[1] < 1.3 < 4 < spreads[0]
+
+
+def test_a_gpu_makes_the_same_densities_with_no_more_kernels_for_more_texts(index, texts):
+    def kernels(many):
+        with stand_in() as counts:
+            points = copy.deepcopy(index).to("cuda").embed(many).cpu()
+        assert_close(points[: len(texts)], index.documents.points, atol=2e-4, rtol=0)
+        return sum(count for key, count in counts.items() if key[0] == "kernel")
+
+    assert kernels(texts) == kernels(texts * 20)
