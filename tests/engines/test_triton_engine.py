@@ -26,6 +26,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Triton is built
 
 CASES_FILE = str(Path(__file__).with_name("triton_cases.py"))
 cases = runpy.run_path(CASES_FILE)
+KERNELS = {"add_gradients", "list_rows", "take_steps"}
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -139,19 +140,30 @@ def test_every_part_compiles_for_ampere_and_hopper_and_small_points_do_not_spill
     report = json.loads(subprocess.check_output(command, env=mock_driver.environment(tmp_path)))
     assert len(report) == len(cases[group])
     for name, kernels in report.items():
-        assert {kernel["kernel"] for kernel in kernels} == {"add_gradients", "take_steps"}
+        assert {kernel["kernel"] for kernel in kernels} == KERNELS
         if group == "LEAN":
             assert [kernel["spilled"] for kernel in kernels] == [0] * len(kernels), name
+
+
+@pytest.mark.parametrize("capability", ["80", "90"])
+def test_no_warp_can_part_around_a_barrier_or_a_shuffle(capability, tmp_path):
+    command = [sys.executable, CASES_FILE, "NARROW", capability]
+    report = json.loads(subprocess.check_output(command, env=mock_driver.environment(tmp_path)))
+    for name, kernels in report.items():
+        by_name = {kernel["kernel"]: kernel for kernel in kernels}
+        assert by_name["add_gradients"]["branches"] > 0, name
+        assert [kernel["parting"] for kernel in kernels] == [0] * len(kernels), name
+        assert by_name["add_gradients"]["awaited_atomics"] == 0, name
 
 
 def test_a_bound_kernel_gives_the_driver_what_an_ordinary_call_does(tmp_path):
     command = [sys.executable, CASES_FILE, "ARGUMENTS", "90"]
     report = json.loads(subprocess.check_output(command, env=mock_driver.environment(tmp_path)))
-    assert len(report["pairs"]) == 4
+    assert len(report["pairs"]) == 5
     for bound, ordinary in report["pairs"]:
         assert bound == ordinary
-        assert len(set(bound)) > 8
-    assert report["launches"] == 4 * 4  # steps of a gradient kernel and three tables' step kernels
+        assert len(set(bound)) > 4
+    assert report["launches"] == 4 * 5  # steps of two kernels and three tables' step kernels
 
 
 def test_a_step_visits_only_the_rows_that_it_touches():
@@ -160,8 +172,49 @@ def test_a_step_visits_only_the_rows_that_it_touches():
     problem = make_problem({"model": "doc2vec", "batch_size": 13}, DEVICE, words=50_000)
     engine, batch = TritonEngine(problem), make_batch()
     engine.train(batch, 0.04, 0.04)
-    _, gradients, marks, listed, lengths, _ = engine._tables["words"]
+    gradients, start = engine._tables["words"][1], engine._starts["words"]
     touched = {*batch.tokens.tolist(), *batch.negatives.flatten().tolist()}
-    assert sorted(listed[: lengths[0]].tolist()) == sorted(touched)
+    assert sorted(engine._listed[start:][: engine._lengths[0]].tolist()) == sorted(touched)
     assert not gradients.any()
-    assert not marks.any()
+    assert not engine._marks.any()
+
+
+def test_rows_in_many_blocks_of_marks_are_all_stepped(monkeypatch):
+    monkeypatch.setattr("riemb.engines.triton_engine._MARK_BLOCK", 4)
+    compare(make_problem({"batch_size": 7}, DEVICE))
+
+
+@pytest.mark.parametrize("case", [{}, {"model": "grassmann", "subwords": True}], ids=label)
+def test_negatives_beyond_the_registers_are_added_too(monkeypatch, case):
+    monkeypatch.setattr("riemb.engines.triton_engine._MOST_HELD", 1)
+    compare(make_problem(case | {"batch_size": 7}, DEVICE))
+
+
+@pytest.mark.skipif(DEVICE == "cuda", reason="it counts in Triton's interpreter")
+@pytest.mark.parametrize("model", ["lie", "doc2vec", "cbow"])
+def test_a_centre_word_adds_to_each_distinct_row_once(monkeypatch, model):
+    from triton.runtime.interpreter import InterpreterBuilder
+
+    from riemb.engines.triton_engine import TritonEngine
+
+    problem = make_problem({"model": model, "window": 5, "negatives": 5}, words=20)
+    places = torch.arange(24)
+    reach = torch.randint(1, 6, (24,))
+    tokens, negatives = torch.randint(20, (24,)), torch.randint(20, (24, 5))
+    batch = Batch(
+        tokens, 0 * places, places.minimum(reach), (23 - places).minimum(reach), negatives
+    )
+    distinct = 0
+    for at, (word, before, after) in enumerate(zip(tokens, *batch[2:4], strict=True)):
+        window = torch.cat([tokens[at - before : at], tokens[at + 1 : at + after + 1]])
+        distinct += len(window.unique()) + len({int(word), *negatives[at].tolist()})
+    distinct += 24 * (model == "doc2vec")
+    floats = []
+
+    def counted(builder, kind, at, values, mask, *rest, real=InterpreterBuilder.create_atomic_rmw):
+        floats.append(mask.data.sum() * (values.data.dtype.kind == "f"))
+        return real(builder, kind, at, values, mask, *rest)
+
+    monkeypatch.setattr(InterpreterBuilder, "create_atomic_rmw", counted)
+    TritonEngine(problem).train(batch, 0.04, 0.04)
+    assert sum(floats) == distinct * problem.tables["words"].manifold.dim

@@ -15,6 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 import mock_driver
+import ptx
 import torch
 from own_functions import OWN_CASES
 from problems import LATER_CASES, label, make_problem
@@ -39,6 +40,9 @@ OTHERS = [
     {"model": "spectahedron", "dim": 50, "r1": 2, "r2": 3} | DOCUMENTS,
     {"model": "spectahedron", "dim": 50, "r1": 3, "r2": 1, "similarity": "frobenius"} | DOCUMENTS,
 ]
+# With one number to a thread or fewer, and with four.
+NARROW = [{"model": "jose", "dim": dim} for dim in (16, 32, 100)]
+NARROW += [{"model": "grassmann", "dim": 16, "r1": 2, "subwords": True}]
 
 
 def compile_kernels(case):
@@ -70,7 +74,8 @@ def arguments_seen(driver):
     pairs = []
 
     def bind(kernel, programs, examples, fixed, real=triton_engine.BoundKernel, **options):
-        bound, first = real(kernel, programs, examples, fixed, **options), (1, examples[1] + 2)
+        bound = real(kernel, programs, examples, fixed, **options)
+        first = tuple(example + 2 for example in examples)
         values = [
             v for n, v in fixed.items() if not kernel.params[kernel.arg_names.index(n)].is_constexpr
         ]
@@ -97,7 +102,16 @@ def measure(kernel):
         command = [knobs.nvidia.cuobjdump.path, "--dump-resource-usage", f"{folder}/cubin"]
         usage = dict(re.findall(r"(\w+):(\d+)", subprocess.check_output(command, text=True)))
     spilled = int(usage["STACK"]) + int(usage["LOCAL"])
-    return {"kernel": kernel.name, "registers": int(usage["REG"]), "spilled": spilled}
+    branches, parting = ptx.branches(kernel.asm["ptx"])
+    return {
+        "kernel": kernel.name,
+        "registers": int(usage["REG"]),
+        "spilled": spilled,
+        "branches": branches,
+        "parting": parting,
+        "awaited_atomics": kernel.asm["ptx"].count("atom.global.gpu.relaxed.exch")
+        + len(re.findall(r"atom\.global\S*add\.[us]32", kernel.asm["ptx"])),
+    }
 
 
 if __name__ == "__main__":
@@ -108,6 +122,7 @@ if __name__ == "__main__":
     else:
         cases = {
             "LEAN": LEAN,
+            "NARROW": NARROW,
             "OTHERS": OTHERS,
             "OWN_CASES": OWN_CASES,
             "LATER_CASES": LATER_CASES,

@@ -1,5 +1,10 @@
-"""The fused CUDA engine: a gradient kernel and a step kernel, with the torch engine's results."""
+"""The fused CUDA engine, which gives the torch engine's results.
 
+A step is three kernels: one adds up the gradients, one lists the rows that got one, and one steps
+those rows.
+"""
+
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,6 +21,7 @@ from riemb.engines.triton_engine.bures import after_mean, bures
 from riemb.engines.triton_engine.emission import loss_functions, similarity_function
 from riemb.engines.triton_engine.gradient_kernel import add_gradients
 from riemb.engines.triton_engine.launches import INTERPRETED, BoundKernel
+from riemb.engines.triton_engine.list_kernel import list_rows
 from riemb.engines.triton_engine.manifolds import STEPS
 from riemb.engines.triton_engine.optimizers import OPTIMIZERS
 from riemb.engines.triton_engine.step_kernel import take_steps
@@ -27,6 +33,10 @@ from riemb.sampling.windows import Batch
 _WARP_FLOATS = 512
 _MOST_WARPS = 16
 _THREAD_REGISTERS, _PROGRAM_REGISTERS = 255, 1 << 16
+# A thread gives this many registers to the sums of the negatives' gradients. That is enough for 5
+# negatives at d = 100 and rank 4, or 20 vectors. Further ones are added to memory pair by pair.
+_HELD_FLOATS, _MOST_HELD = 80, 31
+_MARK_BLOCK = 2048
 # Enough programs to fill any GPU; beyond this, each takes more rows.
 _MOST_STEP_PROGRAMS = 1 << 13
 # The interpreter's time goes by the number of programs, not by their size.
@@ -42,20 +52,29 @@ class TritonEngine(BatchedEngine):
         recipe = problem.recipe
         self._functions = _functions(recipe)
         self._side = side or (_INTERPRETED_SIDE if INTERPRETED else 1)
+        self._warps = max(_warps(table.manifold) for table in recipe.tables)
+        counts = [triton.cdiv(len(problem.tables[name]), _MARK_BLOCK) for name in recipe.learning]
+        starts = [_MARK_BLOCK * blocks for blocks in accumulate(counts, initial=0)]
+        self._marks, self._listed, self._lengths = (
+            torch.zeros(size, dtype=kind, device=problem.device)
+            for size, kind in (
+                (starts[-1], torch.int8),
+                (starts[-1], torch.int32),
+                (4, torch.int32),
+            )
+        )
+        self._starts = dict(zip(recipe.learning, starts, strict=False))
         self._tables, self._moments = {}, {}
         for name, table in problem.tables.items():
             points = table.weight.detach()
             # Buffers that are never used keep one row, because Triton needs an address.
             learning = points if name in recipe.learning else points[:1]
-            marks, listed, lengths = (
-                points.new_zeros(size, dtype=torch.int32)
-                for size in (len(learning), len(learning), 2)
-            )
-            pieces = lengths if problem.piece_table is None else problem.piece_table
-            self._tables[name] = points, torch.zeros_like(learning), marks, listed, lengths, pieces
+            pieces = self._lengths if problem.piece_table is None else problem.piece_table
+            marks = self._marks[self._starts.get(name, 0) :]
+            self._tables[name] = points, torch.zeros_like(learning), marks, pieces
             self._moments[name] = first_state(recipe.step.optimizer, learning)
-        self._turn = 0
         with on_device(problem.device):
+            self._list_rows = self._bind_list(counts)
             self._take_steps = [self._bind_steps(name) for name in recipe.learning]
 
     def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
@@ -73,10 +92,10 @@ class TritonEngine(BatchedEngine):
         with on_device(self.problem.device), np.errstate(all="ignore"):
             add = self._bind_gradients(batch, totals, steps)
             for first, rate in enumerate(falling_rates(steps, first_rate, last_rate)):
-                add(self._turn, first)
+                add(first)
+                self._list_rows()
                 for step in self._take_steps:
-                    step(self._turn, rate)
-                self._turn = 1 - self._turn
+                    step(rate)
 
     def state(self) -> dict[str, Tensor]:
         return {
@@ -89,8 +108,9 @@ class TritonEngine(BatchedEngine):
         recipe, (count, negatives) = self.problem.recipe, batch.negatives.shape
         # Without documents, the window stands in for them, and the kernel never touches that table.
         window, document = recipe.window, recipe.partners[-1]
-        manifolds = [table.manifold for table in recipe.tables]
-        warps = max(map(_warps, manifolds))
+        _, rank, padded, _ = _shape(recipe.manifold(recipe.candidates))
+        room = _HELD_FLOATS // (rank * triton.cdiv(padded, 32 * self._warps))
+        held = min(negatives, room, _MOST_HELD) * recipe.words_learn
         keeps_scores = recipe.joint or self._functions["whole"] is not None
         log_counts = totals if batch.log_counts is None else batch.log_counts
         drawn = batch.negatives.T if negatives else batch.tokens
@@ -98,6 +118,7 @@ class TritonEngine(BatchedEngine):
             "centres": self._tables[recipe.candidates.table],
             "contexts": self._tables[window.table],
             "documents": self._tables[document.table],
+            "lengths": self._lengths,
             "batch": tuple(
                 part.contiguous() for part in (*batch[:4], drawn, batch.window_rows, log_counts)
             ),
@@ -111,6 +132,9 @@ class TritonEngine(BatchedEngine):
             "joint": recipe.joint,
             "pooled": recipe.pooled,
             "group": recipe.sampling.reach * recipe.has_counts,
+            "window_places": triton.next_power_of_2(2 * recipe.sampling.reach),
+            "held_count": held,
+            "all_held": held == negatives,
             "slots": triton.next_power_of_2(negatives + 1) if keeps_scores else 1,
             "shape": self._shape_in(recipe.candidates),
             "window_shape": self._shape_in(window),
@@ -118,21 +142,36 @@ class TritonEngine(BatchedEngine):
             "words_learn": recipe.words_learn,
         }
         programs = -(-count // (stride * self._side))
-        options = {"num_warps": warps, "maxnreg": _registers(warps)}
-        return BoundKernel(add_gradients, programs, (0, 0), arguments, **options)
+        options = {"num_warps": self._warps, "maxnreg": _registers(self._warps)}
+        return BoundKernel(add_gradients, programs, (0,), arguments, **options)
 
     def _shape_in(self, role: Role) -> tuple[int, ...]:
         recipe, pieces = self.problem.recipe, self.problem.piece_table
         manifold = recipe.manifold(role)
         places = pieces.shape[1] if role.onto and pieces is not None else 0
         of_grams = recipe.similarity.is_function_of_grams * (1 + manifold.free)
-        return *_shape(manifold), places, of_grams
+        return *_shape(manifold), places, of_grams, 32 * self._warps
+
+    def _bind_list(self, counts: list[int]) -> BoundKernel:
+        """`counts` are the learning tables' numbers of blocks."""
+        tables = np.repeat(list(enumerate(self._starts.values())), counts, axis=0)
+        arguments = {
+            "marks": self._marks,
+            "listed": self._listed,
+            "lengths": self._lengths,
+            "blocks": torch.from_numpy(tables).to(self.problem.device),
+            "block": _MARK_BLOCK,
+        }
+        return BoundKernel(list_rows, len(tables), (), arguments, num_warps=4)
 
     def _bind_steps(self, name: str) -> BoundKernel:
         table, recipe = self.problem.tables[name], self.problem.recipe
         state = first_state("adam", table.weight.detach()[:1]) | self._moments[name]
         arguments = {
-            "table": self._tables[name],
+            "points": self._tables[name][0],
+            "gradients": self._tables[name][1],
+            "listed": self._listed[self._starts[name] :],
+            "length": self._lengths[recipe.learning.index(name) :],
             "state": tuple(state.values()),
             "cap": float(recipe.step.cap),
             "side": self._side,
@@ -142,7 +181,7 @@ class TritonEngine(BatchedEngine):
         rows = min(len(table), self.batch_size * (1 + recipe.sampling.negatives))
         programs = min(_MOST_STEP_PROGRAMS, -(-rows // self._side))
         warps = _warps(table.manifold)
-        return BoundKernel(take_steps, programs, (0, 0.0), arguments, num_warps=warps)
+        return BoundKernel(take_steps, programs, (0.0,), arguments, num_warps=warps)
 
 
 def _functions(recipe: Recipe) -> dict[str, Any]:

@@ -5,7 +5,9 @@ A program works on a few centre words, or a few rows, side by side. One column o
 r columns, and a small matrix is a tuple of rows of numbers. All tiles thus share one layout, and
 a rank need not be a power of two.
 
-`shape` is (d, r, padded d), and then three numbers for `manifolds.py`, `rows.py` and `scoring.py`.
+The compiler's own fusing of products into sums is off; see `launches.py`. `tl.fma` fuses by hand.
+
+`shape` is (d, r, padded d), and then four numbers for `manifolds.py`, `rows.py` and `scoring.py`.
 """
 
 from typing import TypeAlias
@@ -74,7 +76,7 @@ def sum_of_products(a: Columns, b: Columns) -> Tile:
     """Σ aᵢ bᵢ, for tuples of columns or of numbers."""
     total = a[0] * b[0]
     for i in tl.static_range(1, len(a)):
-        total = total + a[i] * b[i]
+        total = tl.fma(a[i], b[i], total)
     return total
 
 
@@ -94,7 +96,7 @@ def add_scaled(a: Columns, factor: Tile, b: Columns) -> Columns:
     """A + factor · B."""
     total: Columns = ()
     for i in tl.static_range(len(a)):
-        total = total + (a[i] + factor * b[i],)
+        total = total + (tl.fma(factor, b[i], a[i]),)
     return total
 
 

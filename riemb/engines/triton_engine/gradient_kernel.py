@@ -3,9 +3,10 @@
 The centre word u and its negatives are the *candidates*; the window's words and the document are
 their *partners*. For each partner B and candidate A, the code that was emitted from the recipe
 turns M = AᵀB into a score and W = ∂score/∂M, and the scores into a slope ∂loss/∂score. A gains
-slope · B Wᵀ, and B gains slope · A W. The sums for u and for the partner stay in registers; all
-else is added to memory atomically. Only one negative is held at a time, so the registers needed do
-not grow with the window or the negatives.
+slope · B Wᵀ, and B gains slope · A W.
+
+Each row's gradient is summed in registers, and added to memory atomically once for each centre
+word. A word that a window holds several times is scored once, and counts that many times.
 
 Points are only read here. `rows.py` says what a table is.
 """
@@ -14,7 +15,13 @@ import triton
 import triton.language as tl
 
 from riemb.engines.triton_engine.columns import Columns, Tile, add_scaled, scale
-from riemb.engines.triton_engine.rows import any_of, fetch, for_turn, push
+from riemb.engines.triton_engine.negatives import (
+    add_to_negative,
+    fetch_negative,
+    start_sums,
+    write_sums,
+)
+from riemb.engines.triton_engine.rows import add_gradient, any_of, fetch
 from riemb.engines.triton_engine.scoring import for_candidate, for_partner, score_pair
 
 
@@ -22,15 +29,6 @@ from riemb.engines.triton_engine.scoring import for_candidate, for_partner, scor
 def _entry(values: Tile, chosen: Tile) -> Tile:
     """One of the numbers that are kept for each candidate."""
     return tl.sum(tl.where(chosen, values, 0.0), 1, keep_dims=True)
-
-
-@triton.jit
-def _negative(centre: tl.tuple, k: Tile, present: Tile, shape: tl.constexpr) -> tl.tuple:
-    """Negative k's row, whether it counts, and its point."""
-    table, word, _, negatives, stride, _ = centre
-    row = tl.load(negatives + k * stride, present, other=0)
-    counted = present & (row != word)
-    return row, counted, fetch(table, row, counted, shape)
 
 
 @triton.jit
@@ -54,7 +52,7 @@ def _whole_loss(
     count = tl.zeros(positive.shape, tl.int32)
     k = tl.full((), 0, tl.int64)
     while k < centre[5]:
-        _, counted, negative = _negative(centre, k, present, shape)
+        _, counted, negative = fetch_negative(centre, k, present, shape)
         score = score_pair(negative, partner, counted, shape, similarity)[0] + _entry(
             joined, slots == k + 1
         )
@@ -65,11 +63,11 @@ def _whole_loss(
 
 
 @triton.jit
-def _meet(
+def _score_partner(
     centre: tl.tuple,
     sums: tl.tuple,
     partner: Columns,
-    present: Tile,
+    copies: Tile,
     margin: float,
     joined: Tile,
     role: tl.constexpr,
@@ -79,8 +77,9 @@ def _meet(
     term: tl.constexpr,
     whole: tl.constexpr,
     words_learn: tl.constexpr,
+    all_held: tl.constexpr,
 ) -> tl.tuple:
-    """Score one partner against all candidates, and add up the gradients that follow.
+    """Score a partner that counts `copies` times against all candidates, and add up the gradients.
 
     Gives the new sums, the partner's gradient, and whether it has one.
 
@@ -89,9 +88,10 @@ def _meet(
     The document, in the role "given", has no loss of its own and takes those slopes.
     """
     centres, u, negatives = centre[0], centre[2], centre[5]
-    u_gradient, pulled, slopes, loss, active, terms = sums
+    u_gradient, u_moves, held, slopes, loss, active, terms = sums
     slots = tl.arange(0, joined.shape[1])[None, :]
     gradient = [tl.zeros_like(column) for column in partner]
+    present, copies = copies > 0, copies.to(tl.float32)
 
     positive, u_weights = score_pair(u, partner, present, shape, similarity)
     if role == "joint":
@@ -100,20 +100,20 @@ def _meet(
         u_slope = _entry(slopes, slots == 0)
     elif whole is None:
         own, u_slope = alone(margin, positive)
-        loss += tl.where(present, own, 0.0)
+        loss += tl.where(present, copies * own, 0.0)
     else:
         added = joined if role == "joint" else tl.zeros_like(joined)
         own, found = _whole_loss(
             centre, partner, present, positive, margin, added, shape, similarity, whole
         )
         u_slope = _entry(found, slots == 0)
-        loss += tl.where(present, own, 0.0)
+        loss += tl.where(present, copies * own, 0.0)
 
-    pushed = present & False
+    moves = present & False
     place = tl.zeros(present.shape, tl.int32)
     k = tl.full((), 0, tl.int64)
     while k < negatives:
-        negative_row, counted, negative = _negative(centre, k, present, shape)
+        row, counted, negative = fetch_negative(centre, k, present, shape)
         score, weights = score_pair(negative, partner, counted, shape, similarity)
         if role == "joint":
             score += _entry(joined, slots == k + 1)
@@ -123,49 +123,57 @@ def _meet(
             if whole is None:
                 lost, pull, slope = term(margin, positive, score)
                 u_slope += tl.where(counted, pull, 0.0)
-                loss += tl.where(counted, lost, 0.0)
+                loss += tl.where(counted, copies * lost, 0.0)
             else:
                 place += counted.to(tl.int32)
                 slope = _entry(found, slots == place)
-            slope = tl.where(counted, slope, 0.0)
-            active += (counted & (margin - positive + score > 0)).to(tl.float32)
-            terms += counted.to(tl.float32)
+            slope = tl.where(counted, copies * slope, 0.0)
+            active += tl.where(counted & (margin - positive + score > 0), copies, 0.0)
+            terms += tl.where(counted, copies, 0.0)
         if role == "joint":
             slopes += tl.where(slots == k + 1, slope, 0.0)
-        if any_of(slope != 0):
+        if any_of(slope != 0, shape):
             gradient = add_scaled(gradient, slope, for_partner(negative, partner, weights, shape))
-            pushed = pushed | (slope != 0)
+            moves = moves | (slope != 0)
             if words_learn:
-                away = scale(for_candidate(negative, partner, weights, shape), slope)
-                push(centres, negative_row, slope != 0, shape, negative, away)
+                away = for_candidate(negative, partner, weights, shape)
+                held = add_to_negative(centres, held, row, negative, slope, away, shape, all_held)
         k += 1
 
-    u_slope = tl.where(present, u_slope, 0.0)
+    u_slope = tl.where(present, copies * u_slope, 0.0)
     if role == "joint":
         slopes += tl.where(slots == 0, u_slope, 0.0)
-    pushed = pushed | (u_slope != 0)
-    if any_of(pushed):
+    moves = moves | (u_slope != 0)
+    if any_of(moves, shape):
         u_gradient = add_scaled(u_gradient, u_slope, for_candidate(u, partner, u_weights, shape))
-        pulled = pulled | (u_slope != 0)
+        u_moves = u_moves | (u_slope != 0)
         gradient = add_scaled(gradient, u_slope, for_partner(u, partner, u_weights, shape))
-    return (u_gradient, pulled, slopes, loss, active, terms), gradient, pushed
+    return (u_gradient, u_moves, held, slopes, loss, active, terms), gradient, moves
 
 
 @triton.jit
-def _window_row(window: tl.tuple, place: Tile) -> tl.tuple:
-    """The row at this place of each window, and whether there is one."""
+def _window_rows(window: tl.tuple, places: Tile) -> Tile:
+    """The rows at these places of each window; −1 where there is none."""
     first, before, partners = window
-    present = place < partners
-    return tl.load(first + place + (place >= before), present, other=0), present
+    return tl.load(first + places + (places >= before), places < partners, other=-1)
 
 
-@triton.jit(do_not_specialize=["turn", "first", "count", "stride", "negative_count"])
+@triton.jit
+def _distinct_row(window: tl.tuple, rows: Tile, place: Tile) -> tl.tuple:
+    """The row at this place, and how often the window's `rows` hold it; 0 if it came earlier."""
+    row, places = _window_rows(window, place), tl.arange(0, rows.shape[1])[None, :]
+    shares = tl.where(places < place, -rows.shape[1], 1)
+    copies = tl.sum(tl.where(rows == row.to(tl.int32), shares, 0), 1, keep_dims=True)
+    return row, tl.where(row >= 0, tl.maximum(copies, 0), 0)
+
+
+@triton.jit(do_not_specialize=["first", "count", "stride", "negative_count"])
 def add_gradients(
-    turn: int,  # which of a table's two lengths this step's list has
     first: int,  # the centre words are those at first, first + stride, ... of the batch
     centres: tl.tuple,
     contexts: tl.tuple,
     documents: tl.tuple,
+    lengths: tl.tensor,  # (4,): those of the last step's lists of rows, to be cleared
     batch: tl.tuple,  # a Batch, with the negatives as (negatives, count)
     totals: tl.tensor,  # (count, 3): each centre word's loss, active terms and terms
     count: int,
@@ -177,6 +185,9 @@ def add_gradients(
     joint: tl.constexpr,
     pooled: tl.constexpr,
     group: tl.constexpr,  # the partners of a word, for co-occurrences; else 0
+    window_places: tl.constexpr,  # a power of two that holds the widest window
+    held_count: tl.constexpr,  # the negatives whose gradients are summed in registers
+    all_held: tl.constexpr,
     slots: tl.constexpr,  # a power of two above the negatives, where all their scores are kept
     shape: tl.constexpr,
     window_shape: tl.constexpr,
@@ -188,8 +199,8 @@ def add_gradients(
     whole: tl.constexpr,
     words_learn: tl.constexpr,
 ) -> None:
-    centres, contexts = for_turn(centres, turn), for_turn(contexts, turn)
-    documents = for_turn(documents, turn)
+    if tl.program_id(0) == 0:
+        tl.store(lengths + tl.arange(0, 4), 0)
     tokens, document_of, befores, afters, negatives, near, log_counts = batch
     at = first + (tl.program_id(0).to(tl.int64) * side + tl.arange(0, side)[:, None]) * stride
     real = at < count
@@ -202,11 +213,13 @@ def add_gradients(
     window = (
         (near + at * group, partners, partners) if group else (near + at - before, before, partners)
     )
+    rows = _window_rows(window, tl.arange(0, window_places)[None, :]).to(tl.int32)
     centre = centres, word, u, negatives + at, count, negative_count
 
     joined = tl.zeros((side, slots), tl.float32)
     zero = tl.zeros((side, 1), tl.float32)
-    sums = [tl.zeros_like(column) for column in u], zero != 0, joined, zero, zero, zero
+    held = start_sums(centre, real, held_count)
+    sums = [tl.zeros_like(column) for column in u], zero != 0, held, joined, zero, zero, zero
     if joint:
         places = tl.arange(0, slots)[None, :]
         point = fetch(documents, document, real, document_shape)
@@ -215,7 +228,7 @@ def add_gradients(
         )
         k = tl.full((), 0, tl.int64)
         while k < negative_count:
-            negative = _negative(centre, k, real, shape)[2]
+            negative = fetch_negative(centre, k, real, shape)[2]
             joined = tl.where(
                 places == k + 1,
                 score_pair(negative, point, real, shape, document_similarity)[0],
@@ -229,54 +242,53 @@ def add_gradients(
         if document_shape[1] > 0:
             mean, members = fetch(documents, document, real, document_shape), partners + real
         while place < widest:
-            row, present = _window_row(window, place)
-            mean = add_scaled(mean, 1.0, fetch(contexts, row, present, window_shape))
+            row = _window_rows(window, place)
+            mean = add_scaled(mean, 1.0, fetch(contexts, row, row >= 0, window_shape))
             place += 1
         mean = scale(mean, 1 / tl.maximum(members, 1).to(tl.float32))
-        sums, gradient, pushed = _meet(
-            *(centre, sums, mean, members > 0, margin, joined, "plain", shape),
-            *(similarity, alone, term, whole, words_learn),
+        sums, gradient, moves = _score_partner(
+            *(centre, sums, mean, tl.minimum(members, 1), margin, joined, "plain", shape),
+            *(similarity, alone, term, whole, words_learn, all_held),
         )
         if words_learn:
             while place > 0:
                 place -= 1
-                row, present = _window_row(window, place)
-                point = fetch(contexts, row, present & (window_shape[4] > 0), window_shape)
-                push(contexts, row, present & pushed, window_shape, point, gradient)
+                row, copies = _distinct_row(window, rows, place)
+                point = (
+                    fetch(contexts, row, copies > 0, window_shape) if window_shape[4] > 0 else mean
+                )
+                total = scale(gradient, copies.to(tl.float32))
+                add_gradient(contexts, row, moves & (copies > 0), window_shape, point, total)
         if document_shape[1] > 0:
-            push(documents, document, pushed, document_shape, mean, gradient)
+            add_gradient(documents, document, moves, document_shape, mean, gradient)
     else:
         while place < widest:
-            row, present = _window_row(window, place)
-            partner = fetch(contexts, row, present, window_shape)
-            given = (
-                tl.load(log_counts + at * group + place, present, other=0.0) if group else margin
+            if group:
+                row = _window_rows(window, place)
+                copies = (row >= 0).to(tl.int32)
+                given = tl.load(log_counts + at * group + place, row >= 0, other=0.0)
+            else:
+                row, copies = _distinct_row(window, rows, place)
+                given = margin
+            partner = fetch(contexts, row, copies > 0, window_shape)
+            sums, gradient, moves = _score_partner(
+                *(centre, sums, partner, copies, given, joined, "joint" if joint else "plain"),
+                *(shape, similarity, alone, term, whole, words_learn, all_held),
             )
-            sums, gradient, pushed = _meet(
-                *(centre, sums, partner, present, given, joined, "joint" if joint else "plain"),
-                *(shape, similarity, alone, term, whole, words_learn),
-            )
-            if words_learn:  # noqa: SIM102
-                if any_of(pushed):
-                    push(contexts, row, pushed, window_shape, partner, gradient)
+            if words_learn:
+                add_gradient(contexts, row, moves, window_shape, partner, gradient)
             place += 1
         if document_shape[1] > 0:
             point = fetch(documents, document, real, document_shape)
-            sums, own_gradient, is_pushed = _meet(
-                *(
-                    centre,
-                    sums,
-                    point,
-                    real,
-                    document_margin,
-                    joined,
-                    "given" if joint else "plain",
-                ),
-                *(shape, document_similarity, alone, term, whole, words_learn),
+            sums, own_gradient, own_moves = _score_partner(
+                *(centre, sums, point, real.to(tl.int32), document_margin, joined),
+                *("given" if joint else "plain", shape, document_similarity),
+                *(alone, term, whole, words_learn, all_held),
             )
-            push(documents, document, is_pushed, document_shape, point, own_gradient)
+            add_gradient(documents, document, own_moves, document_shape, point, own_gradient)
 
     if words_learn:
-        push(centres, word, sums[1], shape, u, sums[0])
-    for total in tl.static_range(3):
-        tl.store(totals + (3 * at + total), sums[3 + total], real)
+        add_gradient(centres, word, sums[1], shape, u, sums[0])
+        write_sums(centres, sums[2], shape)
+    for total_number in tl.static_range(3):
+        tl.store(totals + (3 * at + total_number), sums[4 + total_number], real)

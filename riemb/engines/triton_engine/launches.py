@@ -1,7 +1,7 @@
 """Launches a kernel many times over, at little cost to the host.
 
 `kernel[grid](...)` inspects every argument and looks the compiled kernel up on each call, which
-takes longer than a small step takes on the card. Here that is done once.
+takes longer than a small step takes on the GPU. Here that is done once.
 """
 
 from collections.abc import Callable
@@ -28,7 +28,9 @@ class BoundKernel:
         if INTERPRETED:
             self._launch, self._rest = kernel[(programs,)], self._fixed
         else:
-            options |= {"grid": (programs,), "enable_fp_fusion": True}
+            # A product that is fused into the first shuffle of a sum makes the two halves of a
+            # warp round differently, and then they disagree on which hinges are active.
+            options |= {"grid": (programs,), "enable_fp_fusion": False}
             compiled = kernel.warmup(*examples, *self._fixed, **options)
             self._launch, self._rest = compiled[programs, 1, 1], _addresses(self._fixed)
 

@@ -1,6 +1,6 @@
-"""The step kernel: project, cap and retract each listed row once, and clear its gradient.
+"""The step kernel: project, clip and retract each listed row once, and clear its gradient.
 
-A row belongs to one program, so no row is ever half written. The list's length stays on the card,
+A row belongs to one program, so no row is ever half written. The list's length stays on the GPU,
 so the host launches a fixed number of programs, and they share out whatever rows there are.
 """
 
@@ -11,21 +11,20 @@ from riemb.engines.triton_engine.columns import inner, load, scale, store
 from riemb.engines.triton_engine.manifolds import project
 
 
-@triton.jit(do_not_specialize=["turn"])
+@triton.jit(do_not_specialize_on_alignment=["length"])
 def take_steps(
-    turn: int,  # which of the two lengths this step's list has
     rate: float,
-    table: tl.tuple,
+    points: tl.tensor,
+    gradients: tl.tensor,
+    listed: tl.tensor,
+    length: tl.tensor,
     state: tl.tuple,
     cap: float,
     side: tl.constexpr,
     shape: tl.constexpr,
     optimizer: tl.constexpr,
 ) -> None:
-    points, gradients, marks, listed, lengths, _ = table
-    count = tl.load(lengths + turn)
-    # No program reads the other length, so it can be cleared for the next step.
-    tl.store(lengths + (1 - turn), 0, tl.program_id(0) == 0)
+    count = tl.load(length)
     start = tl.program_id(0) * side
     while start < count:
         places = start + tl.arange(0, side)[:, None]
@@ -36,7 +35,6 @@ def take_steps(
         wanted = real & (inner(gradient, gradient) != 0)
         # Every thread has read the gradient before one clears it.
         tl.debug_barrier()
-        tl.store(marks + rows, 0, real)
         store(gradients, rows, real, shape, [tl.zeros_like(column) for column in gradient])
 
         gradient = project(x, gradient, shape)
