@@ -31,6 +31,9 @@ class Execution:
         fitting = min(_usual_batch_size(device), max(64, centres // _LEAST_STEPS_PER_EPOCH))
         return cls(device, threads, batch_size or fitting)
 
+    def for_pairs(self, batch_size: int | None, groups: int) -> "Execution":
+        return self.sized(self.device, self.threads, batch_size, groups)
+
     @property
     def on_card(self) -> bool:
         return self.device.type == "cuda"

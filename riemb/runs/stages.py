@@ -7,7 +7,7 @@ from torch import Tensor
 
 from riemb.engines.choice import choose_engine
 from riemb.engines.engine import Engine
-from riemb.engines.problem import Problem
+from riemb.engines.problem import Execution, Problem
 from riemb.recipes.recipe import Cooccurrences
 from riemb.runs.plan import Plan, Stage
 from riemb.sampling.pairs import PairSampler
@@ -33,9 +33,14 @@ def set_up(
     rows = {"words": words, "documents": len(corpus.lengths)}
     rows |= {"pieces": words + plan.buckets, "senses": words * last.senses}
     sizes = Sizes(tokens=len(corpus.tokens), density_rank=plan.densities.rank, **rows)
-    resident = check_memory(last, execution, choice.engine.name, sizes, processes)
+    room = check_memory(last, execution, choice.engine.name, sizes, processes)
+    pairs = None
+    if isinstance(recipe.sampling, Cooccurrences):
+        pairs = PairSampler(corpus, recipe.sampling, plan.seed, execution.device, room)
+        # A batch counts groups of pairs, whose number is known only now.
+        execution = execution.for_pairs(plan.settings["train"]["batch_size"], pairs.groups)
 
-    engine = choice.engine(_problem(plan, stage, rows, signed))
+    engine = choice.engine(_problem(plan, stage, execution, rows, signed))
     threads = _counted(execution.threads, "thread")
     logger.info(
         "Training %s for %s on %s%s and the %s engine",
@@ -44,8 +49,9 @@ def set_up(
         execution.device if execution.on_card else f"cpu with {threads}",
         *(f" in each of {processes.size} processes" if processes.size > 1 else "", engine.name),
     )
-    if isinstance(recipe.sampling, Cooccurrences):
-        return engine, PairSampler(corpus, recipe.sampling, plan.seed, execution.device)
+    if pairs is not None:
+        return engine, pairs
+    resident = corpus.tokens.nbytes <= room or not execution.on_card
     if not resident:
         logger.info("The corpus does not fit beside the tables, so it is read chunk by chunk")
     texts = corpus.bags, corpus.vocabulary.counts
@@ -64,10 +70,12 @@ def set_up(
     return engine, SenseSampler(sampler, engine.problem, engine.lock_free)
 
 
-def _problem(plan: Plan, stage: Stage, rows: dict[str, int], signed: dict[str, Tensor]) -> Problem:
+def _problem(
+    plan: Plan, stage: Stage, execution: Execution, rows: dict[str, int], signed: dict[str, Tensor]
+) -> Problem:
     vocabulary, signed = plan.corpus.vocabulary, dict(signed)
     pieces = torch.from_numpy(piece_table(vocabulary.words, plan.buckets)) if plan.buckets else None
-    problem = Problem.start(stage.recipe, plan.execution, plan.seed, pieces, **rows)
+    problem = Problem.start(stage.recipe, execution, plan.seed, pieces, **rows)
     for name, points in plan.first_rows.items():
         problem.tables[name].points[: len(points)] = points
     if stage.recipe.senses:

@@ -1,11 +1,14 @@
 """Turns counted co-occurrences into batches."""
 
 import logging
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from riemb.errors import InputError
 from riemb.recipes.recipe import Cooccurrences
@@ -20,10 +23,18 @@ _RUN = 32
 
 
 class PairSampler:
-    """Its `tokens` are the places for pairs, of which a word's last group may leave some empty."""
+    """Its `tokens` are the places for pairs, of which a word's last group may leave some empty.
+
+    The pairs are kept on the device if they fit in `room` bytes.
+    """
 
     def __init__(
-        self, corpus: Corpus, sampling: Cooccurrences, seed: int, device: torch.device
+        self,
+        corpus: Corpus,
+        sampling: Cooccurrences,
+        seed: int,
+        device: torch.device,
+        room: float = math.inf,
     ) -> None:
         from riemb.sampling.counting import GROUP, count_pairs  # scipy is slow to import
 
@@ -34,13 +45,16 @@ class PairSampler:
             logger.info("Counting co-occurrences")
             count_pairs(corpus.bags, corpus.vocabulary.counts, sampling.window, path)
 
-        self._groups = cached_array(corpus, f"pairs-{sampling.window}.bin", GROUP, write)
+        stored = cached_array(corpus, f"pairs-{sampling.window}.bin", GROUP, write)
+        groups = torch.from_numpy(stored.view(np.int32).reshape(len(stored), -1))
+        self._groups = groups.to(device) if groups.nbytes <= room else groups
+        self.groups = len(groups)
         self._seed, self._device = seed, device
-        self.tokens = len(self._groups) * Cooccurrences.reach
+        self.tokens = self.groups * Cooccurrences.reach
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         """The epoch's runs in up to `pieces` even chunks, without its first `skip` tokens."""
-        count = len(self._groups)
+        count = self.groups
         order = np.random.default_rng([self._seed, epoch]).permutation(np.arange(0, count, _RUN))
         sizes = np.minimum(_RUN, count - order) * Cooccurrences.reach
         wanted = sizes.cumsum() > skip
@@ -48,14 +62,31 @@ class PairSampler:
             if len(part := part[wanted[part]]):
                 yield Chunk(epoch, torch.from_numpy(order[part]), int(sizes[part].sum()))
 
+    def read_ahead(self, chunk: Chunk) -> Chunk:
+        if self._groups.device == self._device:
+            return chunk
+        return replace(chunk, gathered=self._gather(chunk).pin_memory())
+
     def draw(self, chunk: Chunk) -> Batch:
-        places = (np.arange(_RUN)[:, None] + chunk.segments.numpy()).T.ravel()
-        groups = self._groups.take(places[places < len(self._groups)])
-        words, near, logs = (
-            torch.from_numpy(groups[name].copy()).to(self._device)
-            for name in ("word", "near", "log")
-        )
+        groups = self._gather(chunk) if chunk.gathered is None else chunk.gathered
+        groups, reach = groups.to(self._device, non_blocking=True), Cooccurrences.reach
+        words, near, logs = groups.split([1, reach, reach], 1)
         zeros = torch.zeros(len(words), dtype=torch.int64, device=self._device)
-        negatives = zeros.new_empty(len(words), 0)
-        after = (near >= 0).sum(1)
-        return Batch(words.long(), zeros, zeros, after, negatives, near.clamp_min_(0).long(), logs)
+        return Batch(
+            tokens=words[:, 0].long(),
+            documents=zeros,
+            before=zeros,
+            after=(near >= 0).sum(1),
+            negatives=zeros.new_empty(len(words), 0),
+            partners=near.long().clamp_min_(0),
+            log_counts=logs.contiguous().view(torch.float32),
+        )
+
+    def _gather(self, chunk: Chunk) -> Tensor:
+        """The chunk's groups, on the device that holds them all."""
+        starts = chunk.segments.to(self._groups.device)
+        places = (starts[:, None] + torch.arange(_RUN, device=starts.device)).flatten()
+        # Only the file's last run can be short.
+        if len(places) * Cooccurrences.reach != chunk.tokens:
+            places = places[places < self.groups]
+        return self._groups.index_select(0, places)

@@ -5,7 +5,7 @@ does not depend on the chunk it falls in, on the thread that draws it, or on wha
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, Protocol
@@ -54,6 +54,7 @@ class Chunk:
     epoch: int
     segments: Tensor
     tokens: int
+    gathered: Tensor | None = None  # its data, if that was read ahead on the host
 
 
 class Draws(Protocol):
@@ -62,6 +63,9 @@ class Draws(Protocol):
     tokens: int  # in an epoch
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]: ...
+
+    def read_ahead(self, chunk: Chunk) -> Chunk:
+        """Gather the chunk's data if it is not on the GPU, while the chunk before it trains."""
 
     def draw(self, chunk: Chunk) -> Batch: ...
 
@@ -136,9 +140,15 @@ class Sampler:
         start, end = torch.searchsorted(self._bounds, self._offsets[[first, last]]).tolist()
         return Chunk(epoch, torch.arange(start, end), int(self._bounds[end] - self._bounds[start]))
 
+    def read_ahead(self, chunk: Chunk) -> Chunk:
+        if self._tokens.device == self._device:
+            return chunk
+        gathered = self._gather(self._describe(chunk.segments), chunk.tokens)
+        return replace(chunk, gathered=gathered.pin_memory())
+
     def draw(self, chunk: Chunk) -> Batch:
         segments = self._describe(chunk.segments).to(self._device)
-        documents, firsts, positions, lengths = segments
+        documents, _, positions, lengths = segments
         keys = documents if self._keys is None else self._keys[documents]
         keys = mix(keys * GOLDEN + _epoch_key(self._seed, chunk.epoch))
         if self._compiled:
@@ -146,8 +156,8 @@ class Sampler:
 
         ends = lengths.cumsum(0)
         starts = ends - lengths
-        places = _ramps(firsts, 1, starts, chunk.tokens)
-        tokens = self._tokens.index_select(0, places.to(self._tokens.device)).to(self._device)
+        tokens = self._gather(segments, chunk.tokens) if chunk.gathered is None else chunk.gathered
+        tokens = tokens.to(self._device, non_blocking=True)
         bits = mix(_ramps(keys + positions * GOLDEN, GOLDEN, starts, chunk.tokens))
         kept = ((bits & (UNIT - 1)) < self._survival.index_select(0, tokens)).nonzero()[:, 0]
         bits = bits.index_select(0, kept)
@@ -198,6 +208,11 @@ class Sampler:
                 self._bounds[segments + 1] - firsts,
             ]
         )
+
+    def _gather(self, segments: Tensor, count: int) -> Tensor:
+        """The described segments' tokens, on the device that holds the corpus."""
+        _, firsts, _, lengths = segments.to(self._tokens.device)
+        return self._tokens.index_select(0, _ramps(firsts, 1, lengths.cumsum(0) - lengths, count))
 
     def _negatives(self, bits: Tensor) -> Tensor:
         streams = torch.arange(1, self._windows.negatives + 1, device=self._device) * GOLDEN

@@ -84,13 +84,13 @@ def cached_array(
     if path is None or not (path.exists() or os.access(path.parent, os.W_OK)):
         with tempfile.TemporaryDirectory(prefix="riemb-", ignore_cleanup_errors=True) as temporary:
             write(path := Path(temporary, name))
-            return np.memmap(path, kind, "r")
+            return np.memmap(path, kind, "c")
     if not path.exists():
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 with written_aside(path) as draft:
                     write(draft)
-    return np.memmap(path, kind, "r")
+    return np.memmap(path, kind, "c")
 
 
 def _reuse(folder: Path) -> Corpus | None:

@@ -75,10 +75,10 @@ def fit(
         share = (tokens - span.start * sampler.tokens) / (len(span) * sampler.tokens)
         return falling_rate(engine.problem.recipe.step.rate, share)
 
-    def train(chunks: list[Chunk], before: int, tokens: int) -> tuple[int, Totals]:
-        if processes.index >= len(chunks):
+    def train(chunk: Chunk | None, before: int, tokens: int) -> tuple[int, Totals]:
+        if chunk is None:
             return tokens, Totals()
-        batch = sampler.draw(chunks[processes.index])
+        batch = sampler.draw(chunk)
         return tokens, engine.train(batch, rate_after(before), rate_after(before + tokens))
 
     def count(result: tuple[int, Totals]) -> None:
@@ -92,7 +92,9 @@ def fit(
         for turns in _rounds(engine, sampler, schedule, done, processes.size):
             for chunks in turns:
                 tokens = sum(chunk.tokens for chunk in chunks)
-                workers.submit(train, chunks, done, tokens)
+                has_own = processes.index < len(chunks)
+                own = sampler.read_ahead(chunks[processes.index]) if has_own else None
+                workers.submit(train, own, done, tokens)
                 done += tokens
             if merger is not None:
                 workers.wait()

@@ -49,14 +49,14 @@ def estimate(
         gathered += 2 * recipe.sampling.reach * width[recipe.window.table]
         gathered += width[recipe.document.table] if recipe.document else 0
         autograd = min(execution.batch_size, sizes.tokens) * gathered * _AUTOGRAD_COPIES
-        needs["gradients"] = tables + 8 * sum(rows.values()) if engine == "triton" else autograd
+        needs["gradients"] = tables + 5 * sum(rows.values()) if engine == "triton" else autograd
     return needs
 
 
 def check_memory(
     recipe: Recipe, execution: Execution, engine: str, sizes: Sizes, processes: Processes
-) -> bool:
-    """Raise a MemoryError if the run cannot fit; else say whether the corpus fits beside it."""
+) -> float:
+    """Raise a MemoryError if the run cannot fit; else give the bytes that are left for its data."""
     needs = estimate(recipe, execution, engine, sizes, processes.size)
     # Each process has a card of its own, but those of one node share its main memory.
     sharing = 1 if execution.on_card else processes.local_size
@@ -73,4 +73,4 @@ def check_memory(
             getattr(sizes, t.rows) * t.manifold.dim * t.manifold.rank for t in recipe.tables
         )
         check_room(4 * largest, "drawing a table's first points in main memory")
-    return total + 4 * sizes.tokens <= free
+    return free - total

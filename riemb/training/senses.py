@@ -40,6 +40,9 @@ class SenseSampler:
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         return self._sampler.chunks(epoch, pieces, skip)
 
+    def read_ahead(self, chunk: Chunk) -> Chunk:
+        return self._sampler.read_ahead(chunk)
+
     def draw(self, chunk: Chunk) -> Batch:
         batch = self._sampler.draw(chunk)
         words, contexts, weights = (

@@ -17,7 +17,7 @@ def on_gpu(**keywords):
 def test_the_estimate_counts_every_table_and_its_buffers():
     needs = estimate(*on_gpu(model="grassmann", optimizer="adam"), processes=1)
     assert needs["tables"] == 4 * (2 * 100 * 10**6 + 300 * 10**7)
-    assert needs["gradients"] == needs["tables"] + 8 * 12 * 10**6
+    assert needs["gradients"] == needs["tables"] + 5 * 12 * 10**6
     assert needs["Adam's state"] == needs["tables"] + 12 * 12 * 10**6
 
 
@@ -33,7 +33,7 @@ def test_a_gpu_holds_the_corpus_or_only_the_tables_or_refuses(monkeypatch, free,
         ):
             check_memory(*on_gpu(model="grassmann"), Processes())
     else:
-        assert check_memory(*on_gpu(model="grassmann"), Processes()) is outcome
+        assert (check_memory(*on_gpu(model="grassmann"), Processes()) > 4 * 10**9) is outcome
 
 
 def test_tables_larger_than_the_machine_are_refused_before_they_are_made(train):
