@@ -1,12 +1,15 @@
 """The whole picture of the CUDA path in one command; it needs pytest and 20 Newsgroups.
 
-It runs the kernel tests. Then, for each model with its defaults, it checks one step against
-autograd, and trains on the card and on the CPU. Tokens are counted before subsampling; GloVe's are
-pairs. The share of bandwidth is the least that the kernels can move, over the card's speed of
-copying; caches can lift it above 100%.
-Quality is macro-F1, or WordSim353 for a model of words alone.
+It runs the kernel tests. Then it takes each model with its defaults. It checks one step against
+autograd, on a full-size batch of a few frequent words, where a race would lose updates. It times
+both engines over the last of three epochs, so that neither's warm-up counts. And it trains in full
+on the GPU and on the CPU.
 
-`--toy` runs every part at a tiny size. Without a GPU it uses the tests' stand-in for one, and its
+Tokens are counted before subsampling; GloVe's are pairs. The share of bandwidth is the least that
+the kernels can move, over the GPU's speed of copying; caches can lift it above 100%. Quality is
+macro-F1, or WordSim353 for a model of words alone.
+
+`--toy` runs every part at a tiny size. Without a GPU it uses the tests' mocked CUDA device, and its
 figures mean nothing.
 """
 
@@ -18,6 +21,7 @@ import sys
 import tempfile
 import time
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -25,7 +29,10 @@ from floor import kept_share, mean_partners
 from machine import describe_machine
 
 import riemb
-from riemb.runs.configuration import group_options
+from riemb.engines.probe import compare_with_torch
+from riemb.runs.configuration import group_options, settings_from_keywords
+from riemb.runs.own_parts import OwnParts
+from riemb.runs.resolution import resolve
 
 TESTS = Path(__file__).parents[1] / "tests"
 CASES = {name: {"model": name} for name in group_options("model")} | {
@@ -34,7 +41,7 @@ CASES = {name: {"model": name} for name in group_options("model")} | {
 }
 TOY = {"window": 1, "negatives": 1, "epochs": 1, "subsample": 0, "min_count": 1}
 COLUMNS = ["Model", "Step equals autograd's", "triton, M tokens/s", "torch, M tokens/s"]
-COLUMNS += ["Share of bandwidth", "Peak GB", "Quality on the card", "On the CPU"]
+COLUMNS += ["Share of bandwidth", "Peak GB", "Quality on the GPU", "On the CPU"]
 
 
 def run_kernel_tests(toy: bool) -> bool:
@@ -64,7 +71,20 @@ def bytes_per_token(model: riemb.Model) -> float:
 
 
 def speed(model: riemb.Model) -> float:
-    return model.log[-1]["tokens"] / model.log[-1]["seconds"]
+    """Tokens a second in the last epoch."""
+    before, last = [{"tokens": 0, "seconds": 0}, *model.log][-2:]
+    return (last["tokens"] - before["tokens"]) / (last["seconds"] - before["seconds"])
+
+
+def step_difference(settings: dict, toy: bool) -> str | None:
+    from riemb.engines.triton_engine import TritonEngine
+
+    chosen = {key: value for key, value in settings.items() if key not in ("texts", "labels")}
+    recipe = resolve(settings_from_keywords(chosen), OwnParts()).recipe
+    # Gradient clipping would hide a lost update.
+    recipe = replace(recipe, step=replace(recipe.step, cap=1e9))
+    sizes = (8, 12) if toy else (65_536, 256)
+    return compare_with_torch(TritonEngine, recipe, torch.device("cuda", 0), *sizes)
 
 
 def quality(model: riemb.Model, pairs: Path | None) -> str:
@@ -80,21 +100,21 @@ def measure(settings: dict, bandwidth: float, pairs: Path | None) -> list[str]:
     def train(**chosen: object) -> riemb.Model:
         return riemb.train(progress=False, evaluate=False, **settings | chosen)
 
+    if difference := step_difference(settings, toy=bool(pairs)):
+        return [f"NO: {difference}"]
     torch.cuda.reset_peak_memory_stats()
-    try:
-        # The engine refuses to train unless its step on a test batch is the torch engine's.
-        fused = train(device="cuda", engine="triton")
-    except ValueError as refusal:
-        return [f"NO: {refusal}"]
+    fused = train(device="cuda", engine="triton")
     peak = torch.cuda.max_memory_allocated()
-    plain = train(device="cuda", engine="torch", epochs=1)
+    # At toy size, the interpreter is too slow to train twice.
+    timed = fused if pairs else train(device="cuda", engine="triton", epochs=3)
+    plain = train(device="cuda", engine="torch", epochs=len(timed.log))
     # At toy size, the torch engine spares the CPU its compiling.
     on_cpu = train(device="cpu", engine="torch" if pairs else "auto")
     is_counted = fused.settings["model"]["objective"] == "weighted_squares"
     return [
         "yes",
-        *(f"{speed(model) / 1e6:.3g}" for model in (fused, plain)),
-        "" if is_counted else f"{speed(fused) * bytes_per_token(fused) / bandwidth:.0%}",
+        *(f"{speed(model) / 1e6:.3g}" for model in (timed, plain)),
+        "" if is_counted else f"{speed(timed) * bytes_per_token(fused) / bandwidth:.0%}",
         f"{peak / 1e9:.2f}",
         *(quality(model, pairs) for model in (fused, on_cpu)),
     ]

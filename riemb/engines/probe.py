@@ -19,19 +19,30 @@ _RATE = 0.05
 _TOLERANCE = 1e-3
 
 
-def compare_with_torch(engine: type[Engine], recipe: Recipe, device: torch.device) -> str | None:
-    """How the engine's step differs from the torch engine's, or None if they agree."""
+def compare_with_torch(
+    engine: type[Engine],
+    recipe: Recipe,
+    device: torch.device,
+    centres: int = _CENTRES,
+    words: int = _WORDS,
+) -> str | None:
+    """How the engine's step differs from the torch engine's, or None if they agree.
+
+    The batch has `centres` centre words, drawn from a vocabulary of `words`.
+    """
     generator = torch.Generator().manual_seed(0)
-    execution = Execution(device, threads=1, batch_size=_CENTRES)
-    tried = small_problem(recipe, execution, _WORDS)
+    execution = Execution(device, threads=1, batch_size=centres)
+    tried = small_problem(recipe, execution, words)
     condition(tried, generator)
     start = copy.deepcopy(tried.tables)
     # In float64, the reference does not depend on whether the user allows TF32.
     precise = {name: table.double() for name, table in copy.deepcopy(start).items()}
-    batch = draw_batch(recipe, generator).to(device)
+    batch = draw_batch(recipe, generator, centres, words).to(device)
+    # Gradients add up, so a larger batch needs a smaller learning rate to move a row as far.
+    rate = _RATE * math.sqrt(_CENTRES / centres * words / _WORDS)
 
-    loss = engine(tried).train(batch, _RATE, _RATE).loss
-    expected = TorchEngine(replace(tried, tables=precise)).train(batch, _RATE, _RATE).loss
+    loss = engine(tried).train(batch, rate, rate).loss
+    expected = TorchEngine(replace(tried, tables=precise)).train(batch, rate, rate).loss
     if not (math.isfinite(loss) or math.isfinite(expected)):
         return None  # the recipe is at fault, and training will say so
     if not abs(loss - expected) <= _TOLERANCE * max(1, abs(expected)):
@@ -70,15 +81,17 @@ def condition(problem: Problem, generator: torch.Generator | None = None) -> Non
             flat.copy_(manifold.projx(axes + flat.cpu() / 2))
 
 
-def draw_batch(recipe: Recipe, generator: torch.Generator) -> Batch:
+def draw_batch(
+    recipe: Recipe, generator: torch.Generator, centres: int = _CENTRES, words: int = _WORDS
+) -> Batch:
     sampling, length = recipe.sampling, _CENTRES // _DOCUMENTS
-    places = torch.arange(_CENTRES)
-    words = torch.randint(_WORDS, (_CENTRES, 1 + sampling.negatives), generator=generator)
+    places = torch.arange(centres)
+    drawn = torch.randint(words, (centres, 1 + sampling.negatives), generator=generator)
     if recipe.has_counts:
-        noise = torch.randn(_CENTRES, _WORDS, generator=generator)
+        noise = torch.randn(centres, words, generator=generator)
         logs, near = noise.topk(sampling.reach)
         after = 1 + places % sampling.reach
-        return Batch(words[:, 0], 0 * places, 0 * places, after, words[:, 1:], near, 2 * logs)
-    reach = torch.randint(1, min(sampling.reach, _REACH) + 1, (_CENTRES,), generator=generator)
+        return Batch(drawn[:, 0], 0 * places, 0 * places, after, drawn[:, 1:], near, 2 * logs)
+    reach = torch.randint(1, min(sampling.reach, _REACH) + 1, (centres,), generator=generator)
     before, after = (places % length).minimum(reach), ((-1 - places) % length).minimum(reach)
-    return Batch(words[:, 0], places // length, before, after, words[:, 1:])
+    return Batch(drawn[:, 0], places // length % _DOCUMENTS, before, after, drawn[:, 1:])

@@ -1,16 +1,16 @@
 """What an engine is asked to optimise, and with what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from riemb.geometry import ManifoldEmbedding
-from riemb.recipes.recipe import Recipe
+from riemb.recipes.recipe import Cooccurrences, Recipe
 
 _CPU_BATCH_SIZE, _GPU_BATCH_SIZE = 2048, 65536
-# A row's gradient is capped once a step, so a small corpus needs small batches to get enough steps.
-_LEAST_STEPS_PER_EPOCH = 32
+# A row's gradient is clipped once a step, so a short run needs small batches to get enough steps.
+_LEAST_STEPS_PER_EPOCH, _LEAST_STEPS = 32, 640
 _BATCHES_PER_CHUNK = 64
 _MOST_CHUNK_NEGATIVES = 1 << 25
 
@@ -25,14 +25,17 @@ class Execution:
 
     @classmethod
     def sized(
-        cls, device: torch.device, threads: int, batch_size: int | None, centres: int
+        cls, device: torch.device, threads: int, batch_size: int | None, centres: int, epochs: int
     ) -> "Execution":
-        """Without a batch size, choose one for an epoch of about this many centre words."""
-        fitting = min(_usual_batch_size(device), max(64, centres // _LEAST_STEPS_PER_EPOCH))
-        return cls(device, threads, batch_size or fitting)
+        """Without a batch size, choose one for these epochs of about so many centre words."""
+        fitting = min(centres // _LEAST_STEPS_PER_EPOCH, centres * epochs // _LEAST_STEPS)
+        return cls(device, threads, batch_size or min(_usual_batch_size(device), max(64, fitting)))
 
-    def for_pairs(self, batch_size: int | None, groups: int) -> "Execution":
-        return self.sized(self.device, self.threads, batch_size, groups)
+    def for_pairs(self, batch_size: int | None, groups: int, epochs: int) -> "Execution":
+        """For co-occurrences, whose batches count groups of pairs."""
+        fitting = self.sized(self.device, self.threads, None, groups, epochs).batch_size
+        most = _GPU_BATCH_SIZE // Cooccurrences.reach
+        return replace(self, batch_size=batch_size or min(fitting, most))
 
     @property
     def on_card(self) -> bool:

@@ -67,14 +67,14 @@ def by_subspace_iteration(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]
     """`top_eigenpairs` from batched products. A vector whose eigenvalue is 0 means nothing."""
     traces = matrices.diagonal(dim1=1, dim2=2).sum(1, keepdim=True).double().clamp_min(1e-300)
     rest, count = matrices / traces[..., None], min(count, matrices.shape[-1])
-    found = []
-    for first in range(0, count, _FOUND_AT_ONCE):
-        if found:
-            vectors = found[-1][1]
-            rest = rest - vectors @ (vectors.mT @ rest)
-            rest = rest - (rest @ vectors) @ vectors.mT
-        found.append(_leading(rest, min(_FOUND_AT_ONCE, count - first), seed=first))
-    values, vectors = (torch.cat(parts, -1) for parts in zip(*found, strict=True))
+    values, vectors = _leading(rest, min(_FOUND_AT_ONCE, count), seed=0)
+    for first in range(_FOUND_AT_ONCE, count, _FOUND_AT_ONCE):
+        rest = rest - vectors @ (vectors.mT @ rest)
+        rest = rest - (rest @ vectors) @ vectors.mT
+        more, others = _leading(rest, min(_FOUND_AT_ONCE, count - first), seed=first)
+        # The vectors found so far now have the eigenvalue 0, so at a low rank they could recur.
+        others = others - vectors @ (vectors.mT @ others)
+        values, vectors = torch.cat([values, more], -1), torch.cat([vectors, others], -1)
     return (values * traces).to(matrices), vectors.to(matrices)
 
 

@@ -36,7 +36,7 @@ class Embedder:
         if run.collection is not None:
             return densities_of(run, texts, threads)
         # The batch is as large as it was in training, so that a step means the same.
-        device = run.tables["words"].device
-        execution = Execution.sized(device, threads, train.batch_size, self._centres)
-        epochs, seed = epochs or train.epochs or 1, self._settings.seed
+        device, trained = run.tables["words"].device, train.epochs or 1
+        execution = Execution.sized(device, threads, train.batch_size, self._centres, trained)
+        epochs, seed = epochs or trained, self._settings.seed
         return fit_documents(texts, run.tables, self._odds, self._recipe, execution, epochs, seed)

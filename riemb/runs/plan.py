@@ -106,7 +106,7 @@ def make_plan(given: Settings, source: Source | None, own: OwnParts, processes: 
         * settings.model.subwords,
         first_rows=MappingProxyType(warm.points if warm else {}),
         seed=settings.seed,
-        execution=Execution.sized(device, threads, train.batch_size, centres),
+        execution=Execution.sized(device, threads, train.batch_size, centres, epochs),
         engine=settings.engine,
         own=OwnParts(type(geometry.words), tokenizer.split, type(geometry.similarity), objective),
         settings=MappingProxyType(asdict(settings) | {"data": with_full_path(data)}),

@@ -38,7 +38,8 @@ def set_up(
     if isinstance(recipe.sampling, Cooccurrences):
         pairs = PairSampler(corpus, recipe.sampling, plan.seed, execution.device, room)
         # A batch counts groups of pairs, whose number is known only now.
-        execution = execution.for_pairs(plan.settings["train"]["batch_size"], pairs.groups)
+        given, epochs = plan.settings["train"]["batch_size"], len(stage.schedule.epochs)
+        execution = execution.for_pairs(given, pairs.groups, epochs)
 
     engine = choice.engine(_problem(plan, stage, execution, rows, signed))
     threads = _counted(execution.threads, "thread")
