@@ -166,5 +166,12 @@ def test_optuna_passes_over_skipped_and_diverged_trials_and_names_the_best(cli, 
     command += ["optimizer.lr=0.0001,0.04,1e38", "hydra.sweeper.n_jobs=1", "engine=torch"]
     out = subprocess.check_output(command, timeout=300, text=True)
     assert (out.count(" skipped "), out.count(" diverged  "), out.count(" done ")) == (3, 1, 2)
-    assert out.endswith("best trial: grid/model.r1=1,optimizer.lr=0.04\n")
-    assert "optimizer.lr: 0.04" in Path("grid/optimization_results.yaml").read_text()
+    scores = {
+        path.parent: json.loads(path.read_text())["classification/validation"]["macro_f1"]
+        for path in Path("grid").glob("*/metrics.json")
+    }
+    assert len(set(scores.values())) == 2
+    best = max(scores, key=scores.get)
+    assert out.endswith(f"best trial: {best}\n")
+    rate = best.name.rpartition("=")[2]
+    assert f"optimizer.lr: {rate}" in Path("grid/optimization_results.yaml").read_text()
