@@ -1,10 +1,7 @@
 """Word and document embeddings on Riemannian manifolds."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-from riemb._moved import MovedModules
 
 if TYPE_CHECKING:
     from riemb.aligning import align
@@ -22,7 +19,7 @@ if TYPE_CHECKING:
     from riemb.text.tokenizer import Tokenizer
     from riemb.text.vocabulary import Vocabulary
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Bags",
     "Export",
@@ -68,7 +65,6 @@ _HOMES = {
     "SentenceEncoder": "riemb.queries.sentence_encoder",
 }
 _MODULES = ("errors", "estimators", "geometry", "nn")
-sys.meta_path.insert(0, MovedModules())
 
 
 def __getattr__(name: str) -> Any:

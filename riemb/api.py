@@ -43,7 +43,7 @@ def train(
     a text to its tokens, and `objective` one from a pair's score and its negatives' to the loss.
 
     Each of the `callbacks` is called after each epoch with a copy of the model and the log's last
-    record. If one returns True, the run ends there, and is saved as finished.
+    record. If one returns True, the run ends there, and is saved as stopped early.
     """
     if texts is not None and "data" in settings:
         raise InputError("give texts or the name of a data set, not both")
@@ -83,8 +83,7 @@ def run_training(
         plan = make_plan(settings, source, own, together)
         if settings.evaluate or settings.train.evaluate_every:
             has_documents = plan.geometry.documents or plan.densities.rank
-            is_labelled = bool(has_documents and plan.corpus.annotations.labels)
-            check_tasks(settings.task, is_labelled)
+            check_tasks(settings.task, plan.corpus if has_documents else None)
         return plan
 
     destination = Destination(settings.output, default_parent, settings.overwrite, cell)

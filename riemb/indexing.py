@@ -8,7 +8,7 @@ from riemb.devices import allowed_cpus
 from riemb.errors import InputError
 from riemb.model import Model
 from riemb.runs.indexing import Densities, index_source
-from riemb.runs.inputs import find_source, given_source, with_full_path
+from riemb.runs.inputs import find_source, given_source, read_like
 from riemb.runs.run_files import DOCUMENT_TABLES
 from riemb.runs.settings import InputSettings
 from riemb.text.source import Source
@@ -19,25 +19,24 @@ DEFAULT_RANK = 8
 def index(
     model: Model,
     texts: str | os.PathLike[str] | Iterable[str] | Iterable[Sequence[str]],
-    rank: int = DEFAULT_RANK,
+    rank: int | None = None,
     add: bool = False,
     *,
     labels: Iterable[Any] | None = None,
     splits: Iterable[str] | None = None,
     ids: Iterable[Any] | None = None,
-    whitening: float = 0.0,
+    whitening: float | None = None,
 ) -> Model:
-    """A new model in which each text is a density of this rank, over the model's word vectors.
+    """A new model in which each text is a density of this rank (8), over the model's word vectors.
 
     `texts`, `labels`, `splits` and `ids` are as for `riemb.train`. With `add`, the model must be an
     index already. Its rank and its rows stay as they are, and the new documents follow them.
     `whitening`, from 0 to 1, evens out the directions of word vectors that are no index's yet.
     """
-    data = InputSettings(beir=True)
-    source = given_source(texts, labels, splits, ids, data) or find_source(data)
-    return index_documents(
-        model, source, data, None if rank == DEFAULT_RANK else rank, whitening, add, None
-    )
+    data = InputSettings()
+    source = given_source(texts, labels, splits, ids, data)
+    data = read_like(data, model.settings)
+    return index_documents(model, source or find_source(data), data, rank, whitening, add, None)
 
 
 def index_documents(
@@ -45,7 +44,7 @@ def index_documents(
     source: Source,
     data: InputSettings,
     rank: int | None,
-    whitening: float,
+    whitening: float | None,
     add: bool,
     threads: int | None,
 ) -> Model:
@@ -61,11 +60,19 @@ def index_documents(
                 f"this index has rank {own}, so documents of rank {rank} cannot join it"
             )
         rank = own
+    if run.collection is not None:
+        stored = run.settings.get("model", {}).get("whitening", 0.0)
+        if whitening not in (None, stored):
+            raise InputError(
+                f"this model is an index, whose word vectors got a whitening of {stored} when it "
+                f"was made, so they cannot get {whitening}"
+            )
+        whitening = stored
+    whitening = whitening or 0.0
     if not 0 <= whitening <= 1:
         raise InputError(f"whitening must be between 0 and 1, got {whitening!r}")
     how = Densities(DEFAULT_RANK if rank is None else rank, whitening, threads or allowed_cpus())
-    where = with_full_path(data) | {"name": source.name}
-    indexed = index_source(run, source, where, how, add)
+    indexed = index_source(run, source, data, how, add)
     if add:  # the two models must not share their words
         indexed.tables |= {
             k: t.clone() for k, t in indexed.tables.items() if k not in DOCUMENT_TABLES

@@ -25,15 +25,17 @@ from riemb.queries.text_search import hits, read_queries, score_queries
 from riemb.recipes.losses import Objective
 from riemb.recipes.subwords import Pieces
 from riemb.runs.folder import claim, open_run
+from riemb.runs.migration import FORMAT, migrate_pickle
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.run_files import FILES, MANIFEST, Run, with_tokenizer
+from riemb.runs.settings import ReadingSettings
 from riemb.runs.spelling import spelt_point
+from riemb.runs.stored_texts import find_texts
 from riemb.runs.vector_runs import commonest_words, run_of_points, run_of_vectors
 from riemb.text.bags import Bags, Texts
 from riemb.text.bm25 import Bm25
 from riemb.text.given import checked_texts
 from riemb.text.tokenizer import Splitter, Tokenizer
-from riemb.training.densities import Collection
 
 _TABLES = ("words", "contexts", "documents", "document_vectors", "subwords")
 
@@ -53,11 +55,8 @@ class Model(nn.Module):
     document_vectors: ManifoldEmbedding | None
     subwords: ManifoldEmbedding | None
     document_lengths: Tensor
-    # What was added after the first release has a default here, for that release's pickles.
-    _objective: Objective | None = None
-    _collection: Collection | None = None
-    _checksum: int | None = None  # of the tables as they were given
-    _bm25: Bm25 | None = None  # made by the first hybrid search
+    # These are made on demand, and never pickled.
+    _bm25: Bm25 | None = None
     _sense_chooser: Chooser | None = None
     _embedder: Any = None
 
@@ -81,14 +80,19 @@ class Model(nn.Module):
                 self, name, None if points is None else ManifoldEmbedding(shapes[name][0], points)
             )
         self.register_buffer("document_lengths", run.document_lengths, persistent=False)
-        self._checksum = self._present_checksum()
+        self._checksum: int | None = self._present_checksum()  # of the tables as they were given
 
     @classmethod
     def from_vectors(
-        cls, words: Iterable[str], vectors: ArrayLike, tokenizer: Tokenizer | None = None
+        cls,
+        words: Iterable[str],
+        vectors: ArrayLike,
+        tokenizer: Tokenizer | Splitter | None = None,
     ) -> "Model":
         """A model of Euclidean `(words, d)` vectors, whose words come commonest first."""
-        return cls(run_of_vectors(words, vectors, tokenizer))
+        if tokenizer is None or isinstance(tokenizer, Tokenizer):
+            return cls(run_of_vectors(words, vectors, tokenizer))
+        return cls(with_tokenizer(run_of_vectors(words, vectors), tokenizer))
 
     @classmethod
     def from_points(
@@ -181,6 +185,8 @@ class Model(nn.Module):
         A text with no known word gives zeros. On the CPU, a text always gives the same point.
         """
         self._documents()
+        if epochs is not None and self._collection is not None:
+            raise InputError("a density is computed, not fitted, so it takes no epochs")
         return self._embed(self.bags(texts), epochs, threads)
 
     def search(
@@ -188,22 +194,21 @@ class Model(nn.Module):
     ) -> list[tuple[int, float]]:
         """The rows of the k documents that best answer a text, with their scores.
 
-        `"words"` scores the text's words against each document, and is the default on densities.
-        `"fit"` compares the point that `embed` gives the text, and is the default elsewhere.
+        `"words"` scores the text's words against each document, and is the default.
+        `"fit"` compares the point that `embed` gives the text.
         `"hybrid"` adds BM25 to `"words"`, for which it reads the documents' file again.
         """
-        method = method or ("fit" if self._collection is None else "words")
         (found,) = self.search_many([text], k, method)
         if not found:
             raise InputError(f"the text has no known word: {text!r:.80}")
         return found
 
     def search_many(
-        self, texts: Texts, k: int = 10, method: str = "words"
+        self, texts: Texts, k: int = 10, method: str | None = None
     ) -> list[list[tuple[int, float]]]:
         """What `search` gives for each text, and an empty list for one with no known word."""
         k, queries = _positive(k), read_queries(self, checked_texts(texts))
-        return [hits(scores, k) for scores in score_queries(self, queries, method)]
+        return [hits(scores, k) for scores in score_queries(self, queries, method or "words")]
 
     def document_neighbors(self, document: int | str, k: int = 10) -> list[tuple[int, float]]:
         """The rows of the k other documents most similar to this one, with their similarities.
@@ -322,7 +327,7 @@ class Model(nn.Module):
         return checksum
 
     def _as_run(self) -> Run:
-        tables = {name: getattr(self, name, None) for name in _TABLES}
+        tables = {name: getattr(self, name) for name in _TABLES}
         return Run(
             geometry=self.geometry,
             tokenizer=self.tokenizer,
@@ -345,8 +350,7 @@ class Model(nn.Module):
         return self.words.points[self.row(item)].clone() if spelt is None else spelt
 
     def _spelt(self, word: str) -> Tensor | None:
-        buckets = getattr(self, "subwords", None)  # which the first release's pickles lack
-        if buckets is None:
+        if (buckets := self.subwords) is None:
             return None
         (token,) = self.tokenizer.stems([self.tokenizer.normalize(word)])
         return spelt_point(token, self.vocabulary, buckets.points, self.geometry.words)
@@ -381,7 +385,11 @@ class Model(nn.Module):
 
     def __getstate__(self) -> dict[str, Any]:
         made_on_demand = ("_bm25", "_sense_chooser", "_embedder")
-        return {k: v for k, v in super().__getstate__().items() if k not in made_on_demand}
+        state = {k: v for k, v in super().__getstate__().items() if k not in made_on_demand}
+        return state | {"format_version": FORMAT}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state if state.pop("format_version", None) else migrate_pickle(state))
 
     def _chooser(self) -> Chooser:
         """It holds sums over the whole vocabulary, so it is made only once."""
@@ -428,20 +436,35 @@ def load(
     encoding: str | None = None,
     similarity: type[Similarity] | None = None,
     objective: Objective | None = None,
+    data_path: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Open a run folder, or a word2vec, GloVe or fastText `.vec` file, compressed or not.
 
     A run folder names your own classes and functions, but never imports them. So give its
     `manifold` and `similarity` again to open it, its `tokenizer` to read new text, and its
     `objective` to embed. `limit` takes the commonest words only. `encoding` is a vector file's, if
-    it is not UTF-8.
+    it is not UTF-8. `data_path` says where the model's own texts are now, if they have moved.
     """
     target, path = find_device(device), Path(path).expanduser()
     if path.is_file() and path.name in FILES and (path.parent / MANIFEST).exists():
         path = path.parent
     if path.is_file():
+        if any(part is not None for part in (manifold, similarity, objective, data_path)):
+            raise InputError(
+                f"{path} holds word vectors alone, and no manifold, similarity, objective or texts"
+            )
         run = with_tokenizer(run_of_vectors(*read_vectors(path, limit, encoding)), tokenizer)
-    else:
-        own = OwnParts(manifold, tokenizer, similarity, objective)
-        run = commonest_words(open_run(path, own), limit)
-    return Model(run).to(target)
+        return Model(run).to(target)
+    run = open_run(path, OwnParts(manifold, tokenizer, similarity, objective))
+    if encoding is not None:
+        raise InputError(
+            f"encoding is for a file of word vectors, and {path} is a run folder; the encoding of "
+            "texts or queries is data.encoding"
+        )
+    if objective is not None:
+        from riemb.runs.identity import check_objective
+
+        check_objective(run, objective)
+    if data_path is not None:
+        find_texts(run, ReadingSettings(path=os.fspath(data_path)))
+    return Model(commonest_words(run, limit)).to(target)

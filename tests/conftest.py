@@ -1,5 +1,7 @@
 import os
 import random
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -113,3 +115,10 @@ def model_of():
         return riemb.Model(Run(*parts))
 
     return make
+
+
+@pytest.fixture
+def inputs(tmp_path, monkeypatch):
+    """Works in a folder that holds a copy of `fixtures/inputs`."""
+    shutil.copytree(Path(__file__).parent / "fixtures" / "inputs", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)

@@ -8,8 +8,10 @@ model:
   margin: 0.15
 optimizer:
   lr: 0.04
+  lr_after_sphere: 0.01
 train:
   epochs: 10
+  sphere_epochs: 0
   window: 5
   negatives: 2
   subsample: 1.0e-3

@@ -5,7 +5,6 @@ defaults:
 
 data:
   min_count: 1
-  beir: true
 model:
   name: density
   densities: true

@@ -9,6 +9,7 @@ from importlib import import_module
 from riemb import __version__
 from riemb.cli.startup import quick_imports
 from riemb.errors import UserError
+from riemb.io.terminal import printable, printable_lines
 
 _COMMANDS = {
     "train": "train embeddings, score them and write a run folder",
@@ -62,7 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
 def explain(error: Exception) -> str | None:
     """The message for an error that the user can mend; None for a bug."""
     if isinstance(error, UserError):
-        return str(error.args[0])
+        return printable_lines(str(error.args[0]))
     # The system's refusals are no bugs either. torch's goes by name, as torch may not be loaded.
     is_memory = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
     if is_memory or (isinstance(error, OSError) and error.errno is not None):
@@ -73,7 +74,7 @@ def explain(error: Exception) -> str | None:
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
 def log_to_stderr() -> None:

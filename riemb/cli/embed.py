@@ -2,8 +2,10 @@
 
   riemb embed checkpoint=runs/mine data.path=new.txt output=new.safetensors
 
-The file holds `documents`, (n, d, r2), and `document_lengths`; row i is document i. One with no
-known word has length 0 and a point of zeros. Ids, labels and splits go to a JSON file beside it.
+A .safetensors or .npz file holds `documents`, (n, d, r2), and `document_lengths`, and a .npy file
+the first of these. Row i is document i, and ids, labels and splits go to a JSON file beside it.
+A .csv, .tsv, .jsonl or .parquet table has a row for each document, with its point's columns end to
+end. A document with no known word has length 0 and a point of zeros.
 """
 
 import json
@@ -11,11 +13,15 @@ import logging
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from riemb.cli.arguments import parse
 from riemb.cli.query import Query, TextInput
 from riemb.errors import InputError
 from riemb.runs.settings import between, setting
+
+if TYPE_CHECKING:
+    import numpy as np
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +31,7 @@ _BLOCK_DOCUMENTS = 50_000
 @dataclass
 class Embed(Query):
     data: TextInput = field(default_factory=TextInput)
-    output: str | None = setting(None, "the .safetensors file to write")
+    output: str | None = setting(None, "the file to write")
     overwrite: bool = setting(False, "replace files that are already there")
     epochs: int | None = setting(None, "null: as many as the model was trained for", between(1))
     threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
@@ -35,37 +41,62 @@ def run(arguments: list[str]) -> None:
     query = parse(Embed, arguments, __doc__)
     if not query.output:
         raise InputError("name the file to write with output=FILE.safetensors")
-    import torch
+    import numpy as np
 
-    from riemb.io.safe_files import check_free, written_aside
-    from riemb.runs.tensor_files import write_tensors
+    from riemb.io.lines import plain_name
+    from riemb.io.outputs import choose_format, open_output
+    from riemb.io.safe_files import check_free
+    from riemb.io.table_writers import TABLE_FORMATS, TABLE_SUFFIXES
+    from riemb.io.vector_writers import ARRAY_SUFFIXES, write_arrays
+    from riemb.text.annotations import Notebook
 
-    output = Path(query.output).expanduser()
-    beside = output.with_name(output.name.removesuffix(".safetensors") + ".documents.json")
-    for path in output, beside:
+    output, suffixes = Path(query.output).expanduser(), {**ARRAY_SUFFIXES, **TABLE_SUFFIXES}
+    kind = choose_format(output, suffixes | {".txt": ["tsv"]}, "safetensors")
+    stem = plain_name(output).name.removesuffix(f".{kind}")
+    beside = output.with_name(f"{stem}.documents.json")
+    for path in [output] if kind in TABLE_FORMATS else [output, beside]:
         check_free(path, query.overwrite)
-    source, model = query.data.source(), query.load()
-    documents = iter(source.read())
-    points, lengths, notes = [], [], []
+    model = query.load()
+    source = query.data.source(model)
+    documents, notebook = iter(source.read()), Notebook(source.exact_labels)
+    blocks = []
     while block := list(islice(documents, _BLOCK_DOCUMENTS)):
         texts = [document.text for document in block]
-        points.append(model.embed(texts, epochs=query.epochs, threads=query.threads).cpu())
-        lengths.append(torch.from_numpy(model.bags(texts).lengths))
-        notes += [document[1:] for document in block]
-    if not points:
+        fitted = model.embed(texts, epochs=query.epochs, threads=query.threads)
+        blocks.append((fitted.cpu().numpy(), model.bags(texts).lengths))
+        for document in block:
+            notebook.note(document)
+    if not blocks:
         raise InputError(f"{source.origin} is empty")
 
-    tensors = {"documents": torch.cat(points), "document_lengths": torch.cat(lengths)}
-    if empty := int((tensors["document_lengths"] == 0).sum()):
+    points, lengths = map(np.concatenate, zip(*blocks, strict=True))
+    if empty := int((lengths == 0).sum()):
         logger.warning("%d documents have no known word; their points are zeros", empty)
-    with written_aside(output) as draft:
-        write_tensors(tensors, draft)
+    notes = notebook.annotations().columns()
+    if kind in TABLE_FORMATS:
+        _write_table(output, kind, notes, points, lengths)
+    else:
+        with open_output(output) as file:
+            write_arrays(file, kind, {"documents": points, "document_lengths": lengths})
+        if notes or beside.exists():
+            with open_output(beside) as file:
+                file.write(json.dumps(notes, ensure_ascii=False).encode() + b"\n")
+    print(f"{len(points):,} documents: {output}")
+
+
+def _write_table(
+    path: Path, kind: str, notes: dict[str, list[Any]], points: "np.ndarray", lengths: "np.ndarray"
+) -> None:
+    from riemb.io.table_writers import Column, write_table
+    from riemb.io.vector_writers import label_column
+
+    vectors = points.swapaxes(1, 2).reshape(len(points), -1)
     columns = {
-        name: v
-        for name, v in zip(("labels", "splits", "ids"), zip(*notes, strict=True), strict=True)
-        if any(v)
+        Column("id"): notes.get("ids") or list(map(str, range(len(points)))),
+        label_column(notes.get("labels", [])): notes.get("labels"),
+        Column("split"): notes.get("splits"),
+        Column("length", "integer"): lengths.tolist(),
+        Column("vector", "vector", vectors.shape[1]): list(vectors),
     }
-    if columns or beside.exists():
-        with written_aside(beside) as draft:
-            draft.write_text(json.dumps(columns, ensure_ascii=False) + "\n", "utf-8")
-    print(f"{len(notes):,} documents: {output}")
+    present = {column: cells for column, cells in columns.items() if cells}
+    write_table(path, kind, list(present), zip(*present.values(), strict=True))

@@ -18,21 +18,25 @@ import logging
 import math
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_scores
 from riemb.cli.query import Query
 from riemb.errors import InputError, UserError
-from riemb.runs.settings import TaskSettings, one_of, setting
+from riemb.runs.settings import ReadingSettings, TaskSettings, one_of, setting
+
+if TYPE_CHECKING:
+    from riemb.text.fields import FileOptions
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Data:
+class Data(ReadingSettings):
     name: str | None = setting(None, "one of the task's data sets, as data=NAME; null: all")
-    path: str | None = setting(None, "a file of your own")
+    path: str | None = setting(None, "a file of your own, or the model's texts if they have moved")
 
 
 @dataclass
@@ -54,14 +58,15 @@ def run(arguments: list[str]) -> None:
     if query.checkpoint and folder.is_dir() and next(folder.glob("*/**/model.json"), None):
         _evaluate_grid(query, folder)
         return
-    task, model = query.task.name, query.load()
+    task = query.task.name
+    texts, path, reading = _meaning_of_data(query)
+    model = query.load(texts)
     if query.output is not None and task != "isotropy":
         raise InputError(
             "output names the image of task=isotropy; for scores, redirect format=json"
         )
-    results = riemb.evaluate(
-        model, task, query.data.name, path=query.data.path, **asdict(query.task)
-    )
+    options = asdict(query.task) | vars(reading)
+    results = riemb.evaluate(model, task, query.data.name, path=path, **options)
     if all(scores.get("covered") == 0 for scores in results.values()):
         raise InputError(f"the model's vocabulary covers nothing in {', '.join(results)}")
     if query.format == "json":
@@ -75,11 +80,25 @@ def run(arguments: list[str]) -> None:
     if task == "isotropy":
         from riemb.reporting.figures import draw_isotropy
 
-        path = Path(
+        image = Path(
             query.output or f"{Path(query.checkpoint or '').resolve().name}-isotropy.png"
         ).expanduser()
-        draw_isotropy(model.vectors, model.vocabulary.counts, path)
-        logger.info("The spectrum and the top two components are drawn in %s", path)
+        draw_isotropy(model.vectors, model.vocabulary.counts, image)
+        logger.info("The spectrum and the top two components are drawn in %s", image)
+
+
+def _meaning_of_data(query: Evaluate) -> tuple[Data | None, Path | None, "FileOptions"]:
+    """Where the model's own texts are, the file to score it on, and how to read queries."""
+    from riemb.evaluation.tasks import TASKS
+    from riemb.runs.inputs import file_options
+    from riemb.text.fields import FileOptions
+
+    data, task = query.data, query.task
+    if task.queries:
+        return Data(data.path), None, file_options(data)
+    if all(name in TASKS and TASKS[name].needs_labels for name in task.name.split("+")):
+        return data, None, FileOptions()
+    return None, Path(data.path).expanduser() if data.path else None, file_options(data)
 
 
 def _evaluate_grid(query: Evaluate, folder: Path) -> None:
@@ -93,14 +112,16 @@ def _evaluate_grid(query: Evaluate, folder: Path) -> None:
         raise InputError(
             "a grid stores each run's own scores, so it takes no vectors, limit or output"
         )
-    file = Path(query.data.path).expanduser() if query.data.path else None
+    texts, file, reading = _meaning_of_data(query)
     results, failures = {}, 0
     for path in finished_runs(folder):
         name = path.relative_to(folder).as_posix()
         try:
             with claim(path) as claimed:
-                model = replace(query, checkpoint=str(path)).load()
-                store_scores(model, claimed, query.task, data=query.data.name, file=file)
+                model = replace(query, checkpoint=str(path)).load(texts)
+                store_scores(
+                    model, claimed, query.task, data=query.data.name, file=file, reading=reading
+                )
         except UserError as error:
             logger.warning("%s: %s", name, error)
             failures += 1

@@ -3,9 +3,9 @@
   riemb export checkpoint=runs/mine output=vectors.txt
   riemb export checkpoint=runs/mine output=documents.tsv table=documents
 
-The suffix chooses the format: .bin for word2vec binary, .npy for NumPy, .tsv for TensorBoard's
-projector, and any other for word2vec text. A further .gz, .bz2 or .xz compresses the file.
-format=csv is for spreadsheets.
+The suffix chooses the format: .txt or .vec for word2vec text, .bin for word2vec binary, .tsv for
+TensorBoard's projector, .npy, .npz or .safetensors for an array, and .csv, .jsonl or .parquet for a
+table. A further .gz, .bz2, .xz or .zst compresses the file.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,20 @@ class Export(Query):
     output: str | None = setting(None, "the file to write")
     table: str = setting("words", "what to write", one_of("words", "senses", "documents"))
     format: str | None = setting(
-        None, "null: by the suffix", one_of("text", "binary", "npy", "projector", "csv")
+        None,
+        "null: by the suffix",
+        one_of(
+            "text",
+            "binary",
+            "projector",
+            "npy",
+            "npz",
+            "safetensors",
+            "csv",
+            "tsv",
+            "jsonl",
+            "parquet",
+        ),
     )
     coordinates: str = setting(
         "stored", "similarity: distances follow the model's own", one_of("stored", "similarity")

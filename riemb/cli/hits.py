@@ -1,7 +1,6 @@
 """Prints the documents that a search found."""
 
-from contextlib import suppress
-from itertools import islice
+import logging
 from typing import TYPE_CHECKING
 
 from riemb.cli.printing import print_table
@@ -10,8 +9,10 @@ from riemb.errors import UserError
 if TYPE_CHECKING:
     from riemb.model import Model
 
+logger = logging.getLogger(__name__)
+
 # Looking a hit's text up again in a longer corpus would take longer than the search.
-_MOST_TOKENS_READ = 1_000_000
+_MOST_TOKENS_READ = 20_000_000
 
 
 def print_hits(model: "Model", hits: list[tuple[int, float]]) -> None:
@@ -30,19 +31,22 @@ def print_hits(model: "Model", hits: list[tuple[int, float]]) -> None:
 
 
 def _openings(model: "Model", rows: list[int]) -> list[str]:
-    """The first words of these documents: an index keeps them, and other runs look them up."""
-    from riemb.runs.inputs import stored_texts
+    """The first words of these documents, read from the model's data."""
+    from riemb.runs.inputs import quiet
+    from riemb.runs.stored_texts import stored_texts
     from riemb.text.annotations import opening
 
     run = model._as_run()
-    if run.annotations.openings is not None:
-        return [run.annotations.openings[row] or "" for row in rows]
-    needed = max(rows, default=-1) + 1
-    if (
-        run.settings.get("data", {}).get("path")
-        and run.document_lengths[:needed].sum() <= _MOST_TOKENS_READ
-    ):
-        with suppress(UserError, OSError):  # the file has moved or changed
-            found = list(map(opening, islice(stored_texts(run, "hits need"), needed)))
-            return [found[row] for row in rows]
-    return []
+    kept = run.annotations.openings or ()
+    if len(kept) and all(kept[row] is not None for row in rows):
+        return [kept[row] or "" for row in rows]
+    if run.document_lengths.sum() > _MOST_TOKENS_READ:
+        return []
+    try:
+        with quiet():
+            texts, wanted = stored_texts(run, "to show their first words, hits need"), set(rows)
+            found = {row: opening(text) for row, text in enumerate(texts) if row in wanted}
+    except (UserError, OSError) as reason:
+        logger.info("%s", reason)
+        return [kept[row] or "" for row in rows] if kept else []
+    return [found[row] for row in rows]

@@ -17,9 +17,9 @@ from riemb.runs.settings import between, setting
 
 @dataclass
 class Index(Query):
-    data: TextInput = field(default_factory=lambda: TextInput(beir=True))
+    data: TextInput = field(default_factory=TextInput)
     rank: int | None = setting(None, "null: 8, or with add the index's own", between(1, 4096))
-    whitening: float = setting(0.0, "from 0 to 1; evens out the word vectors' directions")
+    whitening: float | None = setting(None, "from 0 to 1; evens out the words' directions; null: 0")
     add: bool = setting(False, "keep the documents that the checkpoint has indexed")
     output: str | None = setting(None, "the run folder to write")
     overwrite: bool = setting(False, "replace a run that is already there")
@@ -32,12 +32,14 @@ def run(arguments: list[str]) -> None:
         raise InputError("name the folder to write with output=FOLDER")
     from riemb.indexing import index_documents
     from riemb.runs.folder import claim
+    from riemb.runs.inputs import find_source
 
     with claim(Path(query.output).expanduser()) as folder:
         folder.check_empty(query.overwrite)
-        source = query.data.source()
+        words = query.load()
+        data = query.data.like(words)
         model = index_documents(
-            query.load(), source, query.data, query.rank, query.whitening, query.add, query.threads
+            words, find_source(data), data, query.rank, query.whitening, query.add, query.threads
         )
         folder.commit(model._as_run())
     print(f"{len(model.document_lengths):,} documents\nrun folder: {query.output}")

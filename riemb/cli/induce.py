@@ -11,6 +11,7 @@ import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.query import ContextQuery, TextInput
 from riemb.errors import InputError
+from riemb.io.terminal import printable
 from riemb.runs.settings import between, setting
 
 
@@ -27,9 +28,10 @@ def run(arguments: list[str]) -> None:
     query = parse(Induce, arguments, __doc__)
     if query.word is None:
         raise InputError("give a word, as in word=bank")
-    texts = (document.text for document in query.data.source().read())
+    model = query.load()
+    texts = (document.text for document in query.data.source(model).read())
     senses = riemb.induce_senses(
-        query.load(),
+        model,
         query.word,
         texts,
         query.k,
@@ -38,8 +40,7 @@ def run(arguments: list[str]) -> None:
         seed=query.seed,
     )
     for number, sense in enumerate(senses, 1):
-        print(
-            f"sense {number} ({sense.share:.0%} of uses):", *(word for word, _ in sense.neighbors)
-        )
+        words = " ".join(word for word, _ in sense.neighbors)
+        print(f"sense {number} ({sense.share:.0%} of uses): {printable(words)}")
         for example in sense.examples:
-            print(f"  {example}")
+            print(f"  {printable(example)}")

@@ -25,8 +25,13 @@ _FREE_TEXT = {
     "data.separator",
     "data.missing_label",
     "task.score_column",
+    "data.sheet",
+    "data.include",
+    "data.exclude",
     *(f"data.{name}_column" for name in ("text", "label", "id", "split")),
 }
+# In a sweep too, a comma is part of these values.
+_NEVER_SWEPT = {"output", "data.label_separator", "data.separator", "data.include", "data.exclude"}
 
 
 def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
@@ -66,11 +71,9 @@ def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
             for choice in value.split(","):
                 check_choice(name, choice)
         if name in _FREE_TEXT and value != "null" and unquote(value) == value:
-            parts = (
-                value.split(",")
-                if is_sweep and name not in ("output", "data.label_separator", "data.separator")
-                else [value]
-            )
+            is_swept = is_sweep and name not in _NEVER_SWEPT
+            # Brackets keep several columns together as one value.
+            parts = re.split(r",(?![^\[]*\])", value) if is_swept else [value]
             value = ",".join(map(_quoted, parts))
         overrides.append(f"{key}={value}")
     return flags, overrides, folder

@@ -6,6 +6,7 @@ The result is a run folder of word vectors alone, which every other command open
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import riemb
 from riemb.cli.arguments import parse
@@ -26,6 +27,9 @@ def run(arguments: list[str]) -> None:
     query = parse(Postprocess, arguments, __doc__)
     if not query.output:
         raise InputError("name the folder to write with output=FOLDER")
+    from riemb.io.outputs import check_folder_name
+
+    check_folder_name(Path(query.output).expanduser())
     before = query.load()
     after = riemb.all_but_the_top(before, query.components)
     after.save(query.output, overwrite=query.overwrite)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import riemb
 from riemb.errors import InputError
-from riemb.runs.settings import InputSettings, between, one_of, setting
+from riemb.runs.settings import InputSettings, ReadingSettings, between, one_of, setting
 
 if TYPE_CHECKING:
     from riemb.model import Model
@@ -39,8 +39,10 @@ class Query:
         None, "the import path of your own function, if the run used one"
     )
 
-    def load(self) -> "Model":
+    def load(self, texts: ReadingSettings | None = None) -> "Model":
+        """`texts` may say where the model's own texts are now."""
         from riemb.runs.own_parts import imported
+        from riemb.runs.stored_texts import find_texts
 
         if not self.checkpoint:
             raise InputError("name a run folder or a file of word vectors with checkpoint=PATH")
@@ -54,6 +56,8 @@ class Query:
             limit=self.limit,
             encoding=self.encoding,
         )
+        if texts is not None and texts.path is not None:
+            find_texts(model._as_run(), texts)
         return model.with_vectors(self.vectors)
 
 
@@ -66,16 +70,29 @@ class ContextQuery(Query):
 
         if self.stop_words is None:
             return None
-        return "".join(read_lines(Path(self.stop_words).expanduser())).split()
+        return "".join(read_lines(Path(self.stop_words).expanduser(), has_key=False)).split()
 
 
 @dataclass
 class TextInput(InputSettings):
     name: str = setting("", "a named data set; chosen with data=NAME")
 
-    def source(self) -> "Source":
-        from riemb.runs.inputs import find_source
+    def like(self, model: "Model") -> "TextInput":
+        """With the keys that the model's own texts were read with, where they fit."""
+        from riemb.runs.inputs import read_like
 
         if not self.name and self.path is None:
             raise InputError("name the texts with data.path=FILE or data=NAME")
-        return find_source(self)
+        return read_like(self, model.settings)
+
+    def source(self, model: "Model") -> "Source":
+        from riemb.runs.inputs import find_source
+
+        return find_source(self.like(model))
+
+
+@dataclass
+class OwnTexts(ReadingSettings):
+    """For a command that may need the model's own texts again."""
+
+    path: str | None = setting(None, "where the model's own texts are now, if they have moved")

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from riemb.cli.arguments import parse
 from riemb.errors import InputError
+from riemb.io.terminal import printable_lines
 from riemb.runs.settings import between, one_of, setting
 
 logger = logging.getLogger(__name__)
@@ -39,19 +40,22 @@ def run(arguments: list[str]) -> None:
     query = parse(Report, arguments, __doc__)
     if not query.runs:
         raise InputError("name the sweep's folder with runs=FOLDER")
+    from riemb.io.outputs import check_folder_name
     from riemb.reporting.formats import FORMATS, describe_picks
     from riemb.reporting.picking import pick
     from riemb.reporting.records import collect
     from riemb.reporting.tables import arrange, offered_metrics
 
+    if query.output:
+        check_folder_name(Path(query.output).expanduser())
     whole = Path(query.runs).expanduser()
     paths = [whole] if whole.exists() else [Path(part).expanduser() for part in _listed(query.runs)]
     records = collect(paths)
     layout = _listed(query.metric), _listed(query.rows), _listed(query.columns)
     table, picks = pick(records, *layout) if query.select else (arrange(records, *layout), [])
-    print(FORMATS[query.format][1](table, query.digits), end="")
+    print(printable_lines(FORMATS[query.format][1](table, query.digits)), end="")
     if picks:
-        print(describe_picks(picks, query.format, query.digits), end="")
+        print(printable_lines(describe_picks(picks, query.format, query.digits)), end="")
     if query.metric is None:
         logger.info("metric= chooses among %s", ", ".join(offered_metrics(records)))
     trained = [record for record in records if record.log]

@@ -3,19 +3,20 @@
   riemb search checkpoint=runs/papers text="vitamin D and bone loss"
   riemb search checkpoint=runs/papers queries=queries.jsonl k=100 output=run.trec
 
-A file of queries has one to a line, or an id and a text in each row or object. Its results are a
-TREC run, which names each document by its id or, where the data had none, by its row.
+A file of queries has one to a line, or an id and a text in each line, row, object or TREC topic.
+The data keys say how to read it. Its results are a TREC run, or a table if the output ends in
+.csv, .tsv, .jsonl or .parquet. Documents are named by id or, where the data had none, by row.
 """
 
 import logging
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from riemb.cli.arguments import parse
 from riemb.cli.hits import print_hits
-from riemb.cli.query import Query
+from riemb.cli.query import OwnTexts, Query
 from riemb.errors import InputError
 from riemb.runs.settings import between, one_of, setting
 
@@ -31,9 +32,13 @@ class Search(Query):
     queries: str | None = setting(None, "a file of queries")
     k: int = setting(10, "how many documents to list for a query", between(1))
     method: str = setting("words", "hybrid adds BM25", one_of("words", "fit", "hybrid"))
-    skip_own_id: bool = setting(False, "drop a hit that has the query's own id")
-    output: str | None = setting(None, "the run file to write; null: print it")
+    skip_own_id: bool | None = setting(
+        None, "drop a hit with the query's id; null: if it has its text too"
+    )
+    number_queries: bool = setting(False, "number the queries from 1, in order")
+    output: str | None = setting(None, "the file to write; null: print a TREC run")
     overwrite: bool = setting(False, "replace a file that is already there")
+    data: OwnTexts = field(default_factory=OwnTexts)
 
 
 def run(arguments: list[str]) -> None:
@@ -41,39 +46,63 @@ def run(arguments: list[str]) -> None:
     if (query.text is None) == (query.queries is None):
         raise InputError('give either text="..." or queries=FILE')
     if query.text is not None and query.output is None:
-        model = query.load()
+        model = query.load(query.data)
         print_hits(model, model.search(query.text, query.k, query.method))
     else:
         _write_run(query)
 
 
 def _write_run(query: Search) -> None:
-    from riemb.datasets.judgments import read_query_file
-    from riemb.io.safe_files import check_free, written_aside
-    from riemb.queries.rankings import rank_by_id, run_lines
-    from riemb.queries.text_search import read_queries, score_queries
+    from riemb.io.outputs import choose_format, open_output
+    from riemb.io.safe_files import check_free
+    from riemb.io.table_writers import TABLE_SUFFIXES, Column, write_table
+    from riemb.queries.rankings import run_lines
 
-    output = Path(query.output).expanduser() if query.output else None
-    if output is not None:
+    if output := Path(query.output).expanduser() if query.output else None:
+        kind = choose_format(output, {".trec": ["trec"], **TABLE_SUFFIXES}, "trec")
         check_free(output, query.overwrite)
-    texts = (
-        read_query_file(Path(query.queries).expanduser()) if query.queries else {"1": query.text}
-    )
-    model = query.load()
-    tokens = read_queries(model, [text or "" for text in texts.values()])
-    scores = score_queries(model, tokens, query.method)
-    rankings = rank_by_id(scores, texts, _names(model), query.k, query.skip_own_id)
-    found = dict(zip(texts, rankings, strict=True))
-    lines = [line for name, ranking in found.items() for line in run_lines(name, ranking)]
+    found = _rankings(query)
     empty = sum(not ranking for ranking in found.values())
     summary = f"{len(found):,} queries, {empty:,} of them with no result"
+    lines = (line for name, ranking in found.items() for line in run_lines(name, ranking))
     if output is None:
-        sys.stdout.writelines(lines)
+        sys.stdout.writelines(list(lines))
         logger.info("%s", summary)
+        return
+    if kind == "trec":
+        with open_output(output) as file:
+            file.writelines(map(str.encode, lines))
     else:
-        with written_aside(output) as draft:
-            draft.write_text("".join(lines), "utf-8", newline="\n")
-        print(f"{summary}: {output}")
+        columns = (
+            Column("query"),
+            Column("rank", "integer"),
+            Column("id"),
+            Column("score", "number"),
+        )
+        ranked = ((name, at, hit) for name in found for at, hit in enumerate(found[name], 1))
+        write_table(output, kind, columns, ((name, at, *hit) for name, at, hit in ranked))
+    print(f"{summary}: {output}")
+
+
+def _rankings(query: Search) -> dict[str, list[tuple[str, float]]]:
+    from riemb.datasets.query_files import Queries, read_query_file
+    from riemb.queries.own_documents import skipped_ids
+    from riemb.queries.rankings import rank_by_id
+    from riemb.queries.text_search import read_queries, score_queries
+    from riemb.runs.inputs import file_options
+
+    texts: Queries = {"1": query.text or ""}
+    if query.queries:
+        path = Path(query.queries).expanduser()
+        texts = read_query_file(path, file_options(query.data), query.number_queries)
+    model = query.load(OwnTexts(query.data.path) if query.queries else query.data)
+    scores = score_queries(model, read_queries(model, texts.values()), query.method)
+    names = _names(model)
+    has_ids = query.queries and model.document_ids
+    skipped = skipped_ids(
+        model._as_run(), texts, names, query.skip_own_id if has_ids else bool(query.skip_own_id)
+    )
+    return dict(zip(texts, rank_by_id(scores, texts, names, query.k, skipped), strict=True))
 
 
 def _names(model: "Model") -> list[str]:

@@ -1,6 +1,5 @@
 """The named corpora."""
 
-import logging
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -8,21 +7,15 @@ from pathlib import Path
 from riemb.datasets.docstrings import docstring_source
 from riemb.datasets.downloads import find_data_file
 from riemb.datasets.sentence_pairs import read_benchmark
-from riemb.errors import InputError
+from riemb.errors import InputError, MissingFileError
 from riemb.text.documents import FileOptions, read_documents
 from riemb.text.source import Document, Source, content_key
-
-logger = logging.getLogger(__name__)
 
 STS_FILES = {split: f"sts-benchmark/sts-{split}.csv" for split in ("train", "dev", "test")}
 
 
 def _read_file(path: Path) -> Iterator[Document]:
     return read_documents(path, FileOptions())
-
-
-def _read_collection(path: Path) -> Iterator[Document]:
-    return read_documents(path, FileOptions(beir=True))
 
 
 def _read_imdb(path: Path) -> Iterator[Document]:
@@ -43,8 +36,8 @@ _FILES: dict[str, tuple[Callable[..., Iterator[Document]], list[str]]] = {
     "imdb": (_read_imdb, ["imdb.tsv"]),
     "sts_benchmark": (_read_sts, list(STS_FILES.values())),
     "ohsumed": (_read_file, ["ohsumed.jsonl"]),
-    "scifact": (_read_collection, ["retrieval/scifact/corpus.jsonl"]),
-    "cranfield": (_read_collection, ["retrieval/cranfield/corpus.jsonl"]),
+    "scifact": (_read_file, ["retrieval/scifact/corpus.jsonl"]),
+    "cranfield": (_read_file, ["retrieval/cranfield/corpus.jsonl"]),
     "wikipedia": (_read_file, ["wikipedia.txt"]),
     "text8": (_read_file, ["text8"]),
 }
@@ -61,8 +54,7 @@ def named_source(name: str) -> Source:
     except FileNotFoundError as missing:
         if name != "wikipedia":
             raise
-        logger.warning(
-            "%s. Using text8 in its place: other Wikipedia text, as one document", missing
-        )
-        return named_source("text8")
+        raise MissingFileError(
+            f"{missing}. data=text8 is other Wikipedia text, which can be downloaded"
+        ) from None
     return Source(name, str(paths[0]), partial(read, *paths), lambda: content_key(paths, name))

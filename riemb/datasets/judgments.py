@@ -1,19 +1,15 @@
-"""Reads a search benchmark: its queries, and which documents were judged relevant to each."""
+"""Finds a search benchmark's files, and reads which documents were judged relevant to a query."""
 
 import unicodedata
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from riemb.datasets.downloads import find_data_file
 from riemb.errors import InputError
 from riemb.io.headers import fold_name
 from riemb.io.lines import find_plain, plain_name
 from riemb.io.numbers import read_score
-from riemb.io.tables import Dialect, Expected, open_table
-from riemb.text.annotations import check_distinct
-from riemb.text.documents import read_documents
-from riemb.text.fields import QueryOptions
+from riemb.io.tables import Expected, open_table
 
 # The splits that each named collection has judgments for.
 COLLECTIONS = {"scifact": ("train", "test"), "cranfield": ("test",)}
@@ -47,28 +43,6 @@ def folder_benchmark(folder: Path) -> Benchmark:
             "with queries=FILE and judgments=FILE"
         )
     return Benchmark(queries, splits, find_plain(folder / "corpus.jsonl"))
-
-
-def read_query_file(path: Path, encoding: str | None = None) -> dict[str, str | Sequence[str]]:
-    """Each query's text by its id. In a file without ids, queries are numbered from 1."""
-    try:
-        table = open_table(path, Expected("\t", 2), Dialect(encoding, header=False))
-        # MS MARCO's layout: an id, a tab and the query, under no header.
-        first = [fold_name(cell) for cell in table.first[0].cells]
-        is_bare = (
-            table.width == 2 and table.is_even and not {*first} & {*QueryOptions().names("text")}
-        )
-    except InputError:
-        is_bare = False
-    columns: Any = {"id_column": "1", "text_column": "2", "header": "false"} if is_bare else {}
-    documents = list(read_documents(path, QueryOptions(encoding=encoding, beir=True, **columns)))
-    if not documents:
-        raise InputError(f"{path} holds no queries")
-    ids = [document.id for document in documents]
-    if any(ids) and None in ids:
-        raise InputError(f"{path}: query {ids.index(None) + 1} has no id, though others have")
-    check_distinct(ids, f"query in {path}")
-    return {document.id or str(at): document.text for at, document in enumerate(documents, 1)}
 
 
 def read_judgments(path: Path) -> Judgments:

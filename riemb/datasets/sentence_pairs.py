@@ -21,7 +21,7 @@ class SentencePair(NamedTuple):
 
 def read_benchmark(path: Path) -> Iterator[SentencePair]:
     """The STS Benchmark's layout: unquoted tabs, with the score in column 5."""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, has_key=False), 1):
         if not line.strip():
             continue
         cells = line.rstrip("\n").split("\t")
@@ -48,7 +48,7 @@ def read_semeval(inputs: Path, scores: Path) -> Iterator[SentencePair]:
 
 def read_own(path: Path, score_column: str | None = None) -> list[SentencePair]:
     """A table with a score and two sentences, or a file in the STS Benchmark's layout."""
-    for line in islice(read_lines(path), _TITLE_LINES):
+    for line in islice(read_lines(path, has_key=False), _TITLE_LINES):
         cells = line.split("\t")
         if len(cells) >= 3:
             if (

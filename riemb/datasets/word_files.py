@@ -33,7 +33,7 @@ def read_pairs_in_context(path: Path) -> list[ScoredPair]:
 
 def read_entailment(path: Path, score_column: str | None) -> dict[str, list[ScoredPair]]:
     """Pairs by fold, narrow word first, with a score or with a `label` that is true or false."""
-    lines = enumerate(map(str.split, read_lines(path)), 1)
+    lines = enumerate(map(str.split, read_lines(path, has_key=False)), 1)
     if (head := next(lines, (1, []))[1])[-1:] == ["SCORES.."] and "AVG_SCORE" in head:
         # HyperLex's lines end in each rater's score, however many there were.
         at = head.index("AVG_SCORE")
@@ -115,7 +115,7 @@ def read_analogies(path: Path) -> dict[str, list[list[str]]]:
     table.announce(a=0, b=1, c=2, answer=3)
     heads = {
         number: name
-        for number, line in enumerate(read_lines(path), 1)
+        for number, line in enumerate(read_lines(path, has_key=False), 1)
         if line.lstrip('" ').startswith(":") and (name := " ".join(re.findall(r'[^\s,;":]+', line)))
     }
     starts, names = list(heads), ["questions", *heads.values()]

@@ -9,7 +9,7 @@ from riemb.evaluation.spaces import PointSpace, Space, SparseSpace
 from riemb.geometry import Cosine, Sphere
 from riemb.model import Model
 from riemb.queries import sentences
-from riemb.runs.inputs import stored_texts
+from riemb.runs.stored_texts import stored_texts
 from riemb.text.bags import Bags
 
 # The one that does not depend on the model.

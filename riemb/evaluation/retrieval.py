@@ -22,21 +22,25 @@ from riemb.datasets.judgments import (
     folder_benchmark,
     named_benchmark,
     read_judgments,
-    read_query_file,
 )
+from riemb.datasets.query_files import read_query_file
 from riemb.errors import InputError
-from riemb.evaluation.task import VALIDATION_NAMES, Request, Scores, Task, available
+from riemb.evaluation.task import Request, Scores, Task, available
 from riemb.io.lines import as_path, plain_name
 from riemb.model import Model
+from riemb.queries.own_documents import skipped_ids
 from riemb.queries.rankings import Ranking, rank_by_id
 from riemb.queries.text_search import read_queries, score_queries
-from riemb.runs.inputs import stored_input, stored_texts
+from riemb.runs.stored_texts import stored_input, stored_texts
 from riemb.text.bm25 import Bm25
 from riemb.text.documents import FileOptions, read_documents
+from riemb.text.labels import plain_split
 
 logger = logging.getLogger(__name__)
 
 _TOP, _DEPTH = 10, 100
+# The share of the judged queries that a file may lack, while it has others, and still be theirs.
+_MOST_LACKING = 0.1
 # From query texts to each one's scores for all the documents.
 _Scorer = Callable[[list[Any]], Iterable[Tensor]]
 
@@ -57,7 +61,7 @@ def _discounted(gains: list[float]) -> float:
 
 
 class Retrieval(Task):
-    options = ("method", "split", "skip_own_id")
+    options = ("method", "split", "skip_own_id", "number_queries")
     has_baselines = True
 
     def runs_unasked(self, model: Model) -> bool:
@@ -75,8 +79,10 @@ class Retrieval(Task):
     def stored_scores(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
         """A run stores the split that was asked for, or else the test split, and any validation."""
         benchmark = _find_benchmark(model, request)[1]
-        main = max(_splits(benchmark, request.options.split), key=lambda name: name == "test")
-        others = [s for s in benchmark.judgments if s.casefold() in VALIDATION_NAMES and s != main]
+        main = max(
+            _splits(benchmark, request.options.split), key=lambda name: plain_split(name) == "test"
+        )
+        others = [s for s in benchmark.judgments if plain_split(s) == "validation" and s != main]
         for (split, system), scores in _score(model, request, benchmark, [main, *others[:1]]):
             if split == main or not system:
                 suffix = system if split == main else "validation"
@@ -123,11 +129,11 @@ def _score(
     model._documents()
     if model.document_ids is None or None in model.document_ids:
         raise InputError(
-            "judgments name documents by id, and this model's lack theirs; name the column with "
-            "data.id_column, or read BEIR's corpus.jsonl with data.beir=true"
+            "judgments name documents by id, and this model's lack theirs; train or index "
+            "them again, and name the column of ids with data.id_column"
         )
     options, ids = request.options, [str(name) for name in model.document_ids]
-    texts = read_query_file(benchmark.queries)
+    texts = read_query_file(benchmark.queries, request.reading, options.number_queries)
     judged = {split: read_judgments(benchmark.judgments[split]) for split in splits}
     for split, judgments in judged.items():
         _check_names(judgments, set(texts), set(ids), str(benchmark.judgments[split]))
@@ -137,9 +143,10 @@ def _score(
 
     systems = {"": (ids, own)} | (_baselines(model, benchmark, ids) if options.baselines else {})
     for split, judgments in judged.items():
-        queries = [texts.get(name, "") for name in judgments]
+        queries = {name: texts.get(name, "") for name in judgments}
+        skipped = skipped_ids(model._as_run(), queries, ids, options.skip_own_id)
         for system, (names, scorer) in systems.items():
-            rankings = rank_by_id(scorer(queries), judgments, names, _DEPTH, options.skip_own_id)
+            rankings = rank_by_id(scorer([*queries.values()]), queries, names, _DEPTH, skipped)
             each = list(map(measures, rankings, judgments.values()))
             yield (
                 (split, system),
@@ -148,6 +155,15 @@ def _score(
 
 
 def _check_names(judgments: Judgments, queries: set[str], documents: set[str], origin: str) -> None:
+    lacking, unjudged = judgments.keys() - queries, queries - judgments.keys()
+    if len(lacking) > _MOST_LACKING * len(judgments) and unjudged:
+        advice = "; if it counts them from 1, set number_queries=true"
+        raise InputError(
+            f"{origin} names the queries otherwise than their file does: it has {min(lacking)!r} "
+            f"and {len(lacking) - 1} more that the file lacks, and the file has {min(unjudged)!r}"
+            + advice
+            * all(name.isdecimal() and int(name) <= len(queries) for name in judgments)
+        )
     judged = {document for grades in judgments.values() for document in grades}
     for kind, named, there, fate in (
         ("documents", judged, documents, "they stay in the ideal ranking"),
@@ -168,7 +184,7 @@ def _check_names(judgments: Judgments, queries: set[str], documents: set[str], o
 
 def _baselines(model: Model, benchmark: Benchmark, ids: list[str]) -> dict[str, Any]:
     """BM25 over the model's documents, whose texts come from the benchmark if it has them all."""
-    documents = read_documents(benchmark.corpus, FileOptions(beir=True)) if benchmark.corpus else ()
+    documents = read_documents(benchmark.corpus, FileOptions()) if benchmark.corpus else ()
     by_id = {document.id: document.text for document in documents}
     if by_id.keys() >= set(ids):
         texts = [by_id[name] for name in ids]

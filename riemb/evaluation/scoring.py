@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from riemb.errors import InputError, UserError
+from riemb.evaluation.splits import choose_split
 from riemb.evaluation.task import SAMPLED, Request, Scores
 from riemb.evaluation.tasks import TASKS, find_task
 from riemb.model import Model
@@ -20,6 +21,8 @@ from riemb.runs.folder import RunFolder
 from riemb.runs.run_files import finite_scores
 from riemb.runs.settings import TaskSettings
 from riemb.text.bags import Bags
+from riemb.text.corpus import Corpus
+from riemb.text.fields import FileOptions
 from riemb.text.source import content_key
 
 logger = logging.getLogger(__name__)
@@ -28,11 +31,19 @@ logger = logging.getLogger(__name__)
 _LEAST_BUDGET, _BUDGET_PER_TOKEN = 1e11, 2000
 
 
-def check_tasks(options: TaskSettings, has_labelled_documents: bool) -> None:
+def check_tasks(options: TaskSettings, documents: Corpus | None) -> None:
     """Refuse, before any training, a task that was named and that the run cannot have."""
     for name in named_tasks(options):
-        if find_task(name).needs_labels and not has_labelled_documents:
+        task = find_task(name)
+        if not task.needs_labels:
+            continue
+        if documents is None or documents.annotations.labels is None:
             raise InputError(f"task={name} needs labelled data and model.with_documents=true")
+        try:
+            if task.learns:
+                choose_split(documents.annotations, documents.lengths, seed=0)
+        except InputError as reason:
+            raise InputError(f"task={name} cannot be scored: {reason}") from None
 
 
 def named_tasks(options: TaskSettings) -> list[str]:
@@ -57,6 +68,7 @@ def update_scores(
     texts: Bags | None = None,
     data: str | None = None,
     file: Path | None = None,
+    reading: FileOptions = FileOptions(),  # noqa: B008
 ) -> Iterator[str]:
     """Score the tasks that were named, or else those that run unasked.
 
@@ -64,7 +76,8 @@ def update_scores(
     """
     named = named_tasks(options)
     for name in named or [name for name, task in TASKS.items() if task.runs_unasked(model)]:
-        request = Request(name, options, data, file, texts, math.inf if named else _budget(model))
+        budget = math.inf if named else _budget(model)
+        request = Request(name, options, data, file, texts, budget, reading)
         try:
             if _is_current(model, request, signatures):
                 continue
@@ -109,6 +122,7 @@ def _entries(model: Model, task: str) -> dict[str, Scores]:
 def _signature(model: Model, request: Request) -> str:
     task = find_task(request.task)
     options = [getattr(request.options, name) for name in task.options]
+    options += [request.reading] * (request.reading != FileOptions())
     # With the scores in it, a signature cannot vouch for others that were written without it.
     scores = json.dumps(finite_scores(_entries(model, request.task)), sort_keys=True)
     key = content_key(task.files(model, request), options, request.data, scores)

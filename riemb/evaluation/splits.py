@@ -11,9 +11,9 @@ import numpy as np
 
 from riemb.errors import InputError
 from riemb.evaluation.spaces import Documents
-from riemb.evaluation.task import VALIDATION_NAMES, Scores
+from riemb.evaluation.task import Scores
 from riemb.text.annotations import Annotations
-from riemb.text.labels import as_list
+from riemb.text.labels import as_list, plain_split
 
 logger = logging.getLogger(__name__)
 
@@ -43,12 +43,12 @@ def choose_split(annotations: Annotations, lengths: np.ndarray, seed: int) -> Sp
     if splits is None:
         split = _cut(rows, _TEST_SHARE, seed)
     else:
-        names = [(splits[row] or "").casefold() for row in rows]
+        names = [plain_split(splits[row]) for row in rows]
         sides = (
             [r for r, n in zip(rows, names, strict=True) if n == side] for side in Split._fields
         )
         split = Split(*sides)
-        if others := Counter(n for n in names if n not in (*Split._fields, *VALIDATION_NAMES)):
+        if others := Counter(n for n in names if n not in (*Split._fields, "validation")):
             logger.info("Left out of the score, being neither train nor test: %s", dict(others))
     if len(split.train) < _LEAST_TRAIN or not split.test:
         given = "" if splits is None else f"; the split column holds {sorted(set(names))[:10]}"
@@ -72,10 +72,10 @@ def for_validation(documents: Documents, share: float) -> Documents | None:
     """
     annotations, lengths = documents.annotations, documents.lengths
     labels = annotations.labels or []
-    names = [(name or "").casefold() for name in annotations.splits or ()]
+    names = list(map(plain_split, annotations.splits or ()))
     known = [row for row, label in enumerate(labels) if label is not None and lengths[row] > 0]
     train = [row for row in known if names and names[row] == "train"]
-    held_out = [row for row in known if names and names[row] in VALIDATION_NAMES]
+    held_out = [row for row in known if names and names[row] == "validation"]
     if not held_out and share and known:
         train = train if names else _cut(known, _TEST_SHARE, documents.seed).train
         train, held_out = _cut(train, share, documents.seed + 1)

@@ -11,12 +11,12 @@ from riemb.errors import InputError
 from riemb.model import Model
 from riemb.runs.settings import TaskSettings
 from riemb.text.bags import Bags
+from riemb.text.fields import FileOptions
 
 logger = logging.getLogger(__name__)
 
 Scores = dict[str, float]
 SAMPLED = "sampled"  # among the scores of a sample: its number of documents
-VALIDATION_NAMES = ("validation", "valid", "val", "dev")
 
 
 class Request(NamedTuple):
@@ -26,11 +26,13 @@ class Request(NamedTuple):
     file: Path | None = None  # or a file of the user's
     texts: Bags | None = None  # the model's documents, if they are at hand
     budget: float = math.inf  # multiply-adds; a task that would need more scores a sample
+    reading: FileOptions = FileOptions()  # of a file of queries
 
 
 class Task(ABC):
     needs_labels = False  # that is, a model with labelled documents
     has_baselines = False
+    learns = False  # from a training split
     options: tuple[str, ...] = ()  # the `task.` keys that its scores depend on
 
     def runs_unasked(self, model: Model) -> bool:

@@ -23,6 +23,7 @@ from riemb.evaluation.task import Request, Scores, Task
 from riemb.evaluation.word_task import Isotropy
 from riemb.model import Model
 from riemb.runs.settings import TaskSettings, check
+from riemb.text.fields import FileOptions
 
 TASKS: dict[str, Task] = {
     "word_similarity": word_similarity.TASK,
@@ -59,16 +60,20 @@ def evaluate(
     """`{data set: {metric: value}}` for all the task's data sets, one of them, or a file.
 
     Word tasks leave out what the vocabulary does not cover, and report `covered` and `total`.
-    A score is NaN where too little is covered. `options` are the command line's `task.` keys.
+    A score is NaN where too little is covered. `options` are the command line's `task.` keys and,
+    for retrieval's file of queries, its `data.` keys.
     """
-    found, known = find_task(task), list(vars(TaskSettings()))
+    found, known = find_task(task), [*vars(TaskSettings()), *vars(FileOptions())]
     if unknown := options.keys() - known:
         raise InputError(f"unknown option {min(unknown)!r}; there are {', '.join(known[1:])}")
-    if isinstance(options.get("score_column"), int):
-        options["score_column"] = str(options["score_column"])
+    for key, value in options.items():
+        options[key] = str(value) if key.endswith("_column") and value is not None else value
+    reading = FileOptions(**{key: options.pop(key) for key in vars(FileOptions()).keys() & options})
+    if reading != FileOptions() and task != "retrieval":
+        raise InputError(f"the keys for reading a file apply to retrieval's queries, not to {task}")
     chosen = TaskSettings(**options)
     check(chosen)
     file = None if path is None else Path(path).expanduser()
     if file is not None and data is not None:
         raise InputError("give the name of a data set or the path of a file, not both")
-    return found.scores(model, Request(task, chosen, data, file))
+    return found.scores(model, Request(task, chosen, data, file, reading=reading))

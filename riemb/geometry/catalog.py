@@ -21,13 +21,11 @@ from riemb.geometry.similarity import Similarity
 from riemb.geometry.spectahedron import Frobenius, Spectahedron
 from riemb.geometry.sphere import Cosine, Sphere
 
-_FIRST = Sphere, Grassmann, LongMatrix, Spectahedron, SPD, Rotation, Euclidean
-# These are younger than the first release, so a user's own manifold may have one of their names.
-LATER_MANIFOLDS = (
-    *(Biased, PoincareBall, PoincareDiscs, Gaussian, DiagonalGaussian),
-    *(Elliptical, SenseColumns),
+_BUILT_IN = (
+    *(Sphere, Grassmann, LongMatrix, Spectahedron, SPD, Rotation, Euclidean, Biased),
+    *(PoincareBall, PoincareDiscs, Gaussian, DiagonalGaussian, Elliptical, SenseColumns),
 )
-MANIFOLDS: dict[str, type[MatrixManifold]] = {kind.name: kind for kind in _FIRST + LATER_MANIFOLDS}
+MANIFOLDS: dict[str, type[MatrixManifold]] = {kind.name: kind for kind in _BUILT_IN}
 
 
 def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
@@ -45,7 +43,7 @@ def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
         *["similarities"] * (not manifold.similarities),
     ]:
         raise InputError(f"{manifold.__name__} must define {', '.join(missing)}")
-    if not manifold.name or any(k.name == manifold.name and k is not manifold for k in _FIRST):
+    if not manifold.name or MANIFOLDS.get(manifold.name) in manifold.__mro__[1:]:
         raise InputError(f"{manifold.__name__} must define a name of its own")
     return manifold
 

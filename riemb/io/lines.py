@@ -15,13 +15,16 @@ from riemb.errors import InputError, MissingFileError, UserError
 
 # These signatures serve only to word a refusal.
 _OTHER_FORMATS = {
-    rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
+    rb"PK\x03\x04": "a zip archive; unpack it, or give a workbook its .xlsx or .ods suffix",
     rb".{257}ustar[\0 ]": "a tar archive; unpack it, and give its folder",
     rb"PAR1\x15": "a Parquet file",
     rb"%PDF-": "a PDF file",
     rb"(?:.{0,15}?\0\0\0\0){4}": "binary, and not text",
 }
 _COMPRESSED_SUFFIXES = (".xz", ".gz", ".bz2", ".zst")
+# text8 is one line of 100 million characters, and fil9 one of 713 million.
+LONGEST_LINE = 1_000_000_000
+_PIECE_CHARACTERS = 1 << 22
 UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -63,27 +66,56 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
             raise InputError(f"{path} is damaged or cut short: {error}") from error
 
 
-def read_lines(path: Path, encoding: str | None = None, *, strict: bool = True) -> Iterator[str]:
+def read_lines(
+    path: Path, encoding: str | None = None, *, strict: bool = True, has_key: bool = True
+) -> Iterator[str]:
     """Each line, ending in "\\n" except perhaps the last. Only LF, CRLF and CR end a line.
 
-    Unless `strict`, a byte that cannot be decoded is passed on as a surrogate.
+    Unless `strict`, a byte that cannot be decoded is passed on as a surrogate. `has_key` says
+    whether `data.encoding` applies to this file.
     """
+    advice = "save it as UTF-8" + ", or name its encoding, as in data.encoding=cp1252" * has_key
     try:
         with open_bytes(path) as stream:
             encoding = _choose_encoding(path, stream.read(512), encoding)
             stream.seek(0)
             # Escaping bad bytes, rather than stopping at them, tells which line they are on.
             with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
-                for number, line in enumerate(text, 1):
+                for number, line in enumerate(
+                    iter(lambda: text.readline(_PIECE_CHARACTERS), ""), 1
+                ):
+                    if len(line) == _PIECE_CHARACTERS:
+                        line = _whole_line(line, text, f"{path}, line {number}")
                     if strict and not line.isascii() and (bad := UNDECODED.search(line)):
                         raise InputError(
                             f"{path}, line {number}: the byte {ord(bad[0]) - 0xDC00:#x} is not "
-                            f"valid {encoding}; name the file's encoding, for example "
-                            "data.encoding=cp1252"
+                            f"valid {encoding}; {advice}"
                         )
                     yield line
     except UnicodeError as error:
-        raise InputError(f"{path} is not valid {encoding} ({error}); set data.encoding") from None
+        raise InputError(f"{path} is not valid {encoding} ({error}); {advice}") from None
+
+
+def _whole_line(start: str, text: IO[str], place: str) -> str:
+    pieces, size = [start], len(start)
+    while not pieces[-1].endswith("\n") and (piece := text.readline(_PIECE_CHARACTERS)):
+        pieces.append(piece)
+        if (size := size + len(piece)) > LONGEST_LINE:
+            raise InputError(
+                f"{place}: a line may have at most {LONGEST_LINE:,} characters; break it into lines"
+            )
+    return "".join(pieces)
+
+
+def is_text(path: Path, encoding: str | None) -> bool:
+    """Whether the file starts as text does, though perhaps in another encoding."""
+    with open_bytes(path) as stream:
+        start = stream.read(4096)
+    if any(re.match(mark, start, re.DOTALL) for mark in _OTHER_FORMATS):
+        return False
+    text = start.decode(_choose_encoding(path, start, encoding), "replace")
+    unreadable = len(re.findall("[\0-\x08\x0e-\x1a\x1c-\x1f]", text))
+    return unreadable <= len(text) / 50
 
 
 def _choose_encoding(path: Path, start: bytes, asked: str | None) -> str:

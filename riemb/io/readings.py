@@ -12,26 +12,34 @@ MOST_TITLE_ROWS = 20
 
 class Reading(NamedTuple):
     separator: str
+    quote: str
     rows: list[Row]  # without empty ones
     width: int  # that of most rows
     start: int  # the first row that is no title
     agreement: float  # the share of the rows that have that width and are no title
 
 
-def read_sample(lines: list[tuple[int, str]], separator: str, least: int) -> Reading:
-    """Of numbered lines, for a table of at least so many columns."""
-    plain = [Row(number, split_line(line, separator)) for number, line in lines]
-    reader = csv.reader((line for _, line in lines), delimiter=separator, skipinitialspace=True)
-    quoted, done = [], 0
-    for cells in reader:
-        quoted.append(Row(lines[done][0], cells))
-        done = reader.line_num
+def read_sample(lines: list[tuple[int, str]], separator: str, quotes: str, least: int) -> Reading:
+    """Of numbered lines, for a table of at least so many columns. The first of equals wins."""
+    ways = []
     # Tab-separated text may or may not use quotes, so take the more even of the two.
-    ways = {"\t": [plain, quoted], " ": [plain]}.get(separator, [quoted])
-    return max((_measure(rows, separator, least) for rows in ways), key=lambda r: r.agreement)
+    if separator in "\t ":
+        plain = [Row(number, split_line(line, separator, quotes[0])) for number, line in lines]
+        ways.append(_measure(plain, separator, quotes[0], least))
+    for quote in quotes if separator != " " else "":
+        texts = (line for _, line in lines)
+        reader = csv.reader(texts, delimiter=separator, quotechar=quote, skipinitialspace=True)
+        quoted, done = [], 0
+        for cells in reader:
+            quoted.append(Row(lines[done][0], cells))
+            done = reader.line_num
+        # An apostrophe at the start of a cell would swallow the lines after it.
+        if quote == quotes[0] or len(quoted) == len(lines):
+            ways.append(_measure(quoted, separator, quote, least))
+    return max(ways, key=lambda reading: reading.agreement)
 
 
-def _measure(rows: list[Row], separator: str, least: int) -> Reading:
+def _measure(rows: list[Row], separator: str, quote: str, least: int) -> Reading:
     rows = [row for row in rows if any(cell.strip() for cell in row.cells)]
     # Titles are narrower than their table, so the wider of two equally common widths wins.
     widths = Counter(len(row.cells) for row in rows)
@@ -47,4 +55,4 @@ def _measure(rows: list[Row], separator: str, least: int) -> Reading:
 
     start = next((at for at in range(min(len(rows), MOST_TITLE_ROWS)) if not is_title(at)), 0)
     fitting = sum(len(row.cells) == width for row in rows[start:])
-    return Reading(separator, rows, width, start, fitting / max(len(rows), 1))
+    return Reading(separator, quote, rows, width, start, fitting / max(len(rows), 1))

@@ -31,18 +31,22 @@ def read_json(path: Path, encoding: str | None) -> Iterator[Record]:
             yield _record(_parse(line, path, number), f"{path}, line {number}")
 
 
-def read_parquet(path: Path, wanted: set[str]) -> Iterator[Record]:
-    """`wanted` names the columns to read, in lower case; the others are there but empty."""
+def import_pyarrow(path: Path) -> Any:
     try:
-        import pyarrow
-        from pyarrow.parquet import ParquetFile
+        import pyarrow.parquet
     except ImportError:
         raise InputError(
             f"{path} is a Parquet file, which needs pyarrow: pip install pyarrow, or install "
             "riemb with its parquet extra"
         ) from None
+    return pyarrow
+
+
+def read_parquet(path: Path, wanted: set[str]) -> Iterator[Record]:
+    """`wanted` names the columns to read, in lower case; the others are there but empty."""
+    pyarrow = import_pyarrow(path)
     try:
-        with ParquetFile(path) as file:
+        with pyarrow.parquet.ParquetFile(path) as file:
             names = file.schema_arrow.names
             columns = [name for name in names if name.strip().casefold() in wanted] or names[:1]
             batches = file.iter_batches(1024, columns=columns)

@@ -6,18 +6,17 @@ breaks only if the file cannot be read one row to a line, or shows a CSV writer'
 """
 
 import csv
-import logging
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from riemb.errors import InputError
 
-logger = logging.getLogger(__name__)
-
-_WHOLLY_QUOTED = re.compile(r'"((?:[^"]++|"")*+)"')
+_WHOLLY_QUOTED = {q: re.compile(f"{q}((?:[^{q}]++|{q}{q})*+){q}") for q in "\"'"}
+# The limit for a cell in quotes, which may run over many lines.
+LONGEST_CELL = 250_000_000
 # The csv module refuses a cell of more than 128 kB unless it is told otherwise.
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
 
@@ -35,20 +34,41 @@ class Row(NamedTuple):
         return self.cells[column].strip() if column < len(self.cells) else ""
 
 
-def split_line(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str, quote: str = '"') -> list[str]:
     """The cells of a line in which no quotes hide a separator. Any run of blanks is one blank."""
     cells = line.split() if separator == " " else line.rstrip("\n").split(separator)
-    return list(map(_unquote, cells)) if '"' in line else cells
+    return [_unquote(cell, quote) for cell in cells] if quote in line else cells
 
 
 def read_rows(
     body: Callable[[], Iterator[tuple[int, str]]],
     delimiter: str,
+    quote: str,
     width: int,
     quoted: bool | None,
     origin: str,
+    has_keys: bool,
 ) -> Iterator[Row]:
     """The rows of `width` cells in the numbered lines that `body` gives, without empty ones."""
+
+    def parsed(lines: Iterator[tuple[int, str]]) -> Iterator[list[str]]:
+        size = first = 0
+
+        def counted() -> Iterator[str]:
+            nonlocal size, first
+            for number, line in lines:
+                first, size = first if size else number, size + len(line)
+                if size > LONGEST_CELL:
+                    raise InputError(
+                        f"{origin}, line {first}: a row with a quoted cell may have at most "
+                        f"{LONGEST_CELL:,} characters; is the quote never closed?"
+                    )
+                yield line
+
+        options: Any = {"delimiter": delimiter, "quotechar": quote, "skipinitialspace": True}
+        for cells in csv.reader(counted(), strict=True, **options):
+            size = 0
+            yield cells
 
     @cache
     def uses_quotes() -> bool:
@@ -59,17 +79,20 @@ def read_rows(
         for cells in rows:
             if len(cells) != width:
                 return True
-            whole = [bool(_WHOLLY_QUOTED.fullmatch(cell.rstrip("\n"))) for cell in cells]
+            whole = [bool(_WHOLLY_QUOTED[quote].fullmatch(cell.rstrip("\n"))) for cell in cells]
             broken = (cell for cell, is_whole in zip(cells, whole, strict=True) if not is_whole)
-            escapes = escapes or (width > 1 and all(whole)) or any('""' in cell for cell in broken)
-        parses = _parses_as_quoted((line for _, line in body()), width)
+            escapes = escapes or (width > 1 and all(whole)) or any(2 * quote in c for c in broken)
+        try:
+            parses = all(len(cells) in (0, width) for cells in parsed(body()))
+        except (csv.Error, InputError):
+            return False
         if parses and not (escapes or width == 1):
-            logger.warning(
-                "%s has quotes that could join its lines, and is read one row to a line; "
-                "data.quoted=true joins them, and data.quoted=false hides this",
-                origin,
+            keys = "choose the first with data.quoted=false, or the second with data.quoted=true"
+            raise InputError(
+                f"{origin} is a table both with one row to a line, and with quotes that join its "
+                f"lines; {keys if has_keys else 'save it with commas between its cells'}"
             )
-        return parses and (escapes or width == 1)
+        return parses
 
     lines = body()
     for number, line in lines:
@@ -79,41 +102,35 @@ def read_rows(
         ):
             continue
         cells = line.rstrip("\n").split(delimiter)
-        unpaired = '"' in line and quoted is not False and any(map(_opens_quote, cells))
+        has_quotes = quote in line and quoted is not False
+        unpaired = has_quotes and any(_opens_quote(cell, quote) for cell in cells)
         if unpaired and (quoted or len(cells) != width or uses_quotes()):
-            rest = chain([line], (text for _, text in lines))
             try:
-                cells = next(
-                    csv.reader(rest, delimiter=delimiter, strict=True, skipinitialspace=True)
-                )
+                cells = next(parsed(chain([(number, line)], lines)))
             except csv.Error as error:
                 raise InputError(
                     f"{origin}, line {number}: a quoted cell is not closed properly ({error}). "
                     f"If the file has no quoting, some line does not have {width} cells"
                 ) from None
-        elif delimiter == " " or ('"' in line and quoted is not False):
-            cells = split_line(line, delimiter)
+        elif delimiter == " " or has_quotes:
+            cells = split_line(line, delimiter, quote)
         if len(cells) < width or any(cell.strip() for cell in cells[width:]):
+            is_single = quote == '"' and any(_opens_quote(cell, "'") for cell in cells)
             raise InputError(
                 f"{origin}, line {number}: {len(cells)} cells where the table has {width}; a "
-                f"cell that holds {delimiter!r} or a line break must be in double quotes"
+                f"cell that holds {delimiter!r} or a line break must be in quotes"
+                + ". For single quotes, set data.quote=single"
+                * (is_single and has_keys)
             )
         if any(cells) or width == 1:
             yield Row(number, cells[:width])
 
 
-def _opens_quote(cell: str) -> bool:
+def _opens_quote(cell: str, quote: str) -> bool:
     cell = cell.lstrip(" ")
-    return cell.startswith('"') and not _WHOLLY_QUOTED.fullmatch(cell)
+    return cell.startswith(quote) and not _WHOLLY_QUOTED[quote].fullmatch(cell)
 
 
-def _unquote(cell: str) -> str:
-    quoted = _WHOLLY_QUOTED.fullmatch(cell.lstrip(" "))
-    return quoted[1].replace('""', '"') if quoted else cell
-
-
-def _parses_as_quoted(lines: Iterator[str], width: int) -> bool:
-    try:
-        return all(len(row) in (0, width) for row in csv.reader(lines, "excel-tab", strict=True))
-    except csv.Error:
-        return False
+def _unquote(cell: str, quote: str) -> str:
+    quoted = _WHOLLY_QUOTED[quote].fullmatch(cell.lstrip(" "))
+    return quoted[1].replace(2 * quote, quote) if quoted else cell

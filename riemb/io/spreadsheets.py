@@ -8,8 +8,10 @@ _CONVERTED = re.compile(
     r"|\d*[ -]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]?\d+\s*$)",
     re.IGNORECASE,
 )
+# A spreadsheet shows such a number exactly as it was written.
+_WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
 
 
 def text_cell(text: str) -> str:
     """The text, behind an apostrophe if it would not stay text."""
-    return f"'{text}" if _CONVERTED.match(text) else text
+    return f"'{text}" if _CONVERTED.match(text) and not _WHOLE_NUMBER.fullmatch(text) else text

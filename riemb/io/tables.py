@@ -11,7 +11,9 @@ from riemb.errors import InputError
 from riemb.io.headers import find_name, is_numeric, listed, merit, named_headers, starts_with_header
 from riemb.io.lines import read_lines
 from riemb.io.readings import Reading, read_sample
+from riemb.io.records import Record
 from riemb.io.rows import Row, read_rows
+from riemb.io.workbooks import is_workbook, sheet_lines, sheet_names
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +28,10 @@ class Dialect(NamedTuple):
     separator: str | None = None
     header: bool | int | None = None  # a number is the header's line
     quoted: bool | None = None
+    quote: str | None = None
+    sheet: str | None = None  # of a workbook
+    # Whether the `data` keys apply to this file. Then doubt is a reason to refuse.
+    has_keys: bool = False
 
 
 class Expected(NamedTuple):
@@ -36,8 +42,6 @@ class Expected(NamedTuple):
     needed: Collection[str] = ()  # the header has one of these names
     known: Collection[str] = ()  # other names that mark a header
     notes: tuple[str, ...] = ()  # what a line that is no row starts with
-    # Whether doubt is a reason to refuse, because keys can settle it.
-    has_keys: bool = False
 
 
 class MissingColumnError(InputError):
@@ -50,6 +54,7 @@ class MissingColumnError(InputError):
 class Table:
     path: Path
     separator: str
+    quote: str
     names: list[str] | None
     width: int
     first: list[Row]  # the first rows below the header
@@ -61,7 +66,13 @@ class Table:
         def body() -> Iterator[tuple[int, str]]:
             return islice(_lines(self.path, self.dialect, self.notes), self.skipped, None)
 
-        return read_rows(body, self.separator, self.width, self.dialect.quoted, str(self.path))
+        layout = self.separator, self.quote, self.width, self.dialect.quoted
+        return read_rows(body, *layout, str(self.path), self.dialect.has_keys)
+
+    def records(self) -> Iterator[Record]:
+        names = self.names or [str(number) for number in range(1, self.width + 1)]
+        for line, cells in self.rows():
+            yield f"{self.path}, line {line}", dict(zip(names, cells, strict=True))
 
     @property
     def is_even(self) -> bool:
@@ -83,13 +94,19 @@ class Table:
     def is_numeric(self, column: int) -> bool:
         return is_numeric(self.first, column)
 
-    def announce(self, **columns: int | None) -> None:
-        def shown(at: int) -> str:
+    def announce(self, **columns: int | list[int] | None) -> None:
+        def shown(at: int | list[int]) -> str:
+            if isinstance(at, list):
+                return " + ".join(map(shown, at))
             return repr(self.names[at]) if self.names else str(at + 1)
 
+        separator = _SEPARATOR_NAMES.get(self.separator, repr(self.separator))
         logger.info(
-            "%s: a table separated by %s, with %s; columns: %s",
-            *(self.path, _SEPARATOR_NAMES.get(self.separator, repr(self.separator))),
+            "%s: %s, with %s; columns: %s",
+            self.path,
+            f"the sheet {self.dialect.sheet!r}"
+            if self.dialect.sheet
+            else f"a table separated by {separator}",
             f"its header on line {self.skipped}"
             if self.names
             else f"no header, from line {self.skipped + 1}",
@@ -98,27 +115,47 @@ class Table:
 
 
 def open_table(path: Path, expected: Expected, dialect: Dialect = Dialect()) -> Table:  # noqa: B008
-    sample, separators = (
-        _sample(path, dialect, expected.notes),
-        dialect.separator or expected.separators,
-    )
-    readings = [read_sample(sample, separator, expected.least) for separator in separators]
+    if not is_workbook(path):
+        if dialect.sheet is not None:
+            raise InputError(f"{path} is no workbook, so it has no sheet {dialect.sheet!r}")
+        return _open_table(path, expected, dialect)
+    tables, refusals = [], []
+    for sheet in [dialect.sheet] if dialect.sheet else sheet_names(path):
+        chosen = dialect._replace(separator=",", quote='"', quoted=True, sheet=sheet)
+        try:
+            tables.append(_open_table(path, expected, chosen))
+        except InputError as refusal:
+            refusals.append(refusal)
+    if len(tables) > 1:
+        sheets = listed([table.dialect.sheet or "" for table in tables])
+        advice = "choose with data.sheet" if dialect.has_keys else "save one of them alone"
+        raise InputError(f"{path} has such a table on the sheets {sheets}; {advice}")
+    if not tables:
+        raise refusals[0]
+    return tables[0]
+
+
+def _open_table(path: Path, expected: Expected, dialect: Dialect) -> Table:
+    sample, quotes = _sample(path, dialect, expected.notes), dialect.quote or "\"'"
+    readings = [
+        read_sample(sample, separator, quotes, expected.least)
+        for separator in dialect.separator or expected.separators
+    ]
 
     def table(reading: Reading, header: int | None) -> Table:
+        marks = reading.separator, reading.quote
         if header is None:
             rows = reading.rows[reading.start :]
-            layout = None, reading.width, rows, rows[0].line - 1
-            return Table(path, reading.separator, *layout, dialect, expected.notes)
+            above = rows[0].line - 1
+            return Table(path, *marks, None, reading.width, rows, above, dialect, expected.notes)
         row, *rows = reading.rows[header:]
         names = [cell.strip() for cell in row.cells]
-        return Table(
-            path, reading.separator, names, len(names), rows, row.last_line, dialect, expected.notes
-        )
+        return Table(path, *marks, names, len(names), rows, row.last_line, dialect, expected.notes)
 
     named = [(r, at) for r in readings for at in named_headers(r, expected.needed, expected.known)]
     if named:
         return table(*max(named, key=lambda found: merit(*found)))
-    best = _best(path, readings, expected)
+    best = _best(path, readings, expected, dialect.has_keys)
     first = listed(best.rows[best.start].cells)
     if expected.needed:
         name = next(iter(expected.needed))
@@ -127,7 +164,7 @@ def open_table(path: Path, expected: Expected, dialect: Dialect = Dialect()) -> 
     has_header = (
         starts_with_header(best, expected.known) if dialect.header is None else dialect.header
     )
-    if has_header is None and expected.has_keys:
+    if has_header is None and dialect.has_keys:
         raise InputError(
             f"the first row of {path}, {first}, may be a header or a document; choose with "
             "data.header=true or data.header=false"
@@ -142,7 +179,12 @@ def open_table(path: Path, expected: Expected, dialect: Dialect = Dialect()) -> 
 
 def _lines(path: Path, dialect: Dialect, notes: tuple[str, ...]) -> Iterator[tuple[int, str]]:
     """The numbered lines, with notes made blank."""
-    lines = enumerate(read_lines(path, dialect.encoding), 1)
+    texts = (
+        sheet_lines(path, dialect.sheet)
+        if dialect.sheet
+        else read_lines(path, dialect.encoding, has_key=dialect.has_keys)
+    )
+    lines = enumerate(texts, 1)
     if not notes:
         return lines
     return ((n, "\n" if line.lstrip('" ').startswith(notes) else line) for n, line in lines)
@@ -158,13 +200,13 @@ def _sample(path: Path, dialect: Dialect, notes: tuple[str, ...]) -> list[tuple[
     return sample
 
 
-def _best(path: Path, readings: list[Reading], expected: Expected) -> Reading:
+def _best(path: Path, readings: list[Reading], expected: Expected, has_keys: bool) -> Reading:
     fitting = [reading for reading in readings if reading.width >= expected.least]
     if not fitting:
         raise InputError(f"{path} holds no rows of {expected.least} or more columns")
     best, *others = sorted(fitting, key=lambda r: (r.width == 1 or r.agreement < 0.5, -r.agreement))
     rivals = [r for r in others if r.width > 1 and r.agreement == best.agreement]
-    if rivals and expected.has_keys and not expected.needed and best.separator != "\t":
+    if rivals and has_keys and not expected.needed and best.separator != "\t":
         raise InputError(
             f"{path} is a table both with {best.separator!r} and with {rivals[0].separator!r} "
             "between its cells; choose with data.separator"

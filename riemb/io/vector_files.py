@@ -31,6 +31,10 @@ _NUMBER = re.compile(
     r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|nan|inf|infinity)", re.I
 )
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+# fastText's magic number, the small 32-bit settings that its first models begin with, or a pickle.
+_WHOLE_MODEL = re.compile(rb"\xba\x16\x4f\x2f|(?:[^\0].\0\0){2}(?:.\0\0\0){6}|\x80[\2-\5]", re.S)
+# The start of a UTF-8 character, which is left where word2vec has cut a long word.
+_CUT_CHARACTER = re.compile("[\udcc2-\udcf4][\udc80-\udcbf]{0,2}$")
 
 # Each entry's place in the file, the words, and their (n, d) values.
 _Block = tuple[list[int], list[str], np.ndarray]
@@ -58,7 +62,8 @@ def read_vectors(
         unit = "line"
 
     words: dict[str, None] = {}
-    values, entries, garbled = bytearray(), 0, 0
+    values, entries, garbled, accented = bytearray(), 0, 0, 0
+    undecoded = None
     for places, names, block in blocks:
         if not (finite := np.isfinite(block).all(1)).all():
             at = int(finite.argmin())
@@ -70,7 +75,10 @@ def read_vectors(
             if len(words) == limit:
                 break
             entries += 1
+            accented += not name.isascii()
             if not name.isascii() and UNDECODED.search(name):
+                if UNDECODED.search(_CUT_CHARACTER.sub("", name)):
+                    undecoded = undecoded or f"{unit} {places[at]}"
                 name, garbled = re.sub(f"{UNDECODED.pattern}+", "\ufffd", name), garbled + 1
             if name not in words:
                 words[name] = None
@@ -80,6 +88,11 @@ def read_vectors(
             break
     if not words:
         raise InputError(f"{path} holds no vectors")
+    if undecoded and 2 * garbled > accented:
+        raise InputError(
+            f"{path}, {undecoded}: this word is not valid {encoding or 'UTF-8'}; name the file's "
+            "encoding, as in encoding=cp1252"
+        )
     if header is not None and entries != header.claimed and len(words) != limit:
         logger.warning(
             "%s has %d vectors, though its header says %d", path, entries, header.claimed
@@ -99,7 +112,7 @@ def read_vectors(
 
 def _is_binary(path: Path, sample: bytes) -> bool:
     first, _, body = sample.partition(b"\n")
-    if sample.startswith((b"\xba\x16\x4f\x2f", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
+    if _WHOLE_MODEL.match(sample):
         raise InputError(
             f"{path} is a whole fastText model or a pickle, not a file of word vectors; give "
             "fastText's .vec file, or save the vectors with gensim's save_word2vec_format"

@@ -1,26 +1,31 @@
-"""Writes named vectors for other tools: word2vec text and binary, `.npy`, CSV and projector TSV."""
+"""Writes named vectors for other tools: in word2vec's formats, as arrays, or as tables."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
-from xopen import xopen
+from safetensors.numpy import save
 
 from riemb.io.lines import plain_name
-from riemb.io.safe_files import check_free, written_aside
-from riemb.io.spreadsheets import text_cell
+from riemb.io.outputs import Suffixes, open_output
+from riemb.io.safe_files import check_free
+from riemb.io.table_writers import TABLE_FORMATS, TABLE_SUFFIXES, Column, write_table
 
-FORMATS = ("text", "binary", "npy", "projector", "csv")
-_BY_SUFFIX = {".bin": "binary", ".npy": "npy", ".tsv": "projector"}
-
-
-def format_of(path: Path) -> str:
-    return _BY_SUFFIX.get(plain_name(path).suffix.lower(), "text")
+ARRAY_FORMATS = ("npy", "npz", "safetensors")
+ARRAY_SUFFIXES: Suffixes = {f".{kind}": [kind] for kind in ARRAY_FORMATS}
+FORMATS = ("text", "binary", "projector", *ARRAY_FORMATS, *TABLE_FORMATS)
+SUFFIXES: Suffixes = {
+    ".txt": ["text", "projector", "csv", "tsv", "jsonl"],
+    ".vec": ["text"],
+    ".bin": ["binary"],
+    **ARRAY_SUFFIXES,
+    **TABLE_SUFFIXES,
+    ".tsv": ["projector", "tsv"],
+}
+# These formats keep the names in a second file.
+_BESIDE = {"npy": "names.txt", "safetensors": "names.txt", "projector": "metadata.tsv"}
 
 
 def write_vectors(
@@ -28,56 +33,62 @@ def write_vectors(
     kind: str,
     names: list[str],
     vectors: np.ndarray,
-    labels: list[str] | None,
+    labels: list[Any] | None,
     overwrite: bool,
 ) -> list[Path]:
-    """Returns the files written: `npy` and `projector` keep the names in a second one."""
-    stem = plain_name(path).stem
-    beside = {"npy": f"{stem}.names.txt", "projector": f"{stem}.metadata.tsv"}.get(kind)
-    paths = [path] if beside is None else [path, path.with_name(beside)]
+    """Returns the files written. A label is a string, a list of them, or None."""
+    paths = [path]
+    if kind in _BESIDE:
+        paths.append(path.with_name(f"{plain_name(path).stem}.{_BESIDE[kind]}"))
     for target in paths:
         check_free(target, overwrite)
-    compression: Any = path.suffix[1:].lower() if plain_name(path).name != path.name else None
-    with ExitStack() as stack:
-        first, *second = (stack.enter_context(written_aside(target)) for target in paths)
-        with xopen(first, "wb", threads=0, format=compression) as file:
-            if kind == "npy":
-                np.save(file, vectors)
-            elif kind == "csv":
-                file.writelines(_csv_lines(names, vectors, labels))
-            elif kind == "projector":
-                file.writelines(row + b"\n" for row in _as_text(vectors, "\t"))
-            else:
-                rows = (
-                    _as_text(vectors, " ")
-                    if kind == "text"
-                    else (row.astype("<f4").tobytes() for row in vectors)
-                )
-                file.write(b"%d %d\n" % vectors.shape)
-                file.writelines(
-                    b"%s %s\n" % (name.encode(), row) for name, row in zip(names, rows, strict=True)
-                )
-        for draft in second:
-            lines: Iterable[str] = map(_one_cell, names)
-            # The projector wants a header if, and only if, there are several columns.
-            if labels is not None and kind == "projector":
-                lines = [
-                    "id\tlabel",
-                    *(f"{n}\t{_one_cell(label)}" for n, label in zip(lines, labels, strict=True)),
-                ]
-            draft.write_text("".join(f"{line}\n" for line in lines), "utf-8", newline="\n")
+    if kind in TABLE_FORMATS:
+        columns = {Column("name"): names} | ({label_column(labels): labels} if labels else {})
+        vector = Column("vector", "vector", vectors.shape[1])
+        write_table(path, kind, [*columns, vector], zip(*columns.values(), vectors, strict=True))
+        return paths
+    with open_output(path) as file:
+        if kind in ARRAY_FORMATS:
+            named = {"names": np.array(names)} if kind == "npz" else {}
+            write_arrays(file, kind, {"vectors": vectors} | named)
+        elif kind == "projector":
+            file.writelines(row + b"\n" for row in _as_text(vectors, "\t"))
+        else:
+            _write_word2vec(file, kind, names, vectors)
+        for target in paths[1:]:
+            with open_output(target) as beside:
+                lines = _name_lines(names, labels if kind == "projector" else None)
+                beside.writelines(f"{line}\n".encode() for line in lines)
     return paths
 
 
-def _csv_lines(names: list[str], vectors: np.ndarray, labels: list[str] | None) -> Iterator[bytes]:
-    columns = {"name": names} | ({} if labels is None else {"label": labels})
-    numbers = (f"x{number}" for number in range(1, vectors.shape[1] + 1))
-    # Without a byte order mark, Excel does not take the file for UTF-8.
-    yield ",".join([*columns, *numbers]).encode("utf-8-sig") + b"\r\n"
-    for *texts, row in zip(*columns.values(), _as_text(vectors, ","), strict=True):
-        line = io.StringIO()
-        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(text_cell, texts))
-        yield b"%s,%s\r\n" % (line.getvalue()[:-2].encode(), row)
+def write_arrays(file: IO[bytes], kind: str, arrays: dict[str, Any]) -> None:
+    """A `.npy` file holds only the first."""
+    if kind == "npy":
+        np.save(file, next(iter(arrays.values())))
+    elif kind == "npz":
+        np.savez(file, **arrays)
+    else:
+        file.write(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
+
+
+def label_column(labels: Sequence[Any]) -> Column:
+    return Column("label", "texts" if any(isinstance(one, list) for one in labels) else "text")
+
+
+def _write_word2vec(file: IO[bytes], kind: str, names: list[str], vectors: np.ndarray) -> None:
+    binary = (row.astype("<f4").tobytes() for row in vectors)
+    rows = _as_text(vectors, " ") if kind == "text" else binary
+    file.write(b"%d %d\n" % vectors.shape)
+    file.writelines(b"%s %s\n" % (n.encode(), row) for n, row in zip(names, rows, strict=True))
+
+
+def _name_lines(names: list[str], labels: list[Any] | None) -> Iterable[str]:
+    """The projector wants a header if, and only if, there are several columns."""
+    if labels is None:
+        return map(_one_cell, names)
+    texts = (", ".join(label) if isinstance(label, list) else label or "" for label in labels)
+    return ["id\tlabel", *map("{}\t{}".format, map(_one_cell, names), map(_one_cell, texts))]
 
 
 def word2vec_names(names: list[str]) -> list[str]:

@@ -12,11 +12,10 @@ from torch import Tensor
 
 from riemb.errors import InputError
 from riemb.geometry import ManifoldEmbedding
-from riemb.io.lines import plain_name
-from riemb.io.vector_writers import FORMATS, format_of, word2vec_names, write_vectors
+from riemb.io.outputs import choose_format
+from riemb.io.vector_writers import ARRAY_FORMATS, FORMATS, SUFFIXES, word2vec_names, write_vectors
 from riemb.queries.coordinates import faithful_coordinates
 from riemb.queries.senses import decompose, senses_of
-from riemb.text.labels import as_text
 
 if TYPE_CHECKING:
     from riemb.model import Model
@@ -43,18 +42,17 @@ def export(
     overwrite: bool = False,
     coordinates: str = "stored",
 ) -> Export:
-    """Write the `words`, `senses` or `documents` as `text`, `binary`, `npy`, `projector` or `csv`.
+    """Write the `words`, `senses` or `documents` in the format that the suffix names.
 
-    The format goes by the suffix unless it is given: `.bin`, `.npy`, `.tsv`, and otherwise text.
+    That is word2vec text for `.txt` and `.vec`, word2vec binary for `.bin`, and TensorBoard's
+    format for `.tsv`; or `.npy`, `.npz`, `.safetensors`, `.csv`, `.jsonl` or `.parquet`.
     Words come commonest first. With `coordinates="similarity"`, the distances between the written
     vectors follow the model's own similarity.
     """
     target = Path(path).expanduser()
-    kind = format or format_of(target)
-    if kind not in FORMATS:
-        raise InputError(f"format must be one of {', '.join(FORMATS)}, got {kind!r}")
-    if format is None and plain_name(target).suffix.lower() == ".csv":
-        logger.warning("%s gets word2vec text; for a spreadsheet, set format=csv", target)
+    if format not in (None, *FORMATS):
+        raise InputError(f"format must be one of {', '.join(FORMATS)}, got {format!r}")
+    kind = choose_format(target, SUFFIXES, "text", format)
     if coordinates not in ("stored", "similarity") or (coordinates, table) == (
         "similarity",
         "senses",
@@ -74,15 +72,17 @@ def export(
         vectors, form = as_vectors(model, model.documents)
         trained = model.document_lengths > 0
         # An array keeps row i for document i; the other formats have names.
-        rows = list(range(len(trained))) if kind == "npy" else trained.nonzero()[:, 0].tolist()
+        rows = (
+            list(range(len(trained))) if kind in ARRAY_FORMATS else trained.nonzero()[:, 0].tolist()
+        )
         vectors, ids = (
             vectors.where(trained[:, None].to(vectors.device), 0)[rows],
             model.document_ids,
         )
         names = [(ids and ids[row]) or str(row) for row in rows]
-        labels = model.document_labels and [as_text(model.document_labels[row]) for row in rows]
+        labels = model.document_labels and [model.document_labels[row] for row in rows]
         if untrained := int((~trained).sum()):
-            fate = "are zero" if kind == "npy" else "are left out"
+            fate = "are zero" if kind in ARRAY_FORMATS else "are left out"
             logger.warning("%d documents have no known word, and %s", untrained, fate)
     else:
         raise InputError(f"table must be words, senses or documents, got {table!r}")

@@ -23,8 +23,8 @@ from torch.nn.functional import normalize, softplus
 
 from riemb.errors import InputError
 from riemb.queries.nearest import best_places
-from riemb.runs.inputs import stored_texts
 from riemb.runs.run_files import Run
+from riemb.runs.stored_texts import stored_texts
 from riemb.text.bags import Bags
 from riemb.text.bm25 import Bm25, inverse_frequency
 from riemb.training.densities import noise_weights, whitener

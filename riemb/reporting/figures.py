@@ -12,6 +12,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from riemb.errors import InputError
 from riemb.io.safe_files import written_aside
 from riemb.queries.isotropy import principal_components
 from riemb.reporting.formats import figure, label, row_label
@@ -27,9 +28,12 @@ def _drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
     # A name with dollar signs is not a formula.
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
         canvas = Figure((width, height), dpi=120, layout="constrained")
+        kinds = canvas.canvas.get_supported_filetypes()
+        if (kind := path.suffix[1:].lower() or "png") not in kinds:
+            raise InputError(f"cannot draw {path}; end its name in .png, .svg or .pdf")
         yield canvas
         with written_aside(path) as draft:
-            canvas.savefig(draft, format=path.suffix[1:] or "png", bbox_inches="tight")
+            canvas.savefig(draft, format=kind, bbox_inches="tight")
 
 
 def draw_heat_map(table: Table, digits: int, path: Path) -> None:

@@ -19,6 +19,7 @@ from riemb.reporting.tables import (
     varying_keys,
 )
 from riemb.runs import cells
+from riemb.runs.settings import InputSettings
 
 # Unless rows or columns are named, these stay in the table, and the other keys are picked.
 _USUAL_AXES = (SOURCE, "data", "model", "model.r1", "model.r2")
@@ -41,6 +42,8 @@ def pick(
     axes = [key for key in rows + columns if key != METRIC]
     axes = axes or [key for key in varying if key in _USUAL_AXES]
     arrange(records, metrics, rows, columns)  # refuses a key that the runs do not have
+    # Scores on different data cannot be compared, or the easiest would always be picked.
+    axes = [key for key in varying if _chooses_data(key, varying) and key not in axes] + axes
     others = [key for key in varying if key not in axes]
 
     candidates: dict[Any, dict[Any, list[Record]]] = defaultdict(lambda: defaultdict(list))
@@ -67,6 +70,14 @@ def pick(
         for run in kept
     ]
     return arrange(narrowed, metrics or [deciding], rows, columns), picks
+
+
+def _chooses_data(key: str, varying: list[str]) -> bool:
+    """Whether the key says which documents or labels are scored, and not how they are split up."""
+    if key == "data.content":
+        return not any(other.split(".")[0] == "data" for other in varying if other != key)
+    name = key.removeprefix("data.")
+    return key in ("data", "task.validation") or (name != key and hasattr(InputSettings, name))
 
 
 def _validation_score(record: Record, task: str, metric: str) -> float:

@@ -56,7 +56,7 @@ def _sources(path: Path) -> list[Path]:
 
 
 def _read_file(path: Path) -> Iterator[Record]:
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, has_key=False), 1):
         try:
             if line.strip():
                 record = Record(**json.loads(line))

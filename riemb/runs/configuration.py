@@ -26,6 +26,9 @@ _INHERITED = (
     "negatives_from",
 )
 
+# In Python, these keys also take a list.
+_LISTS = ("text_column", "include", "exclude")
+
 Schema = TypeVar("Schema")
 
 
@@ -88,6 +91,8 @@ def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
             # NumPy numbers, as parameter grids give them.
             plain = value.item() if hasattr(value, "item") else value
             plain = os.fspath(plain) if isinstance(plain, os.PathLike) else plain
+            if name in _LISTS and isinstance(plain, list | tuple):
+                plain = ",".join(map(str, plain))
             (values[group[0]] if group else values)[last] = plain
     return to_settings(Settings, values)
 
@@ -101,6 +106,7 @@ def inherited(folder: str, given: Collection[str]) -> dict[str, Any]:
         saved = json.loads(Path(folder, "model.json").expanduser().read_bytes())["settings"]
         chosen = {f"data.{key}": saved["data"][key] for key in ("tokenizer", "lowercase")}
         chosen |= {f"data.{key}": saved["data"].get(key) for key in ("stemmer", "casing")}
+        chosen["data.fold_spellings"] = saved["data"].get("fold_spellings", False)
         if not {"model", "experiment"} & set(given):
             groups = {key: saved[key]["name"] for key in ("model", "manifold")}
             chosen |= {key: name for key, name in groups.items() if name in group_options(key)}

@@ -20,12 +20,12 @@ from torch import Tensor
 from riemb.errors import ExistingFileError, FileError, InputError, MissingFileError
 from riemb.io.safe_files import read_file
 from riemb.runs import run_files as files
+from riemb.runs.migration import FORMAT, migrate_identity
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.run_files import FILES, LOG, MANIFEST, METRICS, Run
 from riemb.runs.tensor_files import write_tensors
 
 _RESUME = "resume.safetensors"
-_RESUME_FORMAT = 1
 _STAGING = ".riemb-staging"
 _SIGNATURES = ".riemb-scores"
 _LOCK = ".riemb-lock"
@@ -113,25 +113,39 @@ class RunFolder:
             )
 
     def unfinished(self) -> Unfinished | None:
-        path = self.path / _RESUME
-        if not path.exists():
+        if not (self.path / _RESUME).exists():
             return None
 
-        def parse(path: Path) -> tuple[int, Unfinished]:
+        def parse(_: Path) -> Unfinished:
+            state = Unfinished(*(facts[key] for key in Unfinished._fields))
+            if facts["format_version"] < FORMAT:
+                return state._replace(identity=migrate_identity(state.identity, []))
+            return state
+
+        facts = self._resume_facts()
+        return read_file(self.path / _RESUME, parse)
+
+    def is_from_earlier_release(self) -> bool:
+        has_manifest = (self.path / MANIFEST).exists()
+        facts = files.read_manifest(self.path) if has_manifest else self._resume_facts()
+        return facts["format_version"] < FORMAT
+
+    def _resume_facts(self) -> dict[str, Any]:
+        def parse(path: Path) -> tuple[int, dict[str, Any]]:
             with safe_open(path, "pt") as file:
                 facts = json.loads(file.metadata()["riemb"])
-            return facts["format_version"], Unfinished(*(facts[key] for key in Unfinished._fields))
+            return int(facts["format_version"]), facts
 
-        version, unfinished = read_file(path, parse)
-        files.check_version(version, path)
-        return unfinished
+        version, facts = read_file(self.path / _RESUME, parse)
+        files.check_version(version, self.path / _RESUME)
+        return facts
 
     def checkpoint_tensors(self) -> dict[str, Tensor]:
         return read_file(self.path / _RESUME, load_file)
 
     def checkpoint(self, state: Unfinished, tensors: dict[str, Tensor]) -> None:
         """Replace the resume file. The log is refreshed too, unless it is a finished run's."""
-        facts = json.dumps({"format_version": _RESUME_FORMAT, **state._asdict()})
+        facts = json.dumps({"format_version": FORMAT, **state._asdict()})
         with self._staged() as staging:
             write_tensors(tensors, staging / _RESUME, {"riemb": facts})
             _move(staging / _RESUME, self.path)

@@ -11,9 +11,11 @@ from torch import Tensor
 
 from riemb.errors import InputError
 from riemb.geometry import Geometry
+from riemb.runs.inputs import stored_data
 from riemb.runs.run_files import DOCUMENT_TABLES, Run
+from riemb.runs.settings import InputSettings
 from riemb.runs.spelling import carried_over
-from riemb.text.annotations import Notebook, check_distinct
+from riemb.text.annotations import Notebook, check_document_ids
 from riemb.text.bags import Bags, spooled
 from riemb.text.source import Source
 from riemb.training.densities import Collection, centred, survey, write_densities
@@ -47,8 +49,8 @@ def densities_of(run: Run, texts: Bags, threads: int) -> Tensor:
     return filled.tables["documents"]
 
 
-def index_source(run: Run, source: Source, data: dict[str, Any], how: Densities, add: bool) -> Run:
-    """An index of the source over this run's words. `data` says where the source lies."""
+def index_source(run: Run, source: Source, where: InputSettings, how: Densities, add: bool) -> Run:
+    """An index of the source over this run's words. `where` says how it was read."""
     if not run.geometry.words.has_vectors:
         raise InputError(
             f"an index needs word vectors, and points of the {run.geometry.words.name} manifold "
@@ -58,11 +60,12 @@ def index_source(run: Run, source: Source, data: dict[str, Any], how: Densities,
         run.geometry.words.dim - run.geometry.words.free, how.rank
     )  # refuses a rank before any reading
     earlier = len(run.document_lengths) if add else 0
-    notebook = Notebook(True, run.annotations if add else None, earlier)
+    notebook = Notebook(source.exact_labels, run.annotations if add else None, earlier)
     # The texts are read once, and gone over twice. Meanwhile their word numbers wait on disk.
     with spooled(_read(run, source, notebook)) as blocks:
         annotations = notebook.annotations()
-        check_distinct(annotations.ids or (), "document")
+        check_document_ids(annotations.ids or ())
+        data = stored_data(replace(where, name=source.name), notebook.texts_hash)
         settings: dict[str, Any]
         if add:
             settings = run.settings | {"added": [*run.settings.get("added", []), data]}
@@ -75,7 +78,8 @@ def index_source(run: Run, source: Source, data: dict[str, Any], how: Densities,
             # How the words were split and trained stays on record; where the texts lie is new.
             settings = {key: value for key, value in run.settings.items() if key != "added"}
             settings["data"] = settings.get("data", {}) | data
-            settings["model"] = settings.get("model", {}) | {"name": "density", "r2": how.rank}
+            made = {"name": "density", "r2": how.rank, "whitening": how.whitening}
+            settings["model"] = settings.get("model", {}) | made
         run = _with_documents(run, blocks(), notebook.rows - earlier, how.threads)
     identity = {"index": how.rank}  # saved, it must not pass for the run that it came from
     return replace(run, annotations=annotations, settings=settings, identity=identity, metrics={})

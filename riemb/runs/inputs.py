@@ -1,29 +1,48 @@
-"""From the `data` settings to documents and a tokenizer, and from a run back to its texts."""
+"""From the `data` settings to documents and a tokenizer."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from riemb.datasets.corpora import named_source
 from riemb.errors import InputError
+from riemb.io.lines import as_path, plain_name, read_lines
+from riemb.runs.data_paths import remember_path
 from riemb.runs.own_parts import imported
-from riemb.runs.run_files import Run
-from riemb.runs.settings import DataSettings, InputSettings, from_stored
+from riemb.runs.settings import DataSettings, InputSettings, ReadingSettings, from_stored
 from riemb.text.documents import FileOptions, file_source
 from riemb.text.given import memory_source
 from riemb.text.source import Source
 from riemb.text.tokenizer import Splitter, Tokenizer
 
+Data = TypeVar("Data", bound=InputSettings)
+
+_SAMPLE_DOCUMENTS = 50
+_LABEL_KEYS = ("label_separator", "missing_label", "exact_labels", "beir")
+_LAYOUT_KEYS = ("text_column", "separator", "header", "quoted", "quote", "sheet")
+
 
 def find_source(data: InputSettings) -> Source:
-    if data.path is None:
-        return named_source(data.name)
-    return file_source(Path(data.path).expanduser(), _file_options(data))
+    if data.path is not None:
+        return file_source(as_path(data.path), file_options(data))
+    given = changed_keys(data).keys() - {"exact_labels", "beir", "include"}
+    if given:
+        raise InputError(f"data.{min(given)} is for a file in data.path, not for data={data.name}")
+    return replace(named_source(data.name), exact_labels=data.exact_labels)
 
 
-def _file_options(data: InputSettings) -> FileOptions:
+def changed_keys(data: ReadingSettings) -> dict[str, Any]:
+    """The keys for reading a file that are not at their defaults."""
+    own = vars(file_options(data))
+    return {key: own[key] for key, default in vars(FileOptions()).items() if own[key] != default}
+
+
+def file_options(data: ReadingSettings) -> FileOptions:
     return FileOptions(**{name: getattr(data, name) for name in vars(FileOptions())})
 
 
@@ -36,50 +55,74 @@ def given_source(
             raise InputError("labels, splits and ids go with a list of texts; a file has columns")
         data.path = None if texts is None else os.fspath(texts)
         return None
-    return memory_source(texts, labels, splits, ids, _file_options(data))
+    return memory_source(texts, labels, splits, ids, file_options(data))
 
 
 def find_tokenizer(data: DataSettings, own: Splitter | None = None) -> Tokenizer:
-    lowercase = data.tokenizer == "words" if data.lowercase is None else data.lowercase
-    split = own or imported("data.tokenizer", data.tokenizer)
-    return Tokenizer(data.tokenizer, lowercase, split, data.stemmer, data.casing)
+    kind = "words" if data.tokenizer == "auto" else data.tokenizer
+    lowercase = kind in ("words", "bigrams") if data.lowercase is None else data.lowercase
+    split = own or imported("data.tokenizer", kind)
+    return Tokenizer(kind, lowercase, split, data.stemmer, data.casing, data.fold_spellings)
 
 
-def stored_input(data: dict[str, Any]) -> InputSettings:
-    """A run's `data` settings, with a path that works from any folder while the file stays put."""
-    found_at = data.get("found_at")
-    is_there = found_at and Path(found_at).exists()
-    return from_stored(data | ({"path": found_at} if is_there else {}), InputSettings)
+def stored_data(data: InputSettings, texts_hash: str) -> dict[str, Any]:
+    """The `data` settings as a run stores them. The cache remembers where their path leads."""
+    stored = asdict(data) | {"texts_hash": texts_hash}
+    if data.path is not None:
+        remember_path(stored, Path(data.path))
+    return stored
 
 
-def with_full_path(data: InputSettings) -> dict[str, Any]:
-    """The `data` settings as a run stores them."""
-    return asdict(data) | {"found_at": data.path and str(Path(data.path).expanduser().resolve())}
+def read_like(data: Data, settings: dict[str, Any]) -> Data:
+    """`data`, with the keys that a run was read with, where they are unset and fit the new file."""
+    trained = from_stored(settings.get("data", {}), InputSettings)
+    if data.path is None or not (keys := changed_keys(trained)):
+        return data
+    unset = keys.keys() - changed_keys(data).keys()
+
+    def with_keys(data: Data, *names: str) -> Data:
+        return replace(data, **{name: keys[name] for name in unset.intersection(names)})
+
+    path, data = as_path(data.path), with_keys(data, *_LABEL_KEYS)
+    if "encoding" in unset and path.is_file() and not _decodes(path):
+        data = with_keys(data, "encoding")
+    # A column's number or a separator says nothing of another kind of file.
+    if plain_name(path).suffix.lower() != plain_name(Path(trained.path or "")).suffix.lower():
+        unset = {key for key in unset if key.endswith("_column") and not keys[key][:1].isdecimal()}
+    tries = [("text", _LAYOUT_KEYS), ("text", _LAYOUT_KEYS[:1])]
+    for field, names in [*tries, *((f, (f"{f}_column",)) for f in ("label", "id", "split"))]:
+        if (tried := with_keys(data, *names)) != data and _has(tried, field):
+            data = tried
+    return data
 
 
-def stored_texts(run: Run, purpose: str) -> Iterator[str | Sequence[str]]:
-    """The texts of a run's documents, read again from where they lay. A change is refused."""
-    places: Iterable[dict[str, Any]] = [
-        run.settings.get("data", {}),
-        *run.settings.get("added", []),
-    ]
-    lengths = iter(run.document_lengths.tolist())
-    for data in map(stored_input, places):
-        if data.path is None and data.name == "texts":
-            raise InputError(
-                f"{purpose} the texts, which are not stored; give them as a file, or train with "
-                "baselines=True"
-            )
-        source = find_source(data)
-        changed = InputError(f"{purpose} the model's own texts, and {source.origin} has changed")
-        for document in source.read():
-            length = next(lengths, None)
-            if length is not None and "documents" not in run.tables:
-                yield document.text  # a run of words alone keeps only the number of its texts
-                continue
-            tokens = run.tokenizer.tokens_of(document.text, run.vocabulary)
-            if sum(run.find_token(token) is not None for token in tokens) != length:
-                raise changed
-            yield document.text
-    if next(lengths, None) is not None:
-        raise changed
+def _decodes(path: Path) -> bool:
+    try:
+        return all(read_lines(path))
+    except InputError:
+        return False
+
+
+def _has(data: InputSettings, field: str) -> bool:
+    """Whether the first documents can be read so, and have this field unless it is turned off."""
+    try:
+        with quiet():
+            documents = list(islice(find_source(data).read(), _SAMPLE_DOCUMENTS))
+    except InputError:
+        return False
+    is_off = getattr(data, f"{field}_column") == "none"
+    return is_off or any(getattr(document, field) for document in documents)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Without the log's account of how a file is read."""
+    loggers = [logging.getLogger(name) for name in ("riemb.io", "riemb.text")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

@@ -18,8 +18,9 @@ from riemb.geometry import Geometry
 from riemb.runs.finishing import finished_tables
 from riemb.runs.folder import RunFolder, Unfinished, claim, open_run
 from riemb.runs.grids import Grid, cell_folder
-from riemb.runs.identity import decide
+from riemb.runs.identity import decide, default_folder
 from riemb.runs.indexing import as_densities
+from riemb.runs.migration import STOPPED
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.plan import Plan
 from riemb.runs.run_files import Run
@@ -75,7 +76,9 @@ def finished_run(
                 path = cell_folder(Grid(path, cell), plan.identity, plan.settings, overwrite)
                 folder = stack.enter_context(claim(path))
             elif folder is None and parent is not None:
-                folder = stack.enter_context(claim(parent / plan.folder_name))
+                folder = stack.enter_context(
+                    claim(default_folder(parent, plan.folder_name, plan.identity))
+                )
             return plan, folder, decide(folder, plan.identity, overwrite) if folder else "train"
 
         plan, folder, action = processes.together(prepare)
@@ -121,7 +124,7 @@ def _train(
             if not tables:  # from here to the commit, a signal waits for something to be saved
                 stack.enter_context(processes.in_step())
                 job.signals = stack.enter_context(hold_signals())
-            as_run = partial(_as_run, plan, engine, folder)
+            as_run = partial(_as_run, plan, engine)
             if watch is not None:
                 job.after_epoch = partial(_watch, watch, plan, engine, as_run, folder)
             # A run that was ended in its first stage still takes the form of its last.
@@ -129,6 +132,9 @@ def _train(
             start = Checkpoint(end, fit(engine, sampler, schedule, start, job))
             tables = {name: table.points for name, table in engine.problem.tables.items()}
         run = as_run(tables, start.log, processes.leads)
+        reached = round(start.log[-1]["epoch"]) if job.ended and processes.leads else None
+        if reached is not None and reached < plan.stages[-1].schedule.epochs.stop:
+            run.identity[STOPPED] = reached
         if folder is not None:
             folder.commit(run)
     return run
@@ -137,7 +143,6 @@ def _train(
 def _as_run(
     plan: Plan,
     engine: Engine,
-    folder: RunFolder | None,
     tables: dict[str, Tensor],
     log: list[dict[str, Any]],
     is_wanted: bool = True,
@@ -146,7 +151,7 @@ def _as_run(
     corpus, recipe = plan.corpus, engine.problem.recipe
     lengths = torch.from_numpy(corpus.lengths)
     documents = recipe.manifold(recipe.document) if recipe.document else None
-    output, is_last = str(folder.path) if folder else None, recipe is plan.stages[-1].recipe
+    is_last = recipe is plan.stages[-1].recipe
     run = Run(
         geometry=plan.geometry
         if is_last
@@ -155,8 +160,8 @@ def _as_run(
         vocabulary=plan.vocabulary,
         tables=finished_tables(plan, engine.problem, tables) if is_last and is_wanted else tables,
         document_lengths=lengths if documents else torch.zeros_like(lengths),
-        annotations=corpus.annotations,
-        settings={**plan.settings, "engine": engine.name, "output": output},
+        annotations=replace(corpus.annotations, openings=None),
+        settings={**plan.settings, "engine": engine.name},
         identity=dict(plan.identity),
         log=log,
         objective=plan.own.objective,

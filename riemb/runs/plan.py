@@ -2,8 +2,6 @@
 
 import logging
 import math
-import shlex
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from types import MappingProxyType
@@ -20,29 +18,27 @@ from riemb.recipes.recipe import Recipe
 from riemb.recipes.senses import one_sense, with_senses
 from riemb.runs.identity import folder_name, function_hashes, run_identity
 from riemb.runs.indexing import Densities
-from riemb.runs.inputs import find_source, find_tokenizer, with_full_path
+from riemb.runs.inputs import find_source, find_tokenizer, read_like, stored_data
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.resolution import resolve
 from riemb.runs.settings import Settings
 from riemb.runs.warm_start import WarmStart
 from riemb.sampling.windows import expected_centres
 from riemb.text import Vocabulary
-from riemb.text.annotations import check_distinct
+from riemb.text.annotations import check_document_ids
 from riemb.text.cache import load_corpus
 from riemb.text.corpus import Corpus
 from riemb.text.source import Source
 from riemb.text.subwords import default_buckets
 from riemb.training.loop import Schedule
 from riemb.training.processes import Processes
-from riemb.training.signed_start import on_the_sphere
+from riemb.training.signed_start import on_the_sphere, split_epochs
 
 logger = logging.getLogger(__name__)
 
 # With train.epochs unset, a corpus of n tokens gets this many epochs divided by √n.
 _EPOCH_SCALE = 72_000
 _EPOCH_RANGE = 5, 200
-# How R, pandas, databases, spreadsheets and Weka write a missing value.
-_MISSING_MARKS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "?"}
 
 
 class Stage(NamedTuple):
@@ -77,12 +73,15 @@ def make_plan(given: Settings, source: Source | None, own: OwnParts, processes: 
     threads = train.threads or max(1, allowed_cpus() // processes.local_size)
     tokenizer = find_tokenizer(data, own.tokenizer)
     warm = WarmStart(settings, geometry) if settings.warm_start else None
+    if warm and source is None:
+        data = settings.data = read_like(data, warm.settings)
     source = source or find_source(data)
     known, openings = warm.words if warm else (), settings.model.densities
-    corpus = load_corpus(source, tokenizer, data.min_count, known, threads, openings)
+    may_choose = data.tokenizer == "auto"
+    corpus = load_corpus(source, tokenizer, data.min_count, known, threads, openings, may_choose)
     _check_corpus(corpus, source, data.min_count)
     if settings.model.densities:
-        check_distinct(corpus.annotations.ids or (), "document")
+        check_document_ids(corpus.annotations.ids or ())
     epochs = train.epochs or default_epochs(len(corpus.tokens))
     centres = expected_centres(corpus.vocabulary.counts, train.subsample * (not recipe.has_counts))
 
@@ -90,9 +89,7 @@ def make_plan(given: Settings, source: Source | None, own: OwnParts, processes: 
     data.name, data.tokenizer = source.name, corpus.tokenizer.kind
     data.lowercase = corpus.tokenizer.lowercase
     identity = run_identity(settings, corpus.fingerprint, warm.fingerprint() if warm else None)
-    hashes = function_hashes(recipe)
-    # A similarity that a user's manifold lists is older than these hashes, and keeps its folder.
-    is_listed = type(geometry.similarity) in geometry.words.similarities
+    identity |= function_hashes(recipe)
     return Plan(
         title=settings.model.name,
         geometry=geometry,
@@ -109,11 +106,11 @@ def make_plan(given: Settings, source: Source | None, own: OwnParts, processes: 
         execution=Execution.sized(device, threads, train.batch_size, centres, epochs),
         engine=settings.engine,
         own=OwnParts(type(geometry.words), tokenizer.split, type(geometry.similarity), objective),
-        settings=MappingProxyType(asdict(settings) | {"data": with_full_path(data)}),
-        identity=MappingProxyType(identity | hashes),
-        folder_name=folder_name(
-            settings, identity | ({} if is_listed and not objective else hashes)
+        settings=MappingProxyType(
+            asdict(settings) | {"data": stored_data(data, corpus.texts_hash)}
         ),
+        identity=MappingProxyType(identity),
+        folder_name=folder_name(settings, identity),
     )
 
 
@@ -123,9 +120,10 @@ def default_epochs(corpus_tokens: int) -> int:
 
 
 def _stages(recipe: Recipe, settings: Settings) -> tuple[Stage, ...]:
-    train, first = settings.train, settings.train.sphere_epochs
+    train = settings.train
+    first, rest = split_epochs(train.epochs or 0, train.sphere_epochs, settings.model.r1)
     timing = train.merge_tokens, train.checkpoint_seconds
-    own = Stage(recipe, Schedule(range(first, first + (train.epochs or 0)), *timing))
+    own = Stage(recipe, Schedule(range(first, first + rest), *timing))
     if recipe.manifold(recipe.window).has_sense_columns:
         whole = own.schedule.epochs
         third = len(whole) // 3
@@ -159,22 +157,5 @@ def _check_corpus(corpus: Corpus, source: Source, min_count: int) -> None:
     lengths = corpus.lengths
     sizes = (f"{size:,}" for size in (len(lengths), len(corpus.tokens), len(corpus.vocabulary)))
     logger.info("%s: %s documents, %s tokens, %s words", source.name, *sizes)
-    labels = {label for label in corpus.annotations.labels or () if isinstance(label, str)}
-    if suspects := sorted(label for label in labels if label.casefold() in _MISSING_MARKS):
-        logger.warning(
-            "The label %r is taken for a class. If it means no label, set data.missing_label=%s",
-            *(
-                suspects[0],
-                shlex.quote(f"'{suspects[0]}'" if suspects[0] == "null" else suspects[0]),
-            ),
-        )
-    spellings: dict[str, str] = {}
-    for label in sorted(labels):
-        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
-        if spellings.setdefault(plain, label) != label:
-            logger.warning(
-                "The labels %r and %r are taken for two classes", spellings[plain], label
-            )
-            break
     if empty := int((lengths == 0).sum()):
         logger.info("%d documents have no known word; they keep their rows, untrained", empty)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from riemb.errors import InputError
 from riemb.geometry import Geometry
-from riemb.geometry.catalog import find_manifold
+from riemb.geometry.catalog import MANIFOLDS, find_manifold
 from riemb.recipes.cbow import cbow
 from riemb.recipes.glove import glove
 from riemb.recipes.losses import HINGE, LOGISTIC, Loss, Objective, OwnLoss
@@ -31,6 +31,7 @@ def resolve(given: Settings, own: OwnParts = OwnParts()) -> Resolved:  # noqa: B
     settings = copy.deepcopy(given)
     geometry = _resolve_geometry(settings, own)
     _resolve_margins(settings.model, geometry)
+    _resolve_signed_start(settings, geometry)
     objective = own.objective or imported("model.objective", settings.model.objective)
     recipe, model = recipe_of(settings, geometry, objective), settings.model
     if model.sum_tables and not geometry.words.is_unbounded:
@@ -50,7 +51,7 @@ def resolve(given: Settings, own: OwnParts = OwnParts()) -> Resolved:  # noqa: B
 def recipe_of(settings: Settings, geometry: Geometry, objective: Objective | None) -> Recipe:
     """The recipe for settings that are resolved, as a run's stored ones are, over whole words."""
     model, train, optimizer = settings.model, settings.train, settings.optimizer
-    rate = optimizer.lr_after_sphere if train.sphere_epochs else optimizer.lr
+    rate = optimizer.lr if train.sphere_epochs == 0 else optimizer.lr_after_sphere or optimizer.lr
     step = Step(optimizer.name, rate, optimizer.max_gradient_norm)
     if model.objective == "weighted_squares":
         if model.pooled or train.sphere_epochs:
@@ -105,12 +106,27 @@ def _resolve_geometry(settings: Settings, own: OwnParts) -> Geometry:
         Geometry.of_densities(model.dim, model.r2)  # refuses a rank before any training
         if not geometry.words.has_vectors:
             raise InputError(f"densities need word vectors, and {kind.name} points have no sign")
-    if settings.train.sphere_epochs and (settings.warm_start or not geometry.words.ignores_basis):
+    return geometry
+
+
+def _resolve_signed_start(settings: Settings, geometry: Geometry) -> None:
+    """Afterwards, `train.sphere_epochs` is None only if the sphere takes a share of the epochs."""
+    model, train, optimizer = settings.model, settings.train, settings.optimizer
+    is_possible = geometry.words.ignores_basis and not settings.warm_start
+    if train.sphere_epochs and not is_possible:
         raise InputError(
             "train.sphere_epochs gives a signed start to points that have no sign, so it is for "
             "the grassmann and spectahedron manifolds, and not for a warm start"
         )
-    return geometry
+    # The sphere's stage uses the cosine, which would take the place of a user's own geometry.
+    is_built_in = type(geometry.words) in MANIFOLDS.values() and not geometry.similarity.is_own
+    is_needed = is_possible and is_built_in and model.with_documents and not model.subwords
+    if train.sphere_epochs is None and (not is_needed or train.epochs == 1):
+        train.sphere_epochs = 0
+    if train.sphere_epochs == 0:
+        optimizer.lr_after_sphere = None
+    elif optimizer.lr_after_sphere is None:
+        optimizer.lr_after_sphere = float(f"{optimizer.lr / 6:.3g}")
 
 
 def _resolve_margins(model: ModelSettings, geometry: Geometry) -> None:

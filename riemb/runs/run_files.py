@@ -14,9 +14,10 @@ from torch import Tensor
 from riemb import __version__
 from riemb.errors import InputError
 from riemb.geometry import Geometry
-from riemb.geometry.catalog import LATER_MANIFOLDS, MANIFOLDS, find_manifold
+from riemb.geometry.catalog import MANIFOLDS, find_manifold
 from riemb.io.safe_files import read_file
 from riemb.recipes.losses import Objective
+from riemb.runs.migration import FORMAT, migrate_manifest
 from riemb.runs.own_parts import OwnParts
 from riemb.runs.tensor_files import read_tensors, write_tensors
 from riemb.text import Tokenizer, Vocabulary
@@ -24,7 +25,6 @@ from riemb.text.annotations import Annotations
 from riemb.text.tokenizer import BUILT_IN, Splitter, own_name
 from riemb.training.densities import Collection
 
-NEWEST_FORMAT = 2
 MANIFEST = "model.json"
 LOG = "log.jsonl"
 _TENSORS = "model.safetensors"
@@ -61,15 +61,6 @@ class Run:
         return partial(self.vocabulary.find, normalize=self.tokenizer.normalize)
 
 
-def _format_version(run: Run) -> int:
-    """The oldest format that holds the run, so that older releases open what they can."""
-    tokenizer = run.tokenizer.stemmer or run.tokenizer.casing
-    is_new = run.collection is not None or tokenizer or run.annotations.has_label_lists
-    manifold, is_pooled = run.geometry.words, run.settings.get("model", {}).get("pooled")
-    has_new_points = type(manifold) in LATER_MANIFOLDS or "subwords" in run.tables
-    return 2 if is_new or has_new_points or (is_pooled and "documents" in run.tables) else 1
-
-
 def write_run(run: Run, folder: Path) -> None:
     """Write all files but the manifest into an empty folder."""
     tensors = {name: points.detach().float() for name, points in run.tables.items()}
@@ -90,9 +81,10 @@ def write_run(run: Run, folder: Path) -> None:
 
 def write_manifest(run: Run, path: Path) -> None:
     manifest: dict[str, Any] = {
-        "format_version": _format_version(run),
+        "format_version": FORMAT,
         "riemb_version": __version__,
         "geometry": run.geometry.describe(),
+        "own_manifold": type(run.geometry.words) not in MANIFOLDS.values(),
         "tokenizer": run.tokenizer.describe(),
         "settings": run.settings,
         "identity": run.identity,
@@ -123,14 +115,17 @@ def write_log(log: list[dict[str, Any]], path: Path) -> None:
 def read_manifest(folder: Path) -> dict[str, Any]:
     manifest = read_file(folder / MANIFEST, _parse_manifest)
     check_version(manifest["format_version"], folder / MANIFEST)
+    if manifest["format_version"] < FORMAT:
+        log = read_log(folder)
+        return read_file(folder / MANIFEST, lambda _: migrate_manifest(manifest, log))
     return manifest
 
 
 def check_version(version: int, path: Path) -> None:
-    if version > NEWEST_FORMAT:
+    if version > FORMAT:
         raise InputError(
             f"{path} has format version {version}, and riemb {__version__} reads up to "
-            f"{NEWEST_FORMAT}; upgrade riemb"
+            f"{FORMAT}; upgrade riemb"
         )
 
 
@@ -141,10 +136,7 @@ def read_run(folder: Path, own: OwnParts, tables_only: bool) -> Run:
     """
     manifest, manifold = read_manifest(folder), own.manifold
     name = read_file(folder / MANIFEST, lambda _: manifest["geometry"]["manifold"])
-    is_later = MANIFOLDS.get(name) in LATER_MANIFOLDS
-    if manifold is None and (
-        name not in MANIFOLDS or (is_later and manifest["format_version"] < 2)
-    ):
+    if manifold is None and (name not in MANIFOLDS or manifest.get("own_manifold")):
         raise InputError(
             f"{folder} was trained on {name!r}, which is not one of riemb's manifolds; give its "
             "class as riemb.load(path, manifold=...) or manifold._target_=..."
@@ -162,10 +154,7 @@ def read_run(folder: Path, own: OwnParts, tables_only: bool) -> Run:
             )
         else:
             geometry = Geometry.named(**manifest["geometry"] | chosen)
-        stored = manifest["tokenizer"]
-        tokenizer = Tokenizer(
-            stored["kind"], stored["lowercase"], None, *map(stored.get, ("stemmer", "casing"))
-        )
+        tokenizer = Tokenizer(**manifest["tokenizer"], split=None)
         return geometry, tokenizer, manifest["settings"], manifest["identity"]
 
     geometry, tokenizer, settings, identity = read_file(folder / MANIFEST, described)
@@ -189,6 +178,8 @@ def read_run(folder: Path, own: OwnParts, tables_only: bool) -> Run:
 
 def with_tokenizer(run: Run, split: Splitter | None) -> Run:
     if split is not None:
+        if not callable(split):
+            raise InputError(f"tokenizer must be a function from a text to tokens, got {split!r}")
         kind = own_name(split) if run.tokenizer.kind in BUILT_IN else run.tokenizer.kind
         run.tokenizer = replace(run.tokenizer, kind=kind, split=split)
     return run

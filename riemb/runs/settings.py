@@ -16,6 +16,8 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # the clone's package first.
 CONFIG_FOLDER = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
 
+FILE_FORMATS = ("lines", "table", "json", "parquet", "fasttext", "wiki", "trec", "smart")
+
 # (what a value must be, the test)
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -39,29 +41,21 @@ def _own_or_one_of(*choices: str) -> Rule:
     return wording, lambda value: value in choices or "." in value
 
 
-def setting(
-    default: Any, about: str, rule: Rule | None = None, *, shapes: bool = True, later: bool = False
-) -> Any:
-    """A field. `shapes` is false for a setting that is no part of a run's identity.
-
-    A `later` one is younger than the first release. It enters the identity only when it is not at
-    its default, so that older runs keep their folders.
-    """
-    facts = {"about": about, "rule": rule, "shapes": shapes, "later": later}
-    return field(default=default, metadata=facts)
+def setting(default: Any, about: str, rule: Rule | None = None, *, shapes: bool = True) -> Any:
+    """A field. `shapes` is false for a setting that is no part of a run's identity."""
+    return field(default=default, metadata={"about": about, "rule": rule, "shapes": shapes})
 
 
 @dataclass
-class InputSettings:
+class ReadingSettings:
     # The corpus's fingerprint stands for all of these in a run's identity.
-    name: str = setting("docstrings", "a named data set; chosen with data=NAME", shapes=False)
     path: str | None = setting(
         None, "your own file or folder, in place of data=", _NOT_BLANK, shapes=False
     )
     format: str = setting(
         "auto",
-        "how data.path is read",
-        one_of("auto", "lines", "table", "json", "parquet", "fasttext", "wiki", "files", "shards"),
+        "how the file or folder is read",
+        one_of("auto", *FILE_FORMATS, "files", "shards"),
         shapes=False,
     )
     encoding: str | None = setting(None, "null: UTF-8, or what a BOM says", shapes=False)
@@ -70,28 +64,47 @@ class InputSettings:
     )
     header: str | None = setting(None, "true, false, or the line of a table's header", shapes=False)
     quoted: bool | None = setting(None, "whether a table's cells may be in quotes", shapes=False)
+    quote: str | None = setting(
+        None, "the quotation marks of cells", one_of("double", "single"), shapes=False
+    )
+    sheet: str | None = setting(None, "a workbook's; null: the one with the texts", shapes=False)
     text_column: str | None = setting(
-        None, "a name or a number; null: the column named text", shapes=False
+        None, "names or numbers, as title,abstract; null: title and text", shapes=False
     )
     label_column: str | None = setting(None, "null: the column named label", shapes=False)
-    id_column: str | None = setting(None, "null: the column named id", shapes=False)
+    id_column: str | None = setting(None, "null: id, _id, doc_id or the like", shapes=False)
     split_column: str | None = setting(None, "null: the column named split", shapes=False)
     label_separator: str | None = setting(
         None, "what stands between the labels in a cell, such as ;", shapes=False
     )
-    missing_label: str | None = setting(None, "what stands for no label, such as NA", shapes=False)
-    beir: bool = setting(False, "read _id as the id, and a title before the text", shapes=False)
+    missing_label: str | None = setting(
+        None, "one more mark for no label, such as unknown", shapes=False
+    )
+    exact_labels: bool = setting(
+        False, "keep labels as typed: NA is a class, and letter case counts", shapes=False
+    )
+    beir: bool = setting(True, "false: read no title, and only id as the id", shapes=False)
+    include: str | None = setting(None, "a folder's files to read, as *.md,*.txt", shapes=False)
+    exclude: str | None = setting(None, "a folder's files to leave, as drafts/", shapes=False)
+
+
+@dataclass
+class InputSettings(ReadingSettings):
+    name: str = setting("docstrings", "a named data set; chosen with data=NAME", shapes=False)
 
 
 @dataclass
 class DataSettings(InputSettings):
-    tokenizer: str = setting("words", "words, whitespace, or your own function's import path")
-    lowercase: bool | None = setting(None, "null: true for the words tokenizer only")
-    min_count: int = setting(5, "rarer words are left out", between(1))
-    casing: str | None = setting(
-        None, "turkish lower-cases İ to i and I to ı", one_of("turkish"), later=True
+    tokenizer: str = setting(
+        "auto", "words, bigrams, whitespace, or your own function's import path"
     )
-    stemmer: str | None = setting(None, "a language to stem, such as english", later=True)
+    lowercase: bool | None = setting(None, "null: true for words and bigrams only")
+    min_count: int = setting(5, "rarer words are left out", between(1))
+    casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
+    stemmer: str | None = setting(None, "a language to stem, such as english")
+    fold_spellings: bool = setting(
+        True, "read ligatures, full-width letters and İ as plain letters", shapes=False
+    )
 
 
 @dataclass
@@ -130,22 +143,18 @@ class ModelSettings:
         "words", "the table of centre words and negatives", one_of("words", "contexts")
     )
     densities: bool = setting(
-        False, "train vectors, and then make each document a density of rank r2", later=True
+        False, "train vectors, and then make each document a density of rank r2"
     )
     whitening: float = setting(
-        0.0, "for densities: how far the words' directions are evened out", _FRACTION, later=True
+        0.0, "for densities: how far the words' directions are evened out", _FRACTION
     )
-    pooled: bool = setting(False, "score the window's mean, as CBOW does", later=True)
-    x_max: float = setting(
-        10.0, "weighted_squares: the count that gets full weight", _POSITIVE, later=True
-    )
-    sum_tables: bool = setting(
-        False, "save each word plus its context, or their midpoint", later=True
-    )
-    split_count: int = setting(100, "senses: a rarer word keeps one", between(1), later=True)
-    subwords: bool = setting(False, "make words of their character n-grams", later=True)
+    pooled: bool = setting(False, "score the window's mean, as CBOW does")
+    x_max: float = setting(10.0, "weighted_squares: the count that gets full weight", _POSITIVE)
+    sum_tables: bool = setting(False, "save each word plus its context, or their midpoint")
+    split_count: int = setting(100, "senses: a rarer word keeps one", between(1))
+    subwords: bool = setting(False, "make words of their character n-grams")
     buckets: int | None = setting(
-        None, "rows for the n-grams; null: by the vocabulary", between(1, 2**30), later=True
+        None, "rows for the n-grams; null: by the vocabulary", between(1, 2**30)
     )
 
 
@@ -154,16 +163,16 @@ class OptimizerSettings:
     name: str = setting("sgd", "chosen with optimizer=NAME", one_of("sgd", "adam", "adagrad"))
     lr: float = setting(0.04, "the first learning rate; it falls linearly", _POSITIVE)
     max_gradient_norm: float = setting(12.0, "the cap on each row's gradient", _POSITIVE)
-    lr_after_sphere: float = setting(
-        0.01, "the first rate after train.sphere_epochs, which take lr", _POSITIVE, later=True
+    lr_after_sphere: float | None = setting(
+        None, "the first learning rate after the epochs on the sphere; null: lr / 6", _POSITIVE
     )
 
 
 @dataclass
 class TrainSettings:
     epochs: int | None = setting(None, "null: more for a smaller corpus", between(1))
-    sphere_epochs: int = setting(
-        0, "more epochs, first, on the sphere: a signed start", between(0), later=True
+    sphere_epochs: int | None = setting(
+        None, "extra epochs on the sphere first; null: some of train.epochs, if needed", between(0)
     )
     window: int = setting(5, "the farthest context word on each side", between(1, 1000))
     negatives: int = setting(2, "negative words for each centre word", between(1, 1000))
@@ -223,7 +232,10 @@ class TaskSettings:
     queries: str | None = setting(None, "retrieval's file of queries", shapes=False)
     judgments: str | None = setting(None, "retrieval's file of judgments", shapes=False)
     split: str | None = setting(None, "which of retrieval's judgments; null: all", shapes=False)
-    skip_own_id: bool = setting(False, "drop a hit that has the query's own id", shapes=False)
+    skip_own_id: bool | None = setting(
+        None, "drop a hit with the query's id; null: if it has its text too", shapes=False
+    )
+    number_queries: bool = setting(False, "number the queries from 1, in order", shapes=False)
 
 
 @dataclass
@@ -283,8 +295,4 @@ def check(settings: Any) -> None:
 
 def identity(settings: Settings) -> dict[str, Any]:
     """The settings that shape a run's result."""
-    return {
-        key: value
-        for key, value, entry in walk(settings)
-        if entry.metadata["shapes"] and not (entry.metadata["later"] and value == entry.default)
-    }
+    return {key: value for key, value, entry in walk(settings) if entry.metadata["shapes"]}

@@ -34,7 +34,6 @@ def set_up(
     rows |= {"pieces": words + plan.buckets, "senses": words * last.senses}
     sizes = Sizes(tokens=len(corpus.tokens), density_rank=plan.densities.rank, **rows)
     room = check_memory(last, execution, choice.engine.name, sizes, processes)
-    pairs = None
     if isinstance(recipe.sampling, Cooccurrences):
         pairs = PairSampler(corpus, recipe.sampling, plan.seed, execution.device, room)
         # A batch counts groups of pairs, whose number is known only now.
@@ -50,7 +49,7 @@ def set_up(
         execution.device if execution.on_card else f"cpu with {threads}",
         *(f" in each of {processes.size} processes" if processes.size > 1 else "", engine.name),
     )
-    if pairs is not None:
+    if isinstance(recipe.sampling, Cooccurrences):
         return engine, pairs
     resident = corpus.tokens.nbytes <= room or not execution.on_card
     if not resident:

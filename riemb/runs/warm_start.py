@@ -58,6 +58,10 @@ class WarmStart:
         return self._run.vocabulary.words
 
     @property
+    def settings(self) -> dict[str, Any]:
+        return self._run.settings
+
+    @property
     def points(self) -> dict[str, Tensor]:
         return {name: self._run.tables[name] for name in _TABLES}
 

@@ -1,5 +1,7 @@
 """What is known of each document besides its text."""
 
+import hashlib
+import logging
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +9,10 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from riemb.errors import InputError, UnknownNameError
-from riemb.text.labels import Label, as_list
-from riemb.text.source import Document
+from riemb.text.labels import Label, as_list, joining_mark, usual_spellings
+from riemb.text.source import Document, Source
+
+logger = logging.getLogger(__name__)
 
 _OPENING_CHARACTERS = 72
 
@@ -20,7 +24,7 @@ class Annotations:
     ids: list[str | None] | None = None
     labels: list[Any] | None = None  # each a `Label` or None; if one is a list, all are
     splits: list[str | None] | None = None
-    openings: list[str | None] | None = None  # the first words, which only an index keeps
+    openings: list[str | None] | None = None  # the first words, which an index of format 2 kept
 
     def columns(self) -> dict[str, list[Any]]:
         """The columns that the data had."""
@@ -47,19 +51,30 @@ class Annotations:
 
 
 class Notebook:
-    """Collects the annotations of documents as they are read."""
+    """Collects the annotations of documents as they are read, and a hash of their texts."""
 
     def __init__(
-        self, openings: bool = False, earlier: Annotations | None = None, rows: int = 0
+        self,
+        exact_labels: bool,
+        earlier: Annotations | None = None,
+        rows: int = 0,
+        *,
+        openings: bool = False,
     ) -> None:
         """`earlier` holds those of the first so many `rows`."""
-        self.rows = rows
-        self._openings = openings
+        self.rows = self._earlier_rows = rows
+        self._exact_labels, self._openings = exact_labels, openings
         self._columns = {name: list(v) for name, v in (earlier or Annotations()).columns().items()}
         self._shared: dict[str, str] = {}  # one copy of each label and split
+        self._digest = hashlib.sha256()
+
+    @property
+    def texts_hash(self) -> str:
+        return self._digest.hexdigest()[:32]
 
     def note(self, document: Document) -> None:
         text, label, split, name = document
+        self._digest.update(hashed_bytes(text))
         if self._openings:
             self._add("openings", opening(text))
         if name is not None:
@@ -73,6 +88,11 @@ class Notebook:
 
     def annotations(self) -> Annotations:
         columns = {name: v + [None] * (self.rows - len(v)) for name, v in self._columns.items()}
+        if "labels" in columns and not self._exact_labels:
+            labels = columns["labels"]
+            labels[self._earlier_rows :] = _respelt(labels, self._earlier_rows)
+            if all(label is None for label in labels):
+                del columns["labels"]
         if Annotations(**columns).has_label_lists:
             columns["labels"] = [None if one is None else as_list(one) for one in columns["labels"]]
         return Annotations(**columns)
@@ -80,6 +100,45 @@ class Notebook:
     def _add(self, name: str, value: Label) -> None:
         column = self._columns.setdefault(name, [])
         column += [None] * (self.rows - len(column)) + [value]
+
+
+def annotations_of(source: Source) -> Annotations:
+    notebook = Notebook(source.exact_labels)
+    for document in source.read():
+        notebook.note(document)
+    return notebook.annotations()
+
+
+def hashed_bytes(text: str | Sequence[str]) -> bytes:
+    whole = text.strip() if isinstance(text, str) else " ".join(text)
+    return whole.encode(errors="surrogatepass") + b"\0"
+
+
+def _respelt(labels: list[Label | None], first: int) -> list[Label | None]:
+    """The labels from the row `first` on, with one spelling for each class."""
+    if not any(isinstance(label, list) for label in labels[first:]) and (
+        mark := joining_mark({one for label in labels for one in as_list(label)})
+    ):
+        logger.info("Reading %r as between labels; data.exact_labels=true keeps them whole", mark)
+        parts = (
+            label and [one.strip() for one in str(label).split(mark)] for label in labels[first:]
+        )
+        labels = [*labels[:first], *(list(filter(None, own)) if own else None for own in parts)]
+    counts = Counter(one for label in labels[first:] for one in as_list(label))
+    usual = usual_spellings(counts, (one for label in labels[:first] for one in as_list(label)))
+    if changed := [label for label in counts if usual[label] != label]:
+        shown = (
+            f"{one!r} as {repr(usual[one]) if usual[one] else 'no label'}" for one in changed[:5]
+        )
+        logger.info("Reading %s; data.exact_labels=true keeps labels as typed", ", ".join(shown))
+
+    def respelt(label: Label | None) -> Label | None:
+        if not isinstance(label, list):
+            return label and usual[label]
+        kept = list(dict.fromkeys(filter(None, map(usual.get, label))))
+        return kept if kept or not label else None
+
+    return list(map(respelt, labels[first:]))
 
 
 def opening(text: str | Sequence[str]) -> str:
@@ -95,8 +154,16 @@ def _is_shown(character: str) -> bool:
     return unicodedata.category(character) not in ("Cc", "Cs")
 
 
-def check_distinct(ids: Sequence[str | None], kind: str) -> None:
+def check_distinct(ids: Sequence[str | None], kind: str, advice: str = "") -> None:
     repeated = [name for name, count in Counter(ids).items() if count > 1 and name is not None]
     if repeated:
         others = f", and so do {len(repeated) - 1} others" if repeated[1:] else ""
-        raise InputError(f"the id {repeated[0]!r} belongs to more than one {kind}{others}")
+        raise InputError(f"the id {repeated[0]!r} belongs to more than one {kind}{others}{advice}")
+
+
+def check_document_ids(ids: Sequence[str | None]) -> None:
+    check_distinct(
+        ids,
+        "document",
+        ". Name another column with data.id_column, or read no ids with data.id_column=none",
+    )

@@ -40,12 +40,15 @@ def load_corpus(
     known: Sequence[str] = (),
     processes: int = 1,
     openings: bool = False,
+    may_choose: bool = False,
 ) -> Corpus:
     """The source's corpus, tokenized now unless the cache has it."""
 
     def write(folder: Path) -> None:
         try:
-            write_corpus(source, tokenizer, min_count, folder, known, processes, openings)
+            write_corpus(
+                source, tokenizer, min_count, folder, known, processes, openings, may_choose
+            )
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
@@ -62,7 +65,7 @@ def load_corpus(
         # The readers' own code is in the key, so a corrected reader never meets old results.
         package = Path(__file__).parents[1]
         readers = [path for part in _READERS for path in sorted((package / part).glob("*.py"))]
-        code = content_key(readers, tokenizer, min_count, known, openings)
+        code = content_key(readers, tokenizer, min_count, known, openings, may_choose)
         folder = root / hashlib.sha256((source.key() + code).encode()).hexdigest()[:32]
         if (corpus := _reuse(folder)) is not None:
             return corpus

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -19,15 +18,8 @@ from riemb.text.source import Source
 from riemb.text.tokenizer import Tokenizer
 from riemb.text.vocabulary import Vocabulary
 
-logger = logging.getLogger(__name__)
-
 _BLOCK_TOKENS = 1 << 21
 _LONGEST_WORD = 100_000
-# Thai, Lao, Myanmar, Khmer, kana and Chinese characters, in a run too long to be one word.
-_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{16}|[\u3040-\u30ff\u3400-\u9fff]{7}"
-)
-_UNSPACED_SHARE = 0.1
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -39,6 +31,7 @@ class Corpus:
     tokenizer: Tokenizer
     annotations: Annotations
     fingerprint: str  # a hash of all of the above, whatever file they came from
+    texts_hash: str  # of the texts as they were read
     folder: Path | None = None  # in the cache
 
     @property
@@ -65,6 +58,7 @@ def open_corpus(folder: Path, *, mapped: bool = True) -> Corpus:
         tokenizer=Tokenizer(**facts["tokenizer"]),
         annotations=Annotations(**facts["annotations"]),
         fingerprint=facts["fingerprint"],
+        texts_hash=facts["texts_hash"],
     )
 
 
@@ -76,15 +70,17 @@ def write_corpus(
     known: Sequence[str] = (),
     processes: int = 1,
     openings: bool = False,
+    may_choose: bool = False,
 ) -> None:
     """Tokenize the source in one pass, then number its words by frequency in a second.
 
-    The `known` words take the first rows, however seldom they occur. `openings` keeps each
-    document's first words.
+    The `known` words take the first rows, however seldom they occur. With `openings`, each
+    document's first words enter the fingerprint, as they do in every stored run of densities.
     """
     draft = folder / "draft.bin"
     with draft.open("wb") as file:
-        reader = FirstPass(tokenizer, known, processes, notebook := Notebook(openings))
+        notebook = Notebook(source.exact_labels, openings=openings)
+        reader = FirstPass(tokenizer, known, processes, notebook, may_choose)
         reader.write(source.read(), file)
     words, offsets = list(reader.numbers), np.array(reader.offsets, np.int64)
     if offsets[-1] == 0:
@@ -97,14 +93,19 @@ def write_corpus(
     rows = np.full(len(words), -1, np.int32)
     rows[kept] = np.arange(len(kept))
 
+    described = reader.tokenizer.describe()
     facts = {
         "documents": len(offsets) - 1,
         "words": [words[number] for number in kept],
         "counts": counts[kept].tolist(),
-        "tokenizer": reader.tokenizer.describe(),
+        # Folded spellings show in the words, and a corpus that has none stays the same corpus.
+        "tokenizer": {
+            k: v for k, v in described.items() if v is not None and k != "fold_spellings"
+        },
         "annotations": notebook.annotations().columns(),
     }
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
+    facts |= {"tokenizer": described, "texts_hash": notebook.texts_hash}
     with (folder / "tokens.bin").open("wb") as file:
         for tokens in _renumber(draft, rows, offsets):
             digest.update(tokens.data)
@@ -124,14 +125,6 @@ def _choose_words(
     words: list[str], counts: np.ndarray, min_count: int, known: int, origin: str
 ) -> list[int]:
     """The numbers of the vocabulary's words, in row order."""
-    sample = np.flatnonzero(counts)[:: max(1, len(words) // 10_000)].tolist()
-    unspaced = sum(counts[i] * len(words[i]) for i in sample if _UNSPACED.search(words[i]))
-    if unspaced > _UNSPACED_SHARE * sum(counts[i] * len(words[i]) for i in sample):
-        logger.warning(
-            "%s has text with no spaces between its words, so whole phrases count as one word. It "
-            "needs a tokenizer: split it beforehand, or set data.tokenizer=MODULE.FUNCTION",
-            origin,
-        )
     frequent = (known + np.flatnonzero(counts[known:] >= min_count)).tolist()
     # Ties go by spelling, so that the vocabulary does not depend on the documents' order.
     kept = [*range(known), *sorted(frequent, key=lambda i: (-counts[i], words[i]))]

@@ -14,11 +14,14 @@ __all__ = ["FileOptions", "file_source", "read_documents"]
 
 
 def file_source(path: Path, options: FileOptions) -> Source:
+    return replace(_source(path, options), exact_labels=options.exact_labels)
+
+
+def _source(path: Path, options: FileOptions) -> Source:
     if path.is_dir():
         corpus = find_plain(path / "corpus.jsonl")
         if corpus is not None and (find_plain(path / "queries.jsonl") or (path / "qrels").is_dir()):
-            source = file_source(corpus, replace(options, beir=True))
-            return replace(source, name=path.resolve().name)
+            return replace(_source(corpus, replace(options, beir=True)), name=path.resolve().name)
         return folder_source(path, options)
     reader, name = open_documents(path, options), plain_name(path)
     return Source(

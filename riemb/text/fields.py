@@ -1,9 +1,9 @@
 """From the rows of a table, or from records, to documents: which field is the text or the label."""
 
-import logging
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,19 @@ from riemb.io.tables import Dialect, Table
 from riemb.text.labels import is_list, split_cell
 from riemb.text.source import Document, as_cell, as_label, check_tokens
 
-logger = logging.getLogger(__name__)
-
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_QUERY_NAMES = {"text": ("query", "question"), "id": ("qid", "query_id", "query-id")}
+_QUOTES = {"double": '"', "single": "'"}
+
+
+def _id_names(*things: str) -> tuple[str, ...]:
+    return tuple(f"{thing}{gap}id" for thing in things for gap in ("_", "", "-", " "))
+
+
+_ID_NAMES = ("id", "_id", *_id_names("doc", "document", "passage", "corpus"), "docno", "pid")
+_QUERY_NAMES = {
+    "text": ("text", "query", "question", "title"),
+    "id": ("id", "_id", "qid", *_id_names("query", "topic", "question"), "num", "number"),
+}
 
 
 @dataclass(frozen=True)
@@ -29,27 +38,44 @@ class FileOptions:
     separator: str | None = None
     header: str | None = None
     quoted: bool | None = None
+    quote: str | None = None
+    sheet: str | None = None
     text_column: str | None = None
     label_column: str | None = None
     id_column: str | None = None
     split_column: str | None = None
     label_separator: str | None = None
     missing_label: str | None = None
-    beir: bool = False  # `_id` is an id too, and a `title` goes before the text
+    exact_labels: bool = False
+    beir: bool = True  # an id goes by any of its usual names, and a `title` goes before the text
+    include: str | None = None
+    exclude: str | None = None
 
     @property
     def given(self) -> dict[str, str]:
         """The columns that the user named, by the field of a Document."""
         named = {field: getattr(self, f"{field}_column") for field in Document._fields}
-        return {field: name for field, name in named.items() if name is not None}
+        return {field: name for field, name in named.items() if name not in (None, "none")}
 
     def names(self, field: str) -> tuple[str, ...]:
         """What a field's column may be called, the likeliest first."""
         if field in self.given:
             return (self.given[field],)
-        if field == "title":  # a user who names the text's column wants that one alone
+        if field == "title":  # a user who names the text's columns wants those alone
             return ("title",) if self.beir and self.text_column is None else ()
-        return ("id", "_id") if field == "id" and self.beir else (field,)
+        if getattr(self, f"{field}_column") == "none":
+            return ()
+        return self._usual_names(field)
+
+    def _usual_names(self, field: str) -> tuple[str, ...]:
+        return _ID_NAMES if field == "id" and self.beir else (field,)
+
+    def text_columns(self, has: Callable[[str], object]) -> list[str]:
+        """The columns that `text_column` lists, unless the file `has` one of that very name."""
+        whole = self.given.get("text", "")
+        if "," not in whole or has(whole) is not None:
+            return []
+        return [name.strip() for name in whole.strip("[]").split(",")]
 
     @property
     def dialect(self) -> Dialect:
@@ -60,29 +86,41 @@ class FileOptions:
         if text not in ("none", "true", "false") and not (text.isdecimal() and int(text)):
             raise InputError(f"data.header must be true, false or a line from 1 on; got {text!r}")
         header = int(text) if text.isdecimal() else {"true": True, "false": False}.get(text)
-        return Dialect(self.encoding, separator, header, self.quoted)
+        quote = _QUOTES.get(self.quote or "")
+        return Dialect(
+            self.encoding, separator, header, self.quoted, quote, self.sheet, has_keys=True
+        )
 
 
 class QueryOptions(FileOptions):
-    """Files of queries have some more usual names."""
+    """Files of queries have usual names of their own."""
 
-    def names(self, field: str) -> tuple[str, ...]:
-        return super().names(field) + (() if field in self.given else _QUERY_NAMES.get(field, ()))
+    def _usual_names(self, field: str) -> tuple[str, ...]:
+        return _QUERY_NAMES.get(field, (field,))
 
 
 FIELDS = (*Document._fields, "title")
+# The keys that lead to a field of a record, or None if it has no such field.
+_Steps = list[str] | None
 
 
 def table_documents(table: Table, options: FileOptions) -> Callable[[], Iterator[Document]]:
     """Settle the columns now, and give a function that reads the documents."""
-    for name in options.given.values():
-        table.required(name)
-    places = [_first(map(table.column, options.names(field))) for field in FIELDS]
-    if places[0] is None:
+    texts = [table.required(name) for name in options.text_columns(table.column)]
+    for field, name in options.given.items():
+        if field != "text" or not texts:
+            table.required(name)
+    text, *others, title = (_first(map(table.column, options.names(field))) for field in FIELDS)
+    texts = texts or [at for at in dict.fromkeys([title, text]) if at is not None]
+    if text is None and not options.given.get("text"):
         raise InputError(f"{table.path} has no header, so give data.text_column as a number from 1")
-    table.announce(**dict(zip(FIELDS, places, strict=True)))
+    table.announce(text=texts, **dict(zip(FIELDS[1:], others, strict=False)))
     return lambda: (
-        make_document(options, *(None if at is None else cells[at] for at in places))
+        make_document(
+            options,
+            _joined([cells[at] for at in texts]),
+            *(None if at is None else cells[at] for at in others),
+        )
         for _, cells in table.rows()
     )
 
@@ -90,46 +128,66 @@ def table_documents(table: Table, options: FileOptions) -> Callable[[], Iterator
 def record_documents(
     path: Path, records: Iterable[Record], options: FileOptions
 ) -> Iterator[Document]:
-    unseen, first = set(options.given), None
-    finders: dict[tuple[str, ...], list[list[str] | None]] = {}
+    unseen, first = set(options.given) - {"text"}, None
+    finders: dict[tuple[str, ...], tuple[dict[str, _Steps], list[_Steps]]] = {}
+    unseen_texts: set[str] | None = None
     for place, record in check_tokens(
         records, lambda found: found[1].get(options.names("text")[0])
     ):
         if (names := tuple(record)) not in finders:
             first = first or names
-            finders[names] = [
-                _first(_steps(path, names, name) for name in options.names(field))
-                for field in FIELDS
-            ]
+            finders[names] = _finders(path, names, options)
+            absent = {name for name, steps in finders[names][0].items() if steps is None}
+            unseen_texts = absent if unseen_texts is None else unseen_texts & absent
+        texts = [_follow(record, steps) for steps in finders[names][0].values()]
         values = dict(
-            zip(FIELDS, (_follow(record, steps) for steps in finders[names]), strict=True)
+            zip(FIELDS[1:], (_follow(record, s) for s in finders[names][1]), strict=False)
         )
-        if values["text"] is _ABSENT:
+        if all(text is _ABSENT for text in texts):
             raise InputError(
                 f"{place}: there is no field {options.names('text')[0]!r}, only {listed(names)}. "
                 "Name the text's with data.text_column, and a nested one as OUTER.INNER"
             )
         unseen = unseen and {field for field in unseen if values[field] is _ABSENT}
-        text, label, *others = (None if value is _ABSENT else value for value in values.values())
-        is_tokens = isinstance(text, list) and all(isinstance(token, str) for token in text)
-        if not (is_tokens or isinstance(text, str | None)):
-            raise InputError(
-                f"{place}: the text must be a string or a list of tokens, not {text!r:.60}"
-            )
-        _check_label(place, options.names("label")[0], label)
-        yield make_document(options, "" if text is None else text, label, *others)
-    if unseen and first:
-        name = options.given[min(unseen)]
-        raise InputError(f"{path} has no field {name!r}; it has {listed(first)}")
+        label, split, name, title = (None if v is _ABSENT else v for v in values.values())
+        _check_label(place, options.label_column or "label", label)
+        yield make_document(options, _text_of(place, title, texts), label, split, name)
+    missing = [*sorted(unseen_texts or ()), *(options.given[field] for field in sorted(unseen))]
+    if missing and first:
+        raise InputError(f"{path} has no field {missing[0]!r}; it has {listed(first)}")
 
 
-def make_document(options: FileOptions, text: Any, label: Any, *others: Any) -> Document:
-    split, name, title = others
+def _finders(
+    path: Path, names: Sequence[str], options: FileOptions
+) -> tuple[dict[str, _Steps], list[_Steps]]:
+    """For a record with these names: the way to each part of its text, and to its other fields."""
+    text, *others, title = (
+        _first(_steps(path, names, name) for name in options.names(field)) for field in FIELDS
+    )
+    listed_names = options.text_columns(partial(_steps, path, names))
+    texts = {name: _steps(path, names, name) for name in listed_names} or {"text": text}
+    return texts, [*others, None if title == text else title]
+
+
+def _text_of(place: str, title: Any, values: list[Any]) -> str | list[str]:
+    parts = [value for value in values if value is not None and value is not _ABSENT]
+    if len(parts) == 1 and isinstance(tokens := parts[0], list):
+        if all(isinstance(token, str) for token in tokens):
+            return tokens
+    elif all(isinstance(part, str) for part in parts):
+        return _joined([title, *parts] if isinstance(title, str) else parts)
+    wrong = next(part for part in parts if not isinstance(part, str))
+    raise InputError(f"{place}: the text must be a string or a list of tokens, not {wrong!r:.60}")
+
+
+def _joined(parts: list[str]) -> str:
+    return parts[0] if len(parts) == 1 else " ".join(filter(str.strip, parts))
+
+
+def make_document(options: FileOptions, text: Any, label: Any, split: Any, name: Any) -> Document:
     if isinstance(label, str):
         is_missing = options.missing_label is not None and label.strip() == options.missing_label
         label = None if is_missing else split_cell(label, options.label_separator)
-    if isinstance(title, str) and isinstance(text, str) and title.strip():
-        text = f"{title} {text}"
     return Document(text, as_label(label, _note), _note(split), _note(name))
 
 
@@ -140,7 +198,7 @@ def _first(found: Iterable[Any]) -> Any:
     return next((one for one in found if one is not None), None)
 
 
-def _steps(path: Path, names: Sequence[str], name: str) -> list[str] | None:
+def _steps(path: Path, names: Sequence[str], name: str) -> _Steps:
     """The keys that lead to a field: its own name, or else the parts between its dots."""
     for outer, *inner in [name], name.split("."):
         if (at := find_name(path, names, outer)) is not None:
@@ -148,7 +206,7 @@ def _steps(path: Path, names: Sequence[str], name: str) -> list[str] | None:
     return None
 
 
-def _follow(record: dict[str, Any], steps: list[str] | None) -> Any:
+def _follow(record: dict[str, Any], steps: _Steps) -> Any:
     value = _ABSENT if steps is None else record[steps[0]]
     return _inside(value, steps[1:]) if steps and steps[1:] else value
 

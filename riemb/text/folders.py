@@ -9,7 +9,9 @@ from pathlib import Path
 
 from riemb.errors import InputError
 from riemb.io.lines import plain_name, read_lines
+from riemb.io.workbooks import is_workbook
 from riemb.text.fields import FileOptions
+from riemb.text.folder_files import text_files
 from riemb.text.formats import SUFFIXES, find_format, open_documents
 from riemb.text.source import Document, Source, content_key
 
@@ -19,19 +21,19 @@ _SPLIT = re.compile(
     r"(?:^|[-_. ])(train|test|dev|val|valid|validation)(?:ing)?(?:$|[-_. ]?\d|[-_. ]set)", re.I
 )
 _UNLABELLED = {"unsup", "unlabeled", "unlabelled"}
-# What file managers and archivers leave behind, and what stands beside a data set's shards.
-_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
+# What stands beside a data set's shards.
 _BESIDE_SHARDS = re.compile(r"(readme|licen[cs]e|_success|dataset_infos?|state)(\.\w+)?", re.I)
 _SAMPLE_FILES = 20
 _SUSPECT_BYTES = 5_000_000
 
 
 def folder_source(folder: Path, options: FileOptions) -> Source:
-    paths = sorted(_walk(folder, {folder.resolve()}), key=lambda path: _parts(path, folder))
-    if not paths:
-        raise InputError(f"the folder {folder} holds no files")
+    paths = sorted(text_files(folder, options), key=lambda path: _parts(path, folder))
     shards = [path for path in paths if not _BESIDE_SHARDS.fullmatch(path.name)]
     are_shards = bool(shards) and _are_shards(folder, shards, options)
+    if not are_shards and (tables := [path for path in paths if _is_binary_table(path)]):
+        logger.info("%s: passed over %d not text (such as %s)", folder, len(tables), tables[0].name)
+        paths = [path for path in paths if not _is_binary_table(path)]
     paths = shards if are_shards else paths
     names = [_parts(path, folder) for path in paths]
     read = _read_shards if are_shards else _read_files
@@ -66,12 +68,15 @@ def _are_shards(folder: Path, paths: list[Path], options: FileOptions) -> bool:
             "as it would be read alone"
         )
     if sum(path.stat().st_size for path in sample) > _SUSPECT_BYTES * len(sample):
-        logger.warning(
-            "The files of %s are large, and each is read as one document; data.format=lines takes "
-            "each line, and data.format=files hides this",
-            folder,
+        raise InputError(
+            f"the files of {folder} are large for one document each. Set data.format=lines to read "
+            "each of their lines as a document, or data.format=files to read each file as one"
         )
     return False
+
+
+def _is_binary_table(path: Path) -> bool:
+    return is_workbook(path) or plain_name(path).suffix.lower() == ".parquet"
 
 
 def _holds_texts(path: Path, options: FileOptions) -> bool:
@@ -124,13 +129,3 @@ def _parts(path: Path, folder: Path) -> tuple[str, ...]:
     parts = path.relative_to(folder).parts
     names = (os.fsencode(part).decode(errors="backslashreplace") for part in parts)
     return tuple(unicodedata.normalize("NFC", name) for name in names)
-
-
-def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
-    for path in folder.iterdir():
-        if path.name.startswith(".") or path.name.casefold() in _LITTER:
-            logger.info("Passing over %s", path)
-        elif not path.is_dir():
-            yield path
-        elif path.resolve() not in above:  # a link back up would never end
-            yield from _walk(path, above | {path.resolve()})

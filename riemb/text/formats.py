@@ -11,8 +11,11 @@ from typing import NamedTuple
 from riemb.errors import InputError
 from riemb.io.headers import fold_name
 from riemb.io.lines import check_file, plain_name, read_lines
-from riemb.io.records import read_json, read_parquet
+from riemb.io.records import Record, read_json, read_parquet
 from riemb.io.tables import Expected, MissingColumnError, Table, open_table
+from riemb.io.tagged import SMART_START, TREC_START, read_smart, read_trec
+from riemb.io.workbooks import SUFFIXES as WORKBOOK_SUFFIXES
+from riemb.io.workbooks import is_workbook
 from riemb.text.fields import FIELDS, FileOptions, make_document, record_documents, table_documents
 from riemb.text.source import Document
 
@@ -20,12 +23,14 @@ logger = logging.getLogger(__name__)
 
 SUFFIXES = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
-    **dict.fromkeys([".tsv", ".tab", ".csv"], "table"),
+    **dict.fromkeys([".tsv", ".tab", ".csv", *WORKBOOK_SUFFIXES], "table"),
     ".parquet": "parquet",
 }
 _STARTS = {
     "json": re.compile(r'\{\s*"[^"]*"\s*:.*\}\s*$|\[\s*(\{\s*"|"([^"\\]|\\.)*+"\s*[,\]])', re.M),
-    "wiki": re.compile(r"<doc [^>\n]*>\s*$", re.M),
+    "wiki": re.compile(r"<doc [^>\n]*>\s*$(?!\s*<)", re.M),
+    "trec": TREC_START,
+    "smart": SMART_START,
 }
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 _SAMPLE_LINES = 50
@@ -35,6 +40,8 @@ _LEAST_SUSPECT_ROWS = 5
 class Reader(NamedTuple):
     format: str
     read: Callable[[], Iterator[Document]]
+    # For a table or a file of records: each row with all its fields.
+    records: Callable[[], Iterator[Record]] = lambda: iter(())
 
 
 def open_documents(path: Path, options: FileOptions) -> Reader:
@@ -43,21 +50,25 @@ def open_documents(path: Path, options: FileOptions) -> Reader:
         options.format if options.format not in ("auto", "shards") else find_format(path, options)
     )
     if kind == "table":
-        return Reader(kind, table_documents(_table(path, options), options))
+        table = _table(path, options)
+        return Reader(kind, table_documents(table, options), table.records)
     if kind == "lines" and options.format != "lines":
-        _warn_of_columns(path, options)
+        _refuse_columns(path, options)
     elif kind != "lines":
         logger.info("%s is read as data.format=%s", path, kind)
-    wanted = {
-        fold_name(part)
-        for f in FIELDS
-        for name in options.names(f)
-        for part in (name, name.split(".")[0])
+    names = (name for field in FIELDS for name in options.names(field))
+    parts = (part for name in names for part in (name, *name.strip("[]").split(",")))
+    wanted = {fold_name(outer) for part in parts for outer in (part, part.split(".")[0])}
+    records: dict[str, Callable[[], Iterator[Record]]] = {
+        "json": lambda: read_json(path, options.encoding),
+        "parquet": lambda: read_parquet(path, wanted),
+        "trec": lambda: read_trec(path, options.encoding),
+        "smart": lambda: read_smart(path, options.encoding),
     }
+    if kind in records:
+        return Reader(kind, lambda: record_documents(path, records[kind](), options), records[kind])
     readers: dict[str, Callable[[], Iterator[Document]]] = {
         "lines": lambda: map(Document, read_lines(path, options.encoding)),
-        "json": lambda: record_documents(path, read_json(path, options.encoding), options),
-        "parquet": lambda: record_documents(path, read_parquet(path, wanted), options),
         "fasttext": lambda: _read_fasttext(path, options),
         "wiki": lambda: _read_wiki(path, options),
     }
@@ -71,14 +82,14 @@ def find_format(path: Path, options: FileOptions) -> str:
         if file.read(5) == b"PAR1\x15":
             return "parquet"
     by_suffix = SUFFIXES.get(plain_name(path).suffix.lower())
-    if by_suffix == "parquet":
+    if by_suffix and (by_suffix == "parquet" or is_workbook(path)):
         return by_suffix
     filled = (line for line in read_lines(path, options.encoding) if not line.isspace())
     lines = [
         line if len(line) < 1 << 20 else line[:9999] + line[-99:]
         for line in islice(filled, _SAMPLE_LINES)
     ]
-    start = "".join(lines[:3]).lstrip()
+    start = "".join(lines[:4]).lstrip()
     # A table's header may look like the start of anything, so only a whole object outranks .csv.
     kinds = (kind for kind, pattern in _STARTS.items() if pattern.match(start))
     if (kind := next(kinds, None)) and (by_suffix != "table" or start[0] != "["):
@@ -104,14 +115,16 @@ def find_format(path: Path, options: FileOptions) -> str:
 
 def _table(path: Path, options: FileOptions) -> Table:
     separators = ",;\t|" if plain_name(path).suffix.lower() == ".csv" else "\t,;|"
-    known = {fold_name(name) for field in Document._fields for name in options.names(field)}
+    texts = [*options.names("text"), *options.text_columns(lambda _: None)]
+    others = (name for field in Document._fields for name in options.names(field))
+    known = set(map(fold_name, [*texts, *others]))
     # A small number is a column's place, and says nothing of a header.
-    known = {name for name in known if not (name.isdecimal() and int(name) < 1000)}
-    needed = [name for name in map(fold_name, options.names("text")) if name in known]
+    known = {name for name in known if not re.fullmatch(r"\[?\d{1,3}(, *\d{1,3})*\]?", name)}
+    needed = [name for name in map(fold_name, texts) if name in known]
     needed = needed or [name for name in map(fold_name, options.given.values()) if name in known]
     if options.dialect.header is False:
         needed = []
-    expected = Expected(separators, 1, needed, known | {"text"}, has_keys=True)
+    expected = Expected(separators, 1, needed, known | {"text"})
     try:
         return open_table(path, expected, options.dialect)
     except MissingColumnError as error:
@@ -122,26 +135,30 @@ def _table(path: Path, options: FileOptions) -> Table:
         ) from None
 
 
-def _warn_of_columns(path: Path, options: FileOptions) -> None:
-    """A table with no header cannot be told from lines for sure, and its labels become words."""
+def _refuse_columns(path: Path, options: FileOptions) -> None:
+    """If a table with no header were read as lines, its labels or ids would become words."""
     try:
         _table(path, options)
     except InputError as error:
         table = getattr(error, "table", None)
-        if table and table.width > 1 and table.is_even and len(table.first) >= _LEAST_SUSPECT_ROWS:
-            logger.warning(
-                "%s is read as one document to a line, but looks like a table of %d columns. If it "
-                "is one, name them, as in data.label_column=1 data.text_column=2; if not, "
-                "data.format=lines hides this",
-                *(path, table.width),
-            )
+        if not (table and table.width > 1 and table.is_even):
+            return
+        columns = list(zip(*(row.cells for row in table.first), strict=True))
+        has_names = any(all(len(cell.split()) == 1 for cell in cells) for cells in columns)
+        has_texts = any(len(cell.split()) > 1 for cells in columns for cell in cells)
+        if has_names and has_texts and len(table.first) >= _LEAST_SUSPECT_ROWS:
+            raise InputError(
+                f"{path} may be a table of {table.width} columns with no header. If so, name them, "
+                "as in data.label_column=1 data.text_column=2; if each line is one document, set "
+                "data.format=lines"
+            ) from None
 
 
 def _read_fasttext(path: Path, options: FileOptions) -> Iterator[Document]:
     for line in filter(str.strip, read_lines(path, options.encoding)):
         labels = _FASTTEXT_LABEL.findall(line)
         label = labels[0] if len(labels) == 1 else labels or None
-        yield make_document(options, _FASTTEXT_LABEL.sub("", line), label, None, None, None)
+        yield make_document(options, _FASTTEXT_LABEL.sub("", line), label, None, None)
 
 
 def _read_wiki(path: Path, options: FileOptions) -> Iterator[Document]:

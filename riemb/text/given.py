@@ -42,7 +42,7 @@ def memory_source(
             if len(values) != count:
                 raise InputError(f"got {len(values)} {field}s for {count} texts")
 
-    return Source("texts", "the list of texts", read)
+    return Source("texts", "the list of texts", read, exact_labels=options.exact_labels)
 
 
 def checked_texts(texts: Iterable[Any]) -> Iterator[str | Sequence[str]]:

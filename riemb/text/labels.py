@@ -1,8 +1,10 @@
-"""A document's label, or its list of labels."""
+"""Labels and the names of splits, as people type them."""
 
 import ast
 import json
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,6 +13,14 @@ Label = str | list[str]
 _ITEM = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|-?[0-9]++"""
 # As JSON, Python and NumPy write a list into a cell; NumPy leaves out the commas.
 _WRITTEN_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})[\s,]*+)*+\]")
+# How R, pandas, databases, spreadsheets and Weka write a missing value. Python's None is one too,
+# but "none" is a usual name for a class.
+_MISSING_MARKS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"}
+_SPLITS = {
+    "train": "train|training|trn|tr",
+    "test": "test|testing|tst|te",
+    "validation": "validation|validate|validating|valid|val|dev|devel|development",
+}
 
 
 def is_list(value: Any) -> bool:
@@ -40,3 +50,37 @@ def as_list(label: Label | None) -> list[str]:
 
 def as_text(label: Label | None) -> str:
     return ", ".join(as_list(label))
+
+
+def usual_spellings(counts: Counter[str], settled: Iterable[str]) -> dict[str, str | None]:
+    """For each label, the commonest spelling of its class, or None if it marks a missing label.
+
+    A `settled` label stays as it is, and goes before any other spelling.
+    """
+    usual: dict[str, str] = {}
+    spellings: dict[str, str | None] = {label: label for label in settled}
+    for label in [*spellings, *sorted(counts, key=lambda label: (-counts[label], label))]:
+        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+        # A spreadsheet writes the whole number 1 as 1.0, and people end a word with a stop.
+        plain = re.sub(r"^(-?\d+)\.0+$|(?<=\w)\.$", r"\1", plain)
+        is_missing = plain in _MISSING_MARKS or label == "None"
+        spellings.setdefault(label, None if is_missing else usual.setdefault(plain, label))
+    return spellings
+
+
+def joining_mark(labels: set[str]) -> str | None:
+    """The mark between several labels in a cell, if most such cells join labels seen alone."""
+    for mark in ";|,":
+        joined = [{part.strip() for part in one.split(mark)} for one in labels if mark in one]
+        if 2 * sum(parts <= labels for parts in joined) > len(joined):
+            return mark
+    return None
+
+
+def plain_split(name: str | None) -> str:
+    """`train`, `test` or `validation` for their usual names, such as "Training set"."""
+    typed = (name or "").casefold()
+    named = (
+        s for s in _SPLITS if re.fullmatch(rf"(?:{_SPLITS[s]})(?:[-_ ]?(?:set|data|split))?", typed)
+    )
+    return next(named, typed)

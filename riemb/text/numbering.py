@@ -4,9 +4,11 @@ Blocks of text are numbered apart, on several processes if there are many, and t
 order, so the result does not depend on the number of processes.
 """
 
+import logging
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, count, islice
 from typing import BinaryIO, NamedTuple
 
@@ -15,7 +17,9 @@ import numpy as np
 from riemb.errors import InputError
 from riemb.text.annotations import Notebook
 from riemb.text.source import Document
-from riemb.text.tokenizer import BUILT_IN, Tokenizer
+from riemb.text.tokenizer import BUILT_IN, Tokenizer, lacks_spaces
+
+logger = logging.getLogger(__name__)
 
 _MOST_ROWS = 2**31 - 1
 _BLOCK_CHARACTERS = 1 << 22
@@ -40,12 +44,20 @@ class _Numbered(NamedTuple):
 
 
 class FirstPass:
-    """The `known` words take the first numbers."""
+    """The `known` words take the first numbers.
+
+    If it `may_choose`, it takes the bigrams tokenizer for text that lacks spaces.
+    """
 
     def __init__(
-        self, tokenizer: Tokenizer, known: Sequence[str], processes: int, notebook: Notebook
+        self,
+        tokenizer: Tokenizer,
+        known: Sequence[str],
+        processes: int,
+        notebook: Notebook,
+        may_choose: bool,
     ) -> None:
-        self.tokenizer = tokenizer
+        self.tokenizer, self._may_choose = tokenizer, may_choose
         self.numbers: dict[str, int] = defaultdict(count(len(known)).__next__)
         self.numbers.update(zip(known, count()))
         self.offsets = array("q", [0])
@@ -82,12 +94,19 @@ class FirstPass:
         if text and self._tokenized is None:
             self._tokenized = not isinstance(text, str)
             if self._tokenized:
-                self.tokenizer = Tokenizer("whitespace", False, stemmer=self.tokenizer.stemmer)
+                self.tokenizer = Tokenizer(
+                    "whitespace", False, stemmer=self.tokenizer.stemmer, fold_spellings=False
+                )
         if text and self._tokenized == isinstance(text, str):
             raise InputError(f"text {row} is unlike the first: give all strings or all token lists")
 
     def _numbered(self, blocks: Iterator[_Block]) -> Iterator[_Numbered]:
         ahead = list(islice(blocks, _BLOCKS_ALONE))
+        if self._may_choose and not self._tokenized:
+            starts = (piece[:1000] for block in ahead for piece in block.pieces)
+            if lacks_spaces(" ".join(map(str, starts))):
+                logger.info("The text has no spaces between words, so data.tokenizer is bigrams")
+                self.tokenizer = replace(self.tokenizer, kind="bigrams")
         alone = len(ahead) < _BLOCKS_ALONE or self._processes == 1
         blocks = chain(ahead, blocks)
         if alone or self._tokenized or self.tokenizer.kind not in BUILT_IN:

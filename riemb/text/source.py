@@ -31,6 +31,7 @@ class Source:
     read: Callable[[], Iterable[Document]]
     # Equal keys promise equal documents. A source with no key is never cached.
     key: Callable[[], str] | None = None
+    exact_labels: bool = False  # whether labels stay as they were typed
 
 
 def content_key(paths: Iterable[Path], *options: object) -> str:

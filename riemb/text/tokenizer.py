@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any
 
@@ -16,7 +16,16 @@ _BLANK = re.compile(r"[ \t\n]")
 _PIECE_CHARACTERS = 1 << 20
 _CACHED_STEMS = 100_000
 
-BUILT_IN = ("words", "whitespace")
+# Latin ligatures, and the full-width and half-width forms of East Asian text. Other compatibility
+# characters stay, because ™ would join the word before it, and ² would become a digit.
+_VARIANTS = re.compile("[\u0132\u0133\ufb00-\ufb06\uff01-\uff9f]+")
+# Thai, Lao, Myanmar, Khmer, kana and Chinese characters, which are written without spaces.
+_SOUTH_EAST, _EAST = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff", "\u3005\u3040-\u30ff\u3400-\u9fff"
+_UNSPACED = re.compile(f"[{_SOUTH_EAST}{_EAST}]+")
+_PHRASE = re.compile(f"[{_SOUTH_EAST}]{{16,}}|[{_EAST}]{{7,}}")
+_PHRASE_SHARE = 0.1
+
+BUILT_IN = ("words", "bigrams", "whitespace")
 Splitter = Callable[[str], Iterable[str]]
 
 
@@ -27,11 +36,25 @@ def own_name(part: Callable[..., Any]) -> str:
 
 
 def fold_spelling(word: str) -> str:
-    """What spellings share that differ only in case, in invisible marks, or in the dot of İ."""
+    """What spellings share that differ only in case, width, ligatures or invisible marks."""
     if word.isascii():
         return word.lower()
-    folded = word.translate(dict.fromkeys(_INVISIBLE)).casefold().replace("i\u0307", "i")
-    return unicodedata.normalize("NFC", folded)
+    folded = _plain_letters(word).translate(dict.fromkeys(_INVISIBLE)).casefold()
+    return unicodedata.normalize("NFC", folded.replace("i\u0307", "i"))
+
+
+def _plain_letters(text: str) -> str:
+    return _VARIANTS.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+
+
+def lacks_spaces(text: str) -> bool:
+    """Whether much of the text is in runs of letters that are too long to be one word."""
+    phrases = 0 if text.isascii() else sum(map(len, _PHRASE.findall(text)))
+    return phrases > _PHRASE_SHARE * len(text)
+
+
+def _bigrams(run: re.Match[str]) -> str:
+    return f" {' '.join(run[0][at : at + 2] for at in range(max(1, len(run[0]) - 1)))} "
 
 
 class _WordCharacters(dict[int, int | None]):
@@ -76,6 +99,7 @@ def _stemmer(language: str) -> Any:
 class Tokenizer:
     """`words` takes runs of letters, digits and marks; `whitespace` splits tokenized text.
 
+    `bigrams` is `words`, but cuts scripts without spaces into overlapping pairs of characters.
     Any other `kind` names a user's own function, which is never stored, and is given as `split`.
     All compose accents (NFC) first. `stemmer` names the language of a Snowball stemmer.
     """
@@ -85,14 +109,19 @@ class Tokenizer:
     split: Splitter | None = field(default=None, compare=False)
     stemmer: str | None = None
     casing: str | None = None  # "turkish" keeps the dotted and the dotless i apart
+    fold_spellings: bool = True  # ligatures, full-width letters and İ become plain letters
 
     def __post_init__(self) -> None:
         if self.kind not in BUILT_IN and "." not in self.kind:
             raise InputError(
-                "the tokenizer must be words, whitespace or a function's import path, "
+                "the tokenizer must be words, bigrams, whitespace or a function's import path, "
                 f"got {self.kind!r}"
             )
         self.stems([])  # refuses an unknown language
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A tokenizer that an earlier release pickled goes on spelling words as it did."""
+        vars(self).update({"fold_spellings": False} | state)
 
     def __call__(self, text: str) -> list[str]:
         return self.stems(self._words(text))
@@ -116,6 +145,8 @@ class Tokenizer:
         text = self.normalize(text)
         if self.kind == "words":
             return _blank_non_words(text).split()
+        if self.kind == "bigrams":
+            return _UNSPACED.sub(_bigrams, _blank_non_words(text)).split()
         if self.kind == "whitespace":
             return text.split()
         if self.split is None:
@@ -139,11 +170,14 @@ class Tokenizer:
 
     def normalize(self, text: str) -> str:
         """The text with the case and accents that its tokens would have."""
+        folds = self.fold_spellings and not text.isascii()
+        text = _plain_letters(text) if folds else text
         if self.lowercase and self.casing:
             text = unicodedata.normalize("NFC", text).replace("İ", "i").replace("I", "ı")
-        return unicodedata.normalize("NFC", text.lower() if self.lowercase else text)
+        text = text.lower() if self.lowercase else text
+        # Python lower-cases İ to an i and a second dot.
+        return unicodedata.normalize("NFC", text.replace("i\u0307", "i") if folds else text)
 
     def describe(self) -> dict[str, Any]:
         """What is stored with a model."""
-        later = {name: getattr(self, name) for name in ("stemmer", "casing") if getattr(self, name)}
-        return {"kind": self.kind, "lowercase": self.lowercase, **later}
+        return {key.name: getattr(self, key.name) for key in fields(self) if key.name != "split"}

@@ -11,6 +11,16 @@ from torch import Tensor
 from riemb.geometry import Cosine, Grassmann, ManifoldEmbedding, Sphere
 from riemb.recipes.recipe import Recipe
 
+_SPHERE_SHARE = 0.8
+
+
+def split_epochs(epochs: int, sphere_epochs: int | None, word_rank: int) -> tuple[int, int]:
+    """The epochs on the sphere, and those after them. With None, the two share `epochs`."""
+    if sphere_epochs is not None:
+        return sphere_epochs, epochs
+    first = min(round(epochs * _SPHERE_SHARE), epochs - 1)
+    return first, epochs - first
+
 
 def on_the_sphere(recipe: Recipe, rate: float) -> Recipe:
     """The same recipe for unit vectors. Margins keep their share of the largest similarity."""

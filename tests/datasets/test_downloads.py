@@ -12,7 +12,8 @@ import pytest
 from riemb.datasets.converters import as_it_is
 from riemb.datasets.corpora import named_source
 from riemb.datasets.downloads import find_data_file
-from riemb.datasets.judgments import named_benchmark, read_judgments, read_query_file
+from riemb.datasets.judgments import named_benchmark, read_judgments
+from riemb.datasets.query_files import read_query_file
 from riemb.datasets.publishers import PUBLISHED, sts_files
 from riemb.datasets.word_files import read_categories
 from riemb.evaluation import sts
@@ -110,7 +111,7 @@ CORPORA = {
         ),
         [("a b", "neg", "train")],
     ),
-    "wikipedia": ("text8", zip_of({"text8": b" anarchism is"}), [(" anarchism is", None, None)]),
+    "text8": ("text8", zip_of({"text8": b" anarchism is"}), [(" anarchism is", None, None)]),
 }
 
 
@@ -159,8 +160,8 @@ def test_offline_the_message_says_which_file_to_put_where_and_that_works(
         find_data_file("text8")
     assert f"Save {PUBLISHED['text8'].url} as {saved}, or put text8 in" in str(refusal.value)
     monkeypatch.setenv("RIEMB_OFFLINE", "1")
-    requests = publish(*CORPORA["wikipedia"][:2])
-    saved.write_bytes(CORPORA["wikipedia"][1])
+    requests = publish(*CORPORA["text8"][:2])
+    saved.write_bytes(CORPORA["text8"][1])
     assert find_data_file("text8").read_text() == " anarchism is"
     assert len(requests) == 1
 
@@ -200,3 +201,10 @@ def test_the_search_collections_and_ohsumed_are_converted(publish):
         ("a b", ["C02", "C04"], "train", "001"),
         ("a b", ["C01"], "test", "003"),
     ]
+
+
+def test_a_missing_wikipedia_extract_is_not_replaced_by_another_corpus(publish):
+    publish(*CORPORA["text8"][:2])
+    with pytest.raises(FileNotFoundError, match="data=text8 is other Wikipedia text"):
+        named_source("wikipedia")
+    assert next(iter(named_source("text8").read())).text == " anarchism is"

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import riemb
-from riemb.datasets.judgments import read_judgments, read_query_file
+from riemb.datasets.judgments import read_judgments
+from riemb.datasets.query_files import read_query_file
 from riemb.datasets.pairs import read_sentence_pairs, read_word_pairs
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "inputs"

@@ -2,12 +2,16 @@
 
 import torch
 
-from riemb.geometry import Similarity
+from riemb.geometry import Similarity, Sphere
 
 
 class SoftMaximum(Similarity):
     def of_gram(self, gram):
         return torch.logsumexp(10 * gram.square(), (-2, -1)) / 10
+
+
+class Globe(Sphere):
+    name = "globe"
 
 
 class Cubic(Similarity):

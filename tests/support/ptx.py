@@ -1,8 +1,8 @@
 """Finds the branches in PTX at which the threads of a warp could part, around a collective step.
 
-A register may differ between threads if it comes from the thread's number or from an atomic, however
-indirectly. A shuffle does not make it equal: its result agrees only if the rounding does. `redux`
-and `vote` give every thread one value.
+A register may differ between threads if it comes from the thread's number or from an atomic,
+however indirectly. A shuffle does not make it equal: its result agrees only if the rounding does.
+`redux` and `vote` give every thread one value.
 """
 
 import re

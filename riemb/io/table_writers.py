@@ -1,0 +1,76 @@
+"""The one writer of tables: CSV, TSV, JSON Lines and Parquet."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, Literal, NamedTuple
+
+from riemb.io.outputs import Suffixes, open_output
+from riemb.io.records import import_pyarrow
+from riemb.io.spreadsheets import text_cell
+
+TABLE_FORMATS = ("csv", "tsv", "jsonl", "parquet")
+TABLE_SUFFIXES: Suffixes = {f".{kind}": [kind] for kind in TABLE_FORMATS} | {".ndjson": ["jsonl"]}
+
+_PARQUET_ROWS = 16_384
+
+Row = Sequence[Any]
+
+
+class Column(NamedTuple):
+    """A cell of any kind but `vector` may be None."""
+
+    name: str
+    kind: Literal["text", "texts", "integer", "number", "vector"] = "text"
+    width: int = 0  # of a vector, which CSV and TSV spread over the columns x1, x2, …
+
+
+def write_table(path: Path, kind: str, columns: Sequence[Column], rows: Iterable[Row]) -> None:
+    """If `rows` raises, nothing is written."""
+    with open_output(path) as stream:
+        if kind == "parquet":
+            _write_parquet(path, stream, columns, iter(rows))
+        elif kind == "jsonl":
+            for row in rows:
+                record = {column.name: cell for column, cell in zip(columns, row, strict=True)}
+                line = json.dumps(record, ensure_ascii=False, default=lambda array: array.tolist())
+                stream.write(line.encode() + b"\n")
+        else:
+            # Without a byte order mark, Excel does not take the file for UTF-8.
+            with io.TextIOWrapper(stream, "utf-8", newline="") as text:
+                text.write("\ufeff")
+                table = csv.writer(text, "excel-tab" if kind == "tsv" else "excel")
+                table.writerow(name for column in columns for name in _names(column))
+                table.writerows(_cells(columns, row) for row in rows)
+
+
+def _names(column: Column) -> list[str]:
+    return [f"x{at + 1}" for at in range(column.width)] or [column.name]
+
+
+def _cells(columns: Sequence[Column], row: Row) -> Iterator[Any]:
+    for column, cell in zip(columns, row, strict=True):
+        if column.kind == "vector":
+            # Nine digits give back every float32.
+            yield from map("{:.9g}".format, cell.tolist())
+        elif cell is None or column.kind in ("integer", "number"):
+            yield cell
+        else:
+            yield text_cell(", ".join(cell) if column.kind == "texts" else cell)
+
+
+def _write_parquet(
+    path: Path, stream: IO[bytes], columns: Sequence[Column], rows: Iterator[Row]
+) -> None:
+    arrow = import_pyarrow(path)
+    types = {"text": arrow.string(), "integer": arrow.int64(), "number": arrow.float64()}
+    types |= {"texts": arrow.list_(arrow.string()), "vector": arrow.list_(arrow.float32())}
+    schema = arrow.schema([(column.name, types[column.kind]) for column in columns])
+    with arrow.parquet.ParquetWriter(stream, schema) as writer:
+        while block := list(islice(rows, _PARQUET_ROWS)):
+            writer.write_table(
+                arrow.table(list(map(list, zip(*block, strict=True))), schema=schema)
+            )
