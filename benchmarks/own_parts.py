@@ -21,6 +21,7 @@ def example(name: str) -> object:
 
 def seconds(**own: object) -> float:
     chosen = {"data": "20news", "model": "grassmann", "epochs": 3, "threads": 2, "engine": "numba"}
+    chosen["sphere_epochs"] = 0
     return riemb.train(progress=False, evaluate=False, **chosen, **own).log[-1]["seconds"]
 
 

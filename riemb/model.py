@@ -1,5 +1,6 @@
 """`Model`: what `riemb.train` and `riemb.load` return."""
 
+import logging
 import math
 import os
 import zlib
@@ -36,6 +37,8 @@ from riemb.text.bags import Bags, Texts
 from riemb.text.bm25 import Bm25
 from riemb.text.given import checked_texts
 from riemb.text.tokenizer import Splitter, Tokenizer
+
+logger = logging.getLogger(__name__)
 
 _TABLES = ("words", "contexts", "documents", "document_vectors", "subwords")
 
@@ -186,7 +189,7 @@ class Model(nn.Module):
         """
         self._documents()
         if epochs is not None and self._collection is not None:
-            raise InputError("a density is computed, not fitted, so it takes no epochs")
+            logger.warning("A density is computed, not fitted, so epochs has no effect")
         return self._embed(self.bags(texts), epochs, threads)
 
     def search(

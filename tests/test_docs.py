@@ -82,7 +82,7 @@ def toy_files(tmp_path, monkeypatch):
     def shortened(settings, *others, real=plan.resolve):
         settings.train.epochs, settings.engine, settings.train.threads = 1, "torch", 1
         settings.train.subsample, settings.model.split_count = 0.0, 5
-        settings.train.sphere_epochs = min(settings.train.sphere_epochs, 1)
+        settings.train.sphere_epochs = min(settings.train.sphere_epochs or 0, 1)
         return real(settings, *others)
 
     monkeypatch.setattr(plan, "resolve", shortened)

@@ -28,7 +28,7 @@ def test_scores_reach_the_log_tensorboard_and_the_report(train, tmp_path, cli):
     assert widths[0] > widths[1]
 
 
-def test_a_callback_ends_a_run_which_is_then_finished(train, tmp_path):
+def test_a_callback_ends_a_run_which_never_passes_for_the_whole_run(train, tmp_path):
     seen = []
 
     def stop_after_three(model, record):
@@ -41,6 +41,15 @@ def test_a_callback_ends_a_run_which_is_then_finished(train, tmp_path):
     assert torch.allclose(riemb.load(tmp_path).words.weight, seen[-1][1], atol=1e-6)
     assert model.metrics
     assert not (tmp_path / "resume.safetensors").exists()
+    with pytest.raises(ValueError, match="a callback stopped it after epoch 3"):
+        train(output=tmp_path)
+    whole = train(output=tmp_path, overwrite=True)
+    assert whole.log[-1]["epoch"] == whole.settings["train"]["epochs"] > 3
+
+
+def test_a_callback_that_ends_the_last_epoch_leaves_the_whole_run(train, tmp_path):
+    first = train(epochs=2, callbacks=[lambda _, record: record["epoch"] == 2], output=tmp_path)
+    assert train(epochs=2, output=tmp_path).log == first.log
 
 
 def test_bad_watchers_are_refused_before_training(train):

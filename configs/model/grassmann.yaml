@@ -7,11 +7,11 @@ model:
   r1: 1
   r2: 3
   objective: hinge
-  relative_margin: 0.05
+  relative_margin: 0.07
   relative_document_margin: 0.35
 optimizer:
   lr: 0.06
 train:
   window: 1
-  negatives: 5
-  subsample: 2.0e-5
+  negatives: 4
+  subsample: 5.0e-5

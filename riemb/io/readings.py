@@ -26,12 +26,16 @@ def read_sample(lines: list[tuple[int, str]], separator: str, quotes: str, least
     if separator in "\t ":
         plain = [Row(number, split_line(line, separator, quotes[0])) for number, line in lines]
         ways.append(_measure(plain, separator, quotes[0], least))
+    cells = (cell.lstrip() for _, line in lines for cell in line.split(separator))
+    starts = Counter(cell[:1] for cell in cells)
     for quote in quotes if separator != " " else "":
+        if quote != quotes[0] and starts[quote] <= starts[quotes[0]]:
+            continue
         texts = (line for _, line in lines)
         reader = csv.reader(texts, delimiter=separator, quotechar=quote, skipinitialspace=True)
         quoted, done = [], 0
-        for cells in reader:
-            quoted.append(Row(lines[done][0], cells))
+        for row in reader:
+            quoted.append(Row(lines[done][0], row))
             done = reader.line_num
         # An apostrophe at the start of a cell would swallow the lines after it.
         if quote == quotes[0] or len(quoted) == len(lines):

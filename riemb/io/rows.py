@@ -6,6 +6,7 @@ breaks only if the file cannot be read one row to a line, or shows a CSV writer'
 """
 
 import csv
+import logging
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -13,6 +14,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from riemb.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 _WHOLLY_QUOTED = {q: re.compile(f"{q}((?:[^{q}]++|{q}{q})*+){q}") for q in "\"'"}
 # The limit for a cell in quotes, which may run over many lines.
@@ -86,13 +89,15 @@ def read_rows(
             parses = all(len(cells) in (0, width) for cells in parsed(body()))
         except (csv.Error, InputError):
             return False
+        # If each line is a whole row and no quote is escaped, two stray quotes are far likelier
+        # than a cell that holds both a line break and just the right number of tabs.
         if parses and not (escapes or width == 1):
-            keys = "choose the first with data.quoted=false, or the second with data.quoted=true"
-            raise InputError(
-                f"{origin} is a table both with one row to a line, and with quotes that join its "
-                f"lines; {keys if has_keys else 'save it with commas between its cells'}"
+            logger.warning(
+                "%s has quotes that could join its lines, and is read one row to a line%s",
+                origin,
+                "; data.quoted=true joins them" * has_keys,
             )
-        return parses
+        return parses and (escapes or width == 1)
 
     lines = body()
     for number, line in lines:

@@ -25,6 +25,10 @@ class Embedder:
                 Odds.of(counts, subsample),
                 expected_centres(counts, subsample),
             )
+            if self._settings.train.sphere_epochs is None:
+                # A new text starts at random, and a short one would barely move at the last stage's
+                # learning rate.
+                self._settings.optimizer.lr_after_sphere = self._settings.optimizer.lr / 2
             self._recipe = recipe_of(
                 self._settings, run.geometry, run.objective
             ).with_frozen_words()

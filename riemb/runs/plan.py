@@ -121,7 +121,7 @@ def default_epochs(corpus_tokens: int) -> int:
 
 def _stages(recipe: Recipe, settings: Settings) -> tuple[Stage, ...]:
     train = settings.train
-    first, rest = split_epochs(train.epochs or 0, train.sphere_epochs, settings.model.r1)
+    first, rest = split_epochs(train.epochs or 0, train.sphere_epochs)
     timing = train.merge_tokens, train.checkpoint_seconds
     own = Stage(recipe, Schedule(range(first, first + rest), *timing))
     if recipe.manifold(recipe.window).has_sense_columns:

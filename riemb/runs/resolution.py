@@ -120,7 +120,8 @@ def _resolve_signed_start(settings: Settings, geometry: Geometry) -> None:
         )
     # The sphere's stage uses the cosine, which would take the place of a user's own geometry.
     is_built_in = type(geometry.words) in MANIFOLDS.values() and not geometry.similarity.is_own
-    is_needed = is_possible and is_built_in and model.with_documents and not model.subwords
+    # Words of a higher rank find sentiment from a random start, and score lower from a signed one.
+    is_needed = is_possible and is_built_in and model.r1 == 1 and not model.subwords
     if train.sphere_epochs is None and (not is_needed or train.epochs == 1):
         train.sphere_epochs = 0
     if train.sphere_epochs == 0:

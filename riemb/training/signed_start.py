@@ -14,7 +14,7 @@ from riemb.recipes.recipe import Recipe
 _SPHERE_SHARE = 0.8
 
 
-def split_epochs(epochs: int, sphere_epochs: int | None, word_rank: int) -> tuple[int, int]:
+def split_epochs(epochs: int, sphere_epochs: int | None) -> tuple[int, int]:
     """The epochs on the sphere, and those after them. With None, the two share `epochs`."""
     if sphere_epochs is not None:
         return sphere_epochs, epochs

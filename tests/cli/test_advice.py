@@ -26,7 +26,6 @@ FILES = {
     "doubt.csv": "fox,red one\nowl,old one\n",
     "both.csv": "a,red;fox\nb,old;owl\n",
     "bare.csv": "".join(f"{n % 2},red fox number {n}\n" for n in range(6)),
-    "quotes.tsv": 'id\ttext\n1\t"red fox\n2\told owl"\n',
     "single.csv": "id,text\n" + "1,red fox\n" * 300 + "2,'old, owl'\n",
     "wiki.txt": '<doc id="1">\nred fox\n</doc>\nold owl\n',
     "twice.csv": "id,text\n1,red fox\n1,old owl\n",
@@ -81,7 +80,7 @@ none is named query or text | | search queries=questions_answers.tsv | data.id_c
 name its encoding | | search queries=queries_latin1.tsv | data.encoding=cp1252
 name its encoding | data.path=docs.jsonl | evaluate {JUDGED} queries=queries_latin1.tsv | data.encoding=cp1252
 name its encoding | | train data.path=latin.txt | data.encoding=cp1252
-the encoding of texts | | search queries=queries_latin1.tsv encoding=cp1252 | -encoding data.encoding=cp1252
+the encoding of texts | | search queries=queries_ok.tsv encoding=cp1252 | -encoding data.encoding=cp1252
 this word is not valid | | export checkpoint=latin.vec output=new.txt | encoding=cp1252
 cut on purpose | | export checkpoint=cut.vec output=new.txt | limit=2
 may be the score | | evaluate data.path=scores.csv | "score_column=score a"
@@ -89,7 +88,7 @@ a file of your own goes in | | evaluate data=scores.csv score_column=3 | -data d
 a TREC run cannot hold | data.path=blank.csv | search queries=a.txt | output=hits.csv
 needs one label for each | data.path=several.jsonl | evaluate task=classification | task=probe
 needs labelled data | | train data.path=label_case.csv model=lie task=probe evaluate=true | model.with_documents=true
-cannot train this run | | train engine=triton | engine=torch
+cannot train this run | | train engine=numba model=grassmann model.r2=17 | engine=torch
 have no signed vector | model=grassmann | postprocess output=new | run: model=jose
 an index needs word vectors | model=grassmann | index data.path=a.txt output=new rank=2 | run: model=jose_words
 add needs an index | | index data.path=a.txt output=new add=true | run: model=density
@@ -103,8 +102,6 @@ exists; choose another output | | export output=a.txt | overwrite=true
 already holds a run | | postprocess output=run | overwrite=true
 holds another run | | train output=run seed=1 | overwrite=true
 is for a file in data.path | | train data.path=null data.text_column=body | data.path=body.csv
-choose the first with | | train data.path=quotes.tsv | data.quoted=false
-choose the first with | | train data.path=quotes.tsv | data.quoted=true
 For single quotes | | train data.path=single.csv | data.quote=single
 choose with data.sheet | | train data.path=two.xlsx | data.sheet=second
 may be a header | | train data.path=doubt.csv data.text_column=2 | data.header=false
@@ -154,6 +151,8 @@ ELSEWHERE = (
     "is not a Lie group",
     "the processes chose unlike",
 )
+# These only say what is wrong.
+NO_ADVICE = (" with dim=", "so there is no warm start")
 
 
 def keys_of(text):
@@ -233,7 +232,7 @@ def test_no_refusal_that_advises_a_key_is_left_out():
     advises = re.compile(
         rf"\b(set|use|with|give|name|choose|lower|raise|as in)\b[^;]*?(?<![\w.(]){key}", re.I
     )
-    covered, found = [*(row[0] for row in ROWS), *ELSEWHERE], []
+    covered, found = [*(row[0] for row in ROWS), *ELSEWHERE, *NO_ADVICE], []
     for path in Path(riemb.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             parts = ast.walk(node) if isinstance(node, ast.Raise) else ()

@@ -95,6 +95,20 @@ def test_the_pick_goes_by_the_mean_over_seeds_and_prints_the_test_score(cli):
     assert "validation" not in cli("report", "runs=r.jsonl")[1]
 
 
+@pytest.mark.parametrize(
+    "swept", ["data.path=posts.tsv,easy.tsv", "data.label_column=label,kind"], ids=str
+)
+def test_the_pick_is_never_among_data_files_or_label_columns(cli, sweep, topics, swept):
+    rows = list(enumerate(zip(*topics, strict=True)))
+    for name, label in ("posts.tsv", lambda row, _: row % 2), ("easy.tsv", lambda _, own: own):
+        lines = (f"{label(row, own)}\t{own}\t{text}\n" for row, (text, own) in rows)
+        Path(name).write_text("label\tkind\ttext\n" + "".join(lines))
+    assert sweep(swept, "optimizer.lr=0.01,0.1", "task.validation=0.3") == 4
+    out = cli("report", "runs=grid", "select=validation")[1]
+    table = out.partition("optimizer.lr")[0]
+    assert all(value in table for value in swept.partition("=")[2].split(",")), out
+
+
 def test_picking_without_a_validation_split_says_how_to_get_one(cli, sweep, write_posts):
     write_posts(("train", "test"))
     sweep("train.epochs=1", "optimizer.lr=0.01,0.1")

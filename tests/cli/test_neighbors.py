@@ -17,7 +17,7 @@ def test_it_lists_the_nearest_words(cli, checkpoint, topic_words):
 
 def test_it_lists_the_nearest_documents_with_their_labels(cli, checkpoint):
     _, out, _ = cli("neighbors", checkpoint, "document=d40", "k=2")
-    assert [line.split()[2] for line in out.splitlines()] == ["metal", "metal"]
+    assert [line.split()[2] for line in out.splitlines()] == ["label", "metal", "metal"]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 COMMANDS = {
     "export": ["export"],
     "embed": ["embed", "data.path=texts.csv"],
-    "search": ["search", "text=apple"],
+    "search": ["search", "queries=queries.txt"],
     "tag": ["tag", "data.path=texts.csv", "word=apple"],
 }
 
@@ -30,6 +30,7 @@ def write(cli, run):
     Path("texts.csv").write_text(
         "id,label,text\nt 1,Fruit,apple pear\nt2,fruit,fig apple\nt3,fruit,tin\n"
     )
+    Path("queries.txt").write_text("q1\tapple\n")
     return lambda command, name, *keys: cli(
         *COMMANDS[command], f"checkpoint={run[0]}", f"output={name}", *keys
     )

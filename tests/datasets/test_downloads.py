@@ -13,8 +13,8 @@ from riemb.datasets.converters import as_it_is
 from riemb.datasets.corpora import named_source
 from riemb.datasets.downloads import find_data_file
 from riemb.datasets.judgments import named_benchmark, read_judgments
-from riemb.datasets.query_files import read_query_file
 from riemb.datasets.publishers import PUBLISHED, sts_files
+from riemb.datasets.query_files import read_query_file
 from riemb.datasets.word_files import read_categories
 from riemb.evaluation import sts
 

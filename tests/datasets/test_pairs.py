@@ -6,8 +6,8 @@ import pytest
 
 import riemb
 from riemb.datasets.judgments import read_judgments
-from riemb.datasets.query_files import read_query_file
 from riemb.datasets.pairs import read_sentence_pairs, read_word_pairs
+from riemb.datasets.query_files import read_query_file
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "inputs"
 

@@ -47,7 +47,8 @@ def test_ids_before_a_colon():
         "7,owls\n9,1984 ferry\n",
         ".I 007\n.W\nowls\n.I 009\n.W\n1984\nferry\n",
         "Query ID;Question\n7;owls\n9;1984 ferry\n",
-        "<top><num>007</num><title>owls</title></top>\n<top><num>9</num><title>1984 ferry</title></top>",
+        "<top><num>007</num><title>owls</title></top>\n"
+        "<top><num>9</num><title>1984 ferry</title></top>",
     ],
 )
 def test_other_ways_to_write_ids(text):
@@ -86,7 +87,8 @@ def test_a_query_that_is_also_a_document_does_not_find_itself(cli, train):
     assert riemb.evaluate(model, "retrieval")["own_id/test"]["ndcg@10"] == 1
     assert riemb.evaluate(model, "retrieval", skip_own_id=False)["own_id/test"]["mrr"] == 0.5
     Path("other.tsv").write_text(
-        "p1\tCars should be banned from the town centre\np2\tpupils remember lessons Homework helps\n"
+        "p1\tCars should be banned from the town centre\n"
+        "p2\tpupils remember lessons Homework helps\n"
     )
     out = cli("search", "checkpoint=run", "queries=other.tsv", "k=1")[1]
     assert [line.split()[2] for line in out.splitlines()] == ["c1", "p2"]

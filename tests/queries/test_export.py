@@ -44,9 +44,10 @@ def test_names_with_blanks_stay_distinct_and_no_file_is_overwritten_unasked(tmp_
     riemb.export(model, path)
     assert path.read_text() == "2 2\na_b#2 1 0\na_b 0 1\n"
     with pytest.raises(FileExistsError, match="overwrite=true"):
-        riemb.export(model, path, format="binary")
+        riemb.export(model, path)
+    path = path.rename(tmp_path / "v")
     riemb.export(model, path, format="binary", overwrite=True)
-    assert [file.name for file in tmp_path.iterdir()] == ["v.txt"]
+    assert [file.name for file in tmp_path.iterdir()] == ["v"]
     assert b"a_b \0\0\0\0" in path.read_bytes()
 
 
@@ -61,8 +62,7 @@ def test_csv_keeps_text_as_text_and_numbers_as_numbers(tmp_path, caplog):
     assert torch.equal(torch.tensor([[*map(float, row[1:])] for row in rows]), model.vectors)
     assert not caplog.records
     riemb.export(model, tmp_path / "bare.csv")
-    assert (tmp_path / "bare.csv").read_text("utf-8").startswith("6 2\n")
-    assert "format=csv" in caplog.text
+    assert (tmp_path / "bare.csv").read_bytes() == (tmp_path / "w.csv").read_bytes()
 
 
 @pytest.mark.parametrize("name", ["long_matrix", "grassmann", "spectahedron"])

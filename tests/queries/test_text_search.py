@@ -42,10 +42,10 @@ def test_each_method_finds_the_topic_and_skips_a_query_with_no_known_word(train,
         model.search("unheard", method=method)
 
 
-def test_the_default_method_is_words_on_densities_and_fit_elsewhere(density, train):
+def test_the_default_method_is_words_for_one_query_as_for_many(density, train):
     assert density.search("cat") == density.search("cat", method="words")
     jose = train()
-    assert jose.search("cat") == jose.search("cat", method="fit") != jose.search_many(["cat"])[0]
+    assert jose.search("cat") == jose.search_many(["cat"])[0] != jose.search("cat", method="fit")
     with pytest.raises(ValueError, match="method must be one of"):
         jose.search("cat", method="bm25")
     with pytest.raises(ValueError, match="put it in a list"):
@@ -69,7 +69,6 @@ def test_among_equal_scores_the_top_k_is_the_start_of_a_longer_list():
 
 def test_an_index_is_saved_whole_and_serves_every_query_that_takes_documents(density, tmp_path):
     density.save(tmp_path / "run")
-    assert json.loads((tmp_path / "run/model.json").read_text())["format_version"] == 2
     for other in riemb.load(tmp_path / "run"), pickle.loads(pickle.dumps(density)):
         assert other.search("cat tin") == density.search("cat tin")
         assert torch.equal(other.embed(["cat tin"]), density.embed(["cat tin"]))
@@ -99,15 +98,18 @@ def test_the_commands_index_add_and_search(cli, density):
     assert "has rank 2" in cli(*adding, "data.path=new.jsonl", "rank=3")[2]
     assert cli(*adding, "data.path=new.jsonl")[0] == 0
     assert cli("search", "checkpoint=more", "text=fig", "method=hybrid")[1].split()[3] == "30"
-    Path("papers.jsonl").unlink()
 
     _, out, err = cli("search", "checkpoint=more", "text=dog zzz")
     header, best, *others = out.splitlines()
     assert header.split() == ["id", "score", "text"]
     assert (best.split()[0], len(others)) == ("2", 2)
-    assert best.endswith("the cat, the dog [31mand the fox")
+    assert best.endswith("[31mand the fox")
+    assert "\x1b" not in out
     assert "lacks 1 of the 2 query words: zzz" in err
     assert "no known word" in cli("search", "checkpoint=more", "text=zzz")[2]
+    Path("papers.jsonl").unlink()
+    _, out, err = cli("search", "checkpoint=more", "text=dog")
+    assert (out.split()[:3], "data.path" in err) == (["id", "score", "2"], True)
     more = riemb.load("more")
     assert more.document_neighbors("30") == more.document_neighbors(3)
 

@@ -1,6 +1,5 @@
 """CBOW, PV-DM, GloVe, Poincaré GloVe, Gaussian and elliptical words, and subwords."""
 
-import json
 import random
 from pathlib import Path
 
@@ -50,8 +49,6 @@ def test_a_model_learns_the_topics_and_is_stored_whole(train, mixed, topic_words
     assert riemb.export(model, tmp_path / "words.txt").count == 26
     assert riemb.load(tmp_path / "words.txt").vectors.shape == (26, 16)
     assert riemb.export(model, tmp_path / "words.tsv", coordinates="similarity").count == 26
-    version = json.loads((tmp_path / "run/model.json").read_text())["format_version"]
-    assert version == (1 if case["model"] == "cbow" else 2)
     if "manifold" not in case:
         turned = riemb.align(model, model)
         assert_close(

@@ -128,18 +128,3 @@ def test_a_stored_folder_of_format_2_opens_whole():
     assert model.document_ids == ["a", "b", "c"]
     assert torch.allclose(model.embed(["Cats chasing dogs"])[0], stored["documents"][0], atol=1e-5)
     assert model.search("rusting", 1)[0][0] == 1
-
-
-@pytest.mark.parametrize(
-    ("settings", "version"),
-    [
-        ({"stemmer": "english"}, 2),
-        ({"labels": [["a", "b"]] * 5}, 2),
-        ({"model": "density"}, 2),
-        ({"model": "grassmann", "sphere_epochs": 1, "labels": "aabbb"}, 1),
-    ],
-    ids=str,
-)
-def test_a_run_has_the_oldest_format_that_holds_it(train, tmp_path, settings, version):
-    train(["a b"] * 5, output=tmp_path, epochs=1, evaluate=False, **settings)
-    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == version

@@ -165,7 +165,10 @@ def test_a_line_or_a_cell_past_the_limit_is_refused_by_its_number(monkeypatch):
 
 
 def test_glove_counts_words_as_adjacent_once_the_rare_ones_between_them_are_gone(train):
-    assert set(train("glove_gaps.txt", model="glove").vocabulary.words) == {"north", "south"}
+    # Twenty rare words stand between the two of each pair, and the window is shorter.
+    model = train("glove_gaps.txt", model="glove", window=1)
+    assert set(model.vocabulary.words) == {"north", "south", "east", "west"}
+    assert model.log[-1]["tokens"] > 0
 
 
 def test_a_whole_fasttext_model_of_2016_is_told_from_a_file_of_vectors():

@@ -88,16 +88,14 @@ def test_a_header_below_notes_of_the_tables_width_is_found_or_named(read):
     assert len(read("b.csv", header="2")) == 1
 
 
-def test_a_table_without_header_or_suffix_gets_a_warning_that_names_the_keys(read, caplog):
-    read("label_tab_text")
-    assert "data.label_column=1 data.text_column=2" in caplog.text
+def test_a_table_without_header_or_suffix_is_refused_with_the_keys_that_read_it(read):
+    with pytest.raises(ValueError, match=r"data\.label_column=1 data\.text_column=2"):
+        read("label_tab_text")
     documents = read("label_tab_text", label_column="1", text_column="2")
     assert (len(tokens(documents)), len(labels(documents))) == (320, 2)
-    caplog.clear()
-    read("prose.txt", "Well, yes.\nNo.\nOne, two, three.\n" * 5)
-    assert "looks like a table" not in caplog.text
-    read("scores", "".join(f"{n % 2}|some words here\n" for n in range(9)))
-    assert "looks like a table of 2 columns" in caplog.text
+    assert len(read("prose.txt", "Well, yes.\nNo.\nOne, two, three.\n" * 5)) == 15
+    with pytest.raises(ValueError, match="may be a table of 2 columns"):
+        read("scores", "".join(f"{n % 2}|some words here\n" for n in range(9)))
 
 
 def test_fasttexts_labels_may_stand_anywhere_in_the_line(read):
@@ -194,11 +192,9 @@ def test_a_list_of_sentences_is_not_taken_for_tokens(read, caplog):
     assert "hold blanks" in caplog.text
 
 
-def test_a_mark_for_a_missing_label_is_pointed_out_and_can_be_named(train, caplog, tmp_path):
+def test_a_mark_for_a_missing_label_is_known_or_can_be_named(train, tmp_path):
     quick = {"epochs": 1, "evaluate": False, "engine": "torch"}
-    train(INPUTS / "na_labels.tsv", **quick)
-    assert "data.missing_label=NA" in caplog.text
-    found = Counter(train(INPUTS / "na_labels.tsv", missing_label="NA", **quick).document_labels)
+    found = Counter(train(INPUTS / "na_labels.tsv", **quick).document_labels)
     assert (found.pop(None), len(found)) == (134, 2)
     (path := tmp_path / "a.jsonl").write_text(
         '{"text": "a b", "label": -1}\n{"text": "a", "label": 0}'
@@ -206,9 +202,10 @@ def test_a_mark_for_a_missing_label_is_pointed_out_and_can_be_named(train, caplo
     assert train(path, missing_label=-1, min_count=1, **quick).document_labels == [None, "0"]
 
 
-def test_labels_that_differ_only_in_how_they_were_typed_are_pointed_out(train, caplog):
-    train(["a b"] * 5, labels=["x", "y", "X.", "y", "y"], epochs=1, engine="torch", evaluate=False)
-    assert "'X.' and 'x' are taken for two classes" in caplog.text
+def test_labels_that_differ_only_in_how_they_were_typed_are_one_class(train):
+    labels = ["x", "y", "X.", "y", "x"]
+    model = train(["a b"] * 5, labels=labels, epochs=1, engine="torch", evaluate=False)
+    assert model.document_labels == list("xyxyx")
 
 
 def test_an_archive_is_named_as_one(read, tmp_path):
@@ -228,10 +225,7 @@ def test_words_are_found_however_the_tokenizer_and_the_vectors_spell_them(train)
     assert sorted(riemb.load(INPUTS / "persian.vec").bags([line]).tokens) == [0, 1, 2]
 
     model = train(INPUTS / "turkish.txt", **quick)
-    assert [model.vocabulary.words[model.row(word)] for word in ("İyi", "iyi")] == [
-        "i\u0307yi",
-        "iyi",
-    ]
+    assert model.row("İyi") == model.row("iyi")
     model = train(INPUTS / "turkish.txt", casing="turkish", **quick)
     assert model.tokenizer("İyi iyi Işık") == ["iyi", "iyi", "ışık"]
     assert model.row("İyi") == model.row("iyi")

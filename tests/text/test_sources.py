@@ -117,7 +117,7 @@ def test_pieces_blocks_and_processes_do_not_change_the_corpus(monkeypatch, proce
 
 
 @pytest.mark.parametrize(
-    ("text", "warned"),
+    ("text", "is_cut"),
     [
         ("今天天气很好我们去公园散步。", True),
         ("ภาษาไทยไม่มีช่องว่างระหว่างคำ", True),
@@ -125,9 +125,10 @@ def test_pieces_blocks_and_processes_do_not_change_the_corpus(monkeypatch, proce
         ("Donaudampfschifffahrtsgesellschaft", False),
     ],
 )
-def test_text_without_spaces_gets_a_warning(caplog, text, warned):
-    load_corpus(memory_source([text]), Tokenizer(), 1)
-    assert ("needs a tokenizer" in caplog.text) is warned
+def test_text_without_spaces_is_cut_into_pairs_of_characters(text, is_cut):
+    corpus = load_corpus(memory_source([text]), Tokenizer(), 1, may_choose=True)
+    pairs = {text[at : at + 2] for at in range(len(text.rstrip("。")) - 1)}
+    assert set(corpus.vocabulary.words) == (pairs if is_cut else set(text.lower().split()))
 
 
 def test_an_endless_word_is_refused():

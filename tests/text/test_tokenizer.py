@@ -43,4 +43,4 @@ def test_the_fast_path_for_ascii_agrees_with_unicodes_categories():
             c if unicodedata.category(c)[0] in "LMN" else " "
             for c in unicodedata.normalize("NFC", text.lower())
         )
-        assert Tokenizer()(text) == "".join(kept).split()
+        assert Tokenizer(fold_spellings=False)(text) == "".join(kept).split()

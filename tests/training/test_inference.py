@@ -44,7 +44,7 @@ def test_a_text_gets_one_point_whatever_is_beside_it_and_lands_in_its_topic(
     model.documents.manifold.assert_check_point_on_manifold(
         model.documents.manifold.flatten(points[[0, 2, 4]])
     )
-    nearest = [model.document_labels[model.search(text, 1)[0][0]] for text in TEXTS[::2]]
+    nearest = [model.document_labels[model.search(text, 1, "fit")[0][0]] for text in TEXTS[::2]]
     assert nearest == ["metal", "beast", "fruit"]
     assert model.embed([]).shape == (0, *points.shape[1:])
 
@@ -69,7 +69,7 @@ def test_the_commands_embed_a_file_and_search_by_text(cli, train):
     assert json.loads(Path("new.documents.json").read_text())["ids"][-1] == "n4"
     assert "overwrite=true" in cli(*command)[2]
     assert (
-        cli("neighbors", "checkpoint=run", "text=cat, dog & wolf = fox", "k=1")[1].split()[-1]
+        cli("neighbors", "checkpoint=run", "text=cat, dog & wolf = fox", "k=1")[1].split()[6]
         == "beast"
     )
     assert "no known word" in cli("neighbors", "checkpoint=run", "text=unheard")[2]

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 import torch
 
@@ -22,9 +24,9 @@ def test_every_tables_first_column_is_the_spheres_vector(train, shape):
 
 
 def test_the_epochs_add_up_and_the_second_stage_has_its_own_rate(train):
-    log = train(model="grassmann", sphere_epochs=2, epochs=2, lr=0.08).log
+    log = train(model="grassmann", sphere_epochs=2, epochs=2, lr=0.06).log
     assert [record["epoch"] for record in log] == [1, 2, 3, 4]
-    assert [record["lr"] for record in log] == pytest.approx([0.04, 0, 0.005, 0], abs=1e-5)
+    assert [record["lr"] for record in log] == pytest.approx([0.03, 0, 0.005, 0], abs=1e-5)
 
 
 @pytest.mark.parametrize("epoch", [1, 2, 3])
@@ -41,7 +43,7 @@ def test_it_resumes_in_either_stage_and_between_them(train, tmp_path, monkeypatc
         with pytest.raises(KeyboardInterrupt):
             train(output=tmp_path, checkpoint_seconds=1e-9, **settings)
     with pytest.raises(ValueError, match="sphere_epochs is 2 there and 0 here"):
-        train(output=tmp_path, model="grassmann", epochs=2)
+        train(output=tmp_path, model="grassmann", epochs=2, sphere_epochs=0)
     resumed = train(output=tmp_path, **settings)
     assert all(map(torch.equal, resumed.parameters(), train(**settings).parameters()))
 
@@ -49,3 +51,27 @@ def test_it_resumes_in_either_stage_and_between_them(train, tmp_path, monkeypatc
 def test_points_that_have_a_sign_refuse_it(train):
     with pytest.raises(ValueError, match="for the grassmann and spectahedron"):
         train(sphere_epochs=1)
+
+
+def stages(log):
+    """The number of epochs in each stage, at whose end the learning rate has fallen to zero."""
+    ends = [0, *(round(record["epoch"]) for record in log if record["lr"] < 1e-4)]
+    return [last - first for first, last in pairwise(ends)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "count"),
+    [
+        ({"model": "grassmann"}, 2),
+        ({"model": "grassmann", "with_documents": False}, 2),
+        ({"model": "grassmann", "r1": 3}, 1),
+        ({"model": "spectahedron", "r1": 1, "with_documents": True}, 2),
+        ({"model": "grassmann", "sphere_epochs": 0}, 1),
+        ({"model": "spectahedron"}, 1),
+        ({"experiment": "chapter_4"}, 1),
+    ],
+    ids=str,
+)
+def test_by_default_it_shares_the_epochs_if_words_have_rank_one(train, settings, count):
+    found = stages(train(epochs=5, engine="torch", evaluate=False, **settings).log)
+    assert (len(found), sum(found)) == (count, 5)
