@@ -82,7 +82,7 @@ def _problem(
         least = plan.settings["model"]["split_count"]
         split(problem, vocabulary.counts, least, signed.pop("words", None))
     for name, vectors in signed.items():
-        widen(problem.tables[name], vectors)
+        widen(problem.tables[name], vectors, share_columns=name == "documents")
     return problem
 
 

@@ -34,9 +34,15 @@ def on_the_sphere(recipe: Recipe, rate: float) -> Recipe:
     return replace(recipe, tables=tables, similarity=Cosine(), step=step, **parts)  # type: ignore[arg-type]
 
 
-def widen(table: ManifoldEmbedding, vectors: Tensor) -> None:
-    """Make `(rows, d, 1)` vectors the first columns of a random table, and orthonormalise it."""
+def widen(table: ManifoldEmbedding, vectors: Tensor, *, share_columns: bool) -> None:
+    """Make `(rows, d, 1)` vectors the first columns of a random table, and orthonormalise it.
+
+    With `share_columns`, all rows start from the same other columns. A row that is seldom trained
+    then differs from the rest by its vector alone, and not by noise.
+    """
     manifold = table.manifold
+    if share_columns:
+        table.points[1:] = table.points[:1].clone()
     table.points[..., :1] = vectors
     for rows in table.weight.detach().split(1 << 14):
         rows.copy_(manifold.projx(Grassmann(manifold.dim, manifold.rank).projx(rows)))

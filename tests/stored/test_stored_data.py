@@ -148,7 +148,7 @@ def test_the_first_releases_interrupted_run_resumes_to_the_same_end():
     settings = stored.TINY | {"model": "grassmann", "r2": 2, "optimizer": "adam", "output": "run"}
     with pytest.raises(ValueError, match=r"To resume that run, set .*train\.sphere_epochs=0"):
         riemb.train("corpus.tsv", **settings)
-    model = riemb.train("corpus.tsv", sphere_epochs=0, **settings)
+    model = riemb.train("corpus.tsv", sphere_epochs=0, margin=0.05, negatives=5, **settings)
     assert model.log[0] == json.loads((FIRST / "interrupted/log.jsonl").read_text().split("\n")[0])
     found = model.documents.points.flatten().tolist()
     assert found == pytest.approx(SAID_FIRST["uninterrupted"], abs=1e-4)

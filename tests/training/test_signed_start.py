@@ -75,3 +75,10 @@ def stages(log):
 def test_by_default_it_shares_the_epochs_if_words_have_rank_one(train, settings, count):
     found = stages(train(epochs=5, engine="torch", evaluate=False, **settings).log)
     assert (len(found), sum(found)) == (count, 5)
+
+
+def test_the_documents_other_columns_add_no_noise_to_their_similarity(train):
+    model = train(model="grassmann", dim=100, r2=3, lr_after_sphere=1e-9, evaluate=False)
+    others = model.documents.points[..., 1:]
+    overlap = (others[:1].mT @ others).square().sum((1, 2))
+    assert overlap.min() > 1.5  # of 2; independent planes would have 0.04
