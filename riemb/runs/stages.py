@@ -81,8 +81,11 @@ def _problem(
     if stage.recipe.senses:
         least = plan.settings["model"]["split_count"]
         split(problem, vocabulary.counts, least, signed.pop("words", None))
+    # The default's few last epochs would leave random columns as noise. Many epochs with the
+    # thesis's recipe classify better from random ones.
+    is_default = plan.settings["train"]["sphere_epochs"] is None
     for name, vectors in signed.items():
-        widen(problem.tables[name], vectors, share_columns=name == "documents")
+        widen(problem.tables[name], vectors, share_columns=is_default and name == "documents")
     return problem
 
 
