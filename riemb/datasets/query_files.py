@@ -13,6 +13,7 @@ from pathlib import Path
 from riemb.errors import InputError
 from riemb.io.headers import fold_name
 from riemb.io.lines import check_file, read_lines
+from riemb.io.rows import unquote
 from riemb.io.tables import Expected, open_table
 from riemb.io.workbooks import is_workbook
 from riemb.text.annotations import check_distinct
@@ -104,7 +105,8 @@ def _split(path: Path, lines: dict[int, str], name: str, layout: re.Pattern[str]
                 f"{path}, line {number}: other lines begin with an id and {name}, and this one "
                 "does not. If each whole line is a query, set data.format=lines"
             )
-        documents.append(Document(found[2].strip(), id=found[1].strip().strip('"')))
+        own_id, text = (unquote(part.strip(), '"') for part in found.groups())
+        documents.append(Document(text, id=own_id.strip('"')))
     # A tab in every query is a third column, and one name above numbers is a header.
     first, *others = (str(document.id) for document in documents)
     is_headed = len(others) > 1 and all(map(str.isdecimal, others)) and first.isidentifier()

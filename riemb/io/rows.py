@@ -40,7 +40,7 @@ class Row(NamedTuple):
 def split_line(line: str, separator: str, quote: str = '"') -> list[str]:
     """The cells of a line in which no quotes hide a separator. Any run of blanks is one blank."""
     cells = line.split() if separator == " " else line.rstrip("\n").split(separator)
-    return [_unquote(cell, quote) for cell in cells] if quote in line else cells
+    return [unquote(cell, quote) for cell in cells] if quote in line else cells
 
 
 def read_rows(
@@ -136,6 +136,6 @@ def _opens_quote(cell: str, quote: str) -> bool:
     return cell.startswith(quote) and not _WHOLLY_QUOTED[quote].fullmatch(cell)
 
 
-def _unquote(cell: str, quote: str) -> str:
+def unquote(cell: str, quote: str) -> str:
     quoted = _WHOLLY_QUOTED[quote].fullmatch(cell.lstrip(" "))
     return quoted[1].replace(2 * quote, quote) if quoted else cell

@@ -79,7 +79,7 @@ def joining_mark(labels: set[str]) -> str | None:
 
 def plain_split(name: str | None) -> str:
     """`train`, `test` or `validation` for their usual names, such as "Training set"."""
-    typed = (name or "").casefold()
+    typed = unicodedata.normalize("NFKC", name or "").casefold().removesuffix(".")
     named = (
         s for s in _SPLITS if re.fullmatch(rf"(?:{_SPLITS[s]})(?:[-_ ]?(?:set|data|split))?", typed)
     )

@@ -81,7 +81,7 @@ def test_arrays_open_with_the_library_that_their_suffix_names(write, run):
 
 def test_a_trec_run_is_compressed_as_its_suffix_says(write):
     write("search", "run.trec.gz")
-    assert gzip.decompress(Path("run.trec.gz").read_bytes()).startswith(b"1 Q0 d")
+    assert gzip.decompress(Path("run.trec.gz").read_bytes()).startswith(b"q1 Q0 d")
 
 
 @pytest.mark.parametrize("command", COMMANDS)

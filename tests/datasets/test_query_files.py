@@ -99,3 +99,8 @@ def test_that_holds_too_where_the_model_s_texts_are_gone(train):
     texts, ids = ([row[key] for row in rows] for key in ("text", "_id"))
     model = train(texts, ids=ids, model="density", min_count=1, dim=32)
     assert riemb.evaluate(model, "retrieval", path="own_id")["own_id/test"]["ndcg@10"] == 1
+
+
+def test_the_quotes_that_a_spreadsheet_adds_are_no_part_of_a_query(tmp_path):
+    (path := tmp_path / "queries.tsv").write_text('"1"\t"the ""red"" fox"\n"2"\t"old owl"\n')
+    assert read_query_file(path) == {"1": 'the "red" fox', "2": "old owl"}

@@ -11,6 +11,7 @@ import riemb
 from riemb.io import lines, rows
 from riemb.text.annotations import annotations_of
 from riemb.text.documents import FileOptions, file_source
+from riemb.text.labels import plain_split
 
 pytestmark = pytest.mark.usefixtures("inputs")
 
@@ -181,3 +182,7 @@ def test_vectors_in_another_encoding_do_not_lose_their_words():
     with pytest.raises(ValueError, match="line 1"):
         riemb.load("a.vec")
     assert riemb.load("a.vec", encoding="latin-1").vocabulary.words == ["über", "öber"]
+
+
+def test_a_splits_name_may_have_a_stop_or_full_width_letters():
+    assert list(map(plain_split, ["Train.", "ｔｅｓｔ", "extra"])) == ["train", "test", "extra"]

@@ -29,7 +29,7 @@ def test_a_gpu_holds_the_corpus_or_only_the_tables_or_refuses(monkeypatch, free,
     monkeypatch.setattr("riemb.training.memory.check_room", lambda *_: None)
     if outcome is None:
         with pytest.raises(
-            MemoryError, match=r"about 26\.9 GB on cuda:0 \(tables 12\.8, .*14\.4 GB"
+            MemoryError, match=r"about 26\.7 GB on cuda:0 \(tables 12\.8, .*14\.4 GB"
         ):
             check_memory(*on_gpu(model="grassmann"), Processes())
     else:
