@@ -1,7 +1,6 @@
 """The rules of `docs/architecture.md` that a reader of one file cannot check."""
 
 import ast
-import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -102,20 +101,6 @@ def test_a_bug_keeps_its_traceback(cli, monkeypatch, bug):
     monkeypatch.setattr("riemb.model.load", load)
     with pytest.raises(bug):
         cli("neighbors", "checkpoint=run", "word=cat")
-
-
-@pytest.mark.parametrize(
-    "old",
-    [
-        "sentences.SentenceEncoder",
-        "analysis.senses.Sense",
-        "induction.InducedSense",
-        "exporting.Export",
-    ],
-)
-def test_a_class_that_moved_is_found_by_an_old_pickle(old):
-    module, _, name = f"riemb.{old}".rpartition(".")
-    assert pickle.loads(f"c{module}\n{name}\n.".encode()).__name__ == name
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -152,3 +154,19 @@ def test_the_first_releases_interrupted_run_resumes_to_the_same_end():
     assert model.log[0] == json.loads((FIRST / "interrupted/log.jsonl").read_text().split("\n")[0])
     found = model.documents.points.flatten().tolist()
     assert found == pytest.approx(SAID_FIRST["uninterrupted"], abs=1e-4)
+
+
+def test_the_script_converts_a_pickle_that_names_a_moved_module():
+    moved = {
+        "sentences": "SentenceEncoder",
+        "analysis.senses": "Sense",
+        "induction": "InducedSense",
+        "exporting": "Export",
+    }
+    classes = "".join(f"criemb.{module}\n{name}\n" for module, name in moved.items())
+    Path("old.pkl").write_text(f"({classes}l.", newline="")
+    script = ROOT / "scripts" / "migrate_pickle.py"
+    subprocess.run([sys.executable, script, "old.pkl", "new.pkl"], check=True)
+    found = pickle.loads(Path("new.pkl").read_bytes())
+    assert [kind.__name__ for kind in found] == list(moved.values())
+    assert all(kind.__module__.startswith("riemb.queries.") for kind in found)
