@@ -24,7 +24,8 @@ _OTHER_FORMATS = {
 _COMPRESSED_SUFFIXES = (".xz", ".gz", ".bz2", ".zst")
 # text8 is one line of 100 million characters, and fil9 one of 713 million.
 LONGEST_LINE = 1_000_000_000
-_PIECE_CHARACTERS = 1 << 22
+# One rare character makes a whole string take four bytes for each, so pieces of a line are short.
+_PIECE_CHARACTERS = 1 << 13
 UNDECODED = re.compile("[\udc80-\udcff]")
 
 

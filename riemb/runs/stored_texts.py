@@ -12,7 +12,7 @@ from riemb.runs.data_paths import recall_path, remember_path
 from riemb.runs.inputs import changed_keys, find_source
 from riemb.runs.run_files import Run
 from riemb.runs.settings import InputSettings, ReadingSettings, from_stored
-from riemb.text.annotations import hashed_bytes
+from riemb.text.annotations import add_to_hash
 from riemb.text.source import Source
 
 Text = str | Sequence[str]
@@ -75,7 +75,7 @@ def _checked(
     """The source's texts, which should be those of the run's documents from this row on."""
     digest, lengths = hashlib.sha256(), iter(run.document_lengths[row:].tolist())
     for document in source.read():
-        digest.update(hashed_bytes(document.text))
+        add_to_hash(digest, document.text)
         length = next(lengths, None)
         # An older run has no hash, but it has the number of known words in each document.
         if length is not None and "texts_hash" not in data and "documents" in run.tables:

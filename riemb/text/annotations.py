@@ -15,6 +15,7 @@ from riemb.text.source import Document, Source
 logger = logging.getLogger(__name__)
 
 _OPENING_CHARACTERS = 72
+_HASHED_CHARACTERS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Notebook:
 
     def note(self, document: Document) -> None:
         text, label, split, name = document
-        self._digest.update(hashed_bytes(text))
+        add_to_hash(self._digest, text)
         if self._openings:
             self._add("openings", opening(text))
         if name is not None:
@@ -109,9 +110,16 @@ def annotations_of(source: Source) -> Annotations:
     return notebook.annotations()
 
 
-def hashed_bytes(text: str | Sequence[str]) -> bytes:
-    whole = text.strip() if isinstance(text, str) else " ".join(text)
-    return whole.encode(errors="surrogatepass") + b"\0"
+def add_to_hash(digest: Any, text: str | Sequence[str]) -> None:
+    """Without the blanks around it, and in pieces, since a whole corpus may be one line."""
+    whole = text.lstrip() if isinstance(text, str) else " ".join(text)
+    end = len(whole)
+    while isinstance(text, str) and end and whole[end - 1].isspace():
+        end -= 1
+    for start in range(0, end, _HASHED_CHARACTERS):
+        piece = whole[start : min(start + _HASHED_CHARACTERS, end)]
+        digest.update(piece.encode(errors="surrogatepass"))
+    digest.update(b"\0")
 
 
 def _respelt(labels: list[Label | None], first: int) -> list[Label | None]:
