@@ -56,7 +56,8 @@ def run(arguments: list[str]) -> None:
     model = query.load()
     source, row = query.data.source(model), None if query.word is None else model.row(query.word)
     # The spelling of each class is known only when all the labels have been seen.
-    labels = annotations_of(source).labels or []
+    shows_labels = output is not None or row is not None
+    labels = (annotations_of(source).labels if shows_labels else None) or []
 
     def read() -> Any:
         return (((at, one.id or str(at)), one.text) for at, one in enumerate(source.read()))

@@ -47,9 +47,12 @@ def function_hashes(recipe: Recipe) -> dict[str, str]:
             for a, b in recipe.gram_shapes
         )
     if isinstance(recipe.loss, OwnLoss):
-        shapes = [(), (recipe.sampling.negatives,)]
-        hashes[_OBJECTIVE] = fingerprint(recipe.loss.objective, shapes)
+        hashes[_OBJECTIVE] = _objective_hash(recipe.loss.objective, recipe.sampling.negatives)
     return hashes
+
+
+def _objective_hash(objective: Objective, negatives: int) -> str:
+    return fingerprint(objective, [(), (negatives,)])
 
 
 def check_objective(run: Run, given: Objective) -> None:
@@ -59,8 +62,8 @@ def check_objective(run: Run, given: Objective) -> None:
     if module and callable(given):
         if name == own_name(given).rpartition(".")[2]:
             return
-        shapes = [(), (run.settings["train"]["negatives"],)]
-        if run.identity.get(_OBJECTIVE) == fingerprint(given, shapes):
+        negatives = run.settings["train"]["negatives"]
+        if run.identity.get(_OBJECTIVE) == _objective_hash(given, negatives):
             return
     shown = own_name(given) if callable(given) else repr(given)
     raise InputError(f"this model was trained with the objective {stored}, not with {shown}")

@@ -76,9 +76,9 @@ def migrate_identity(identity: dict[str, Any], log: list[dict[str, Any]]) -> dic
 
 def migrate_settings(settings: dict[str, Any]) -> dict[str, Any]:
     settings = dict(settings)
-    for key, value in (_UNRECORDED | {"data.fold_spellings": False}).items():
-        group, name = key.split(".")
-        if "train" in settings:
+    if "train" in settings:
+        for key, value in (_UNRECORDED | {"data.fold_spellings": False}).items():
+            group, name = key.split(".")
             settings[group] = {name: value} | settings[group]
     if "data" in settings:
         settings["data"] = _migrate_input(settings["data"])

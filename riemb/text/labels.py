@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 Label = str | list[str]
@@ -77,6 +78,7 @@ def joining_mark(labels: set[str]) -> str | None:
     return None
 
 
+@lru_cache(maxsize=256)  # it is called for each row, and the names are few
 def plain_split(name: str | None) -> str:
     """`train`, `test` or `validation` for their usual names, such as "Training set"."""
     typed = unicodedata.normalize("NFKC", name or "").casefold().removesuffix(".")
