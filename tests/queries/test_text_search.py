@@ -103,7 +103,7 @@ def test_the_commands_index_add_and_search(cli, density):
     header, best, *others = out.splitlines()
     assert header.split() == ["id", "score", "text"]
     assert (best.split()[0], len(others)) == ("2", 2)
-    assert best.endswith("[31mand the fox")
+    assert best.endswith("the cat, the dog [31mand the fox")
     assert "\x1b" not in out
     assert "lacks 1 of the 2 query words: zzz" in err
     assert "no known word" in cli("search", "checkpoint=more", "text=zzz")[2]

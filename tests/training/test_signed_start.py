@@ -24,9 +24,9 @@ def test_every_tables_first_column_is_the_spheres_vector(train, shape):
 
 
 def test_the_epochs_add_up_and_the_second_stage_has_its_own_rate(train):
-    log = train(model="grassmann", sphere_epochs=2, epochs=2, lr=0.06).log
+    log = train(model="grassmann", sphere_epochs=2, epochs=2, lr=0.09).log
     assert [record["epoch"] for record in log] == [1, 2, 3, 4]
-    assert [record["lr"] for record in log] == pytest.approx([0.03, 0, 0.005, 0], abs=1e-5)
+    assert [record["lr"] for record in log] == pytest.approx([0.045, 0, 0.0075, 0], abs=1e-5)
 
 
 @pytest.mark.parametrize("epoch", [1, 2, 3])
