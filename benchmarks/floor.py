@@ -33,21 +33,21 @@ class Work(NamedTuple):
 def kept_share(model: riemb.Model) -> float:
     """The share of tokens that subsampling keeps as centre words."""
     counts = model.vocabulary.counts
-    return expected_centres(counts, model.settings["train"]["subsample"]) / counts.sum()
+    return expected_centres(counts, model.settings.train.subsample) / counts.sum()
 
 
-def mean_partners(model: riemb.Model) -> int:
+def mean_contexts(model: riemb.Model) -> int:
     """The window shrinks at random, to (window + 1) / 2 words on each side on average."""
-    return model.settings["train"]["window"] + 1
+    return model.settings.train.window + 1
 
 
 def work_per_token(model: riemb.Model) -> Work:
-    manifold, train = model.geometry.words, model.settings["train"]
+    manifold, train = model.geometry.words, model.settings.train
     dim, r1 = manifold.dim, manifold.rank
     r2 = 0 if model.documents is None else model.documents.manifold.rank
     if isinstance(manifold, LongMatrix):
         dim, r1, r2 = dim + 1, 1, min(r2, 1)
-    logistic = model.settings["model"]["objective"] == "logistic"
+    logistic = model.settings.model.objective == "logistic"
     active = 1.0 if logistic else statistics.fmean(record["active"] for record in model.log)
 
     def step(rank: int) -> int:
@@ -55,9 +55,9 @@ def work_per_token(model: riemb.Model) -> Work:
             return 3 * dim * rank * (rank + 1)  # a projection, and Cholesky QR
         return (2 if isinstance(manifold, LieGroup) else 4) * dim * rank
 
-    candidates, partners = 1 + train["negatives"], mean_partners(model)
-    scores = candidates * r1 * dim * (partners * r1 + r2)
-    steps = (candidates + partners) * step(r1) + step(r2)
+    candidates, contexts = 1 + train.negatives, mean_contexts(model)
+    scores = candidates * r1 * dim * (contexts * r1 + r2)
+    steps = (candidates + contexts) * step(r1) + step(r2)
     kept = kept_share(model)
     return Work(
         kept * (scores + active * (2 * scores + steps)),

@@ -25,14 +25,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from floor import kept_share, mean_partners
+from floor import kept_share, mean_contexts
 from machine import describe_machine
 
 import riemb
+from riemb.config.custom import CustomCode
+from riemb.config.keywords import group_options, settings_from_keywords
 from riemb.engines.probe import compare_with_torch
-from riemb.runs.configuration import group_options, settings_from_keywords
-from riemb.runs.own_parts import OwnParts
-from riemb.runs.resolution import resolve
+from riemb.training.resolution import resolve
 
 TESTS = Path(__file__).parents[1] / "tests"
 CASES = {name: {"model": name} for name in group_options("model")} | {
@@ -64,7 +64,7 @@ def copy_bandwidth(floats: int, repeats: int = 20) -> float:
 
 
 def bytes_per_token(model: riemb.Model) -> float:
-    rows = 1 + model.settings["train"]["negatives"] + mean_partners(model)
+    rows = 1 + model.settings.train.negatives + mean_contexts(model)
     floats = rows * model.words.weight.shape[1]
     floats += 0 if model.documents is None else model.documents.weight.shape[1]
     return 4 * floats * kept_share(model)
@@ -80,9 +80,10 @@ def step_difference(settings: dict, toy: bool) -> str | None:
     from riemb.engines.triton_engine import TritonEngine
 
     chosen = {key: value for key, value in settings.items() if key not in ("texts", "labels")}
-    recipe = resolve(settings_from_keywords(chosen), OwnParts()).recipe
+    family, _, recipe, _ = resolve(settings_from_keywords(chosen), CustomCode())
+    recipe = family.stages(recipe, range(1))[-1].recipe
     # Gradient clipping would hide a lost update.
-    recipe = replace(recipe, step=replace(recipe.step, cap=1e9))
+    recipe = replace(recipe, optimizer=replace(recipe.optimizer, clip=1e9))
     sizes = (8, 12) if toy else (65_536, 256)
     return compare_with_torch(TritonEngine, recipe, torch.device("cuda", 0), *sizes)
 
@@ -110,7 +111,7 @@ def measure(settings: dict, bandwidth: float, pairs: Path | None) -> list[str]:
     plain = train(device="cuda", engine="torch", epochs=len(timed.log))
     # At toy size, the torch engine spares the CPU its compiling.
     on_cpu = train(device="cpu", engine="torch" if pairs else "auto")
-    is_counted = fused.settings["model"]["objective"] == "weighted_squares"
+    is_counted = fused.settings.model.objective == "weighted_squares"
     return [
         "yes",
         *(f"{speed(model) / 1e6:.3g}" for model in (timed, plain)),
@@ -148,9 +149,9 @@ def main() -> None:
             sys.exit("torch sees no CUDA device; --toy tries this script without one")
         os.environ["TRITON_INTERPRET"] = "1"
         sys.path.append(str(TESTS / "support"))
-        from stand_in import stand_in
+        from mock_cuda import mock_cuda
 
-        card = stand_in()
+        card = mock_cuda()
     with tempfile.TemporaryDirectory() as folder, card:
         sys.exit(not report(Path(folder) if toy else None))
 

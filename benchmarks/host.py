@@ -1,8 +1,8 @@
-"""The host's time for a step of the Triton engine, and the ceiling that it puts on any card.
+"""The host's time for a step of the Triton engine, and the ceiling that it puts on any GPU.
 
 It needs no GPU: Triton's real launcher runs against a mock driver, whose kernels do nothing. A real
 driver adds its own few microseconds to each launch. The batches are those of 20 Newsgroups. The
-sampler's operators would run on the card, so they are timed on a chunk of one document, where
+sampler's operators would run on the GPU, so they are timed on a chunk of one document, where
 little but their dispatch is left.
 """
 
@@ -19,12 +19,12 @@ from machine import describe_machine
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 import mock_driver
 
+from riemb.config.custom import CustomCode
+from riemb.config.keywords import settings_from_keywords
 from riemb.engines.problem import Problem
 from riemb.engines.triton_engine import TritonEngine
-from riemb.runs.configuration import settings_from_keywords
-from riemb.runs.own_parts import OwnParts
-from riemb.runs.plan import make_plan
 from riemb.sampling.windows import Sampler
+from riemb.training.plan import make_plan
 from riemb.training.processes import Processes
 
 BATCH = 65_536
@@ -42,7 +42,7 @@ def seconds(work, repeats=200):
 def measure(model):
     settings = settings_from_keywords({"model": model, "data": "20news", "device": "cpu"})
     settings.train.batch_size = BATCH
-    plan = make_plan(settings, None, OwnParts(), Processes())
+    plan = make_plan(settings, None, CustomCode(), Processes())
     corpus, recipe = plan.corpus, plan.stages[-1].recipe
     rows = {"words": len(corpus.vocabulary), "documents": len(corpus.lengths)}
     engine = TritonEngine(Problem.start(recipe, plan.execution, 0, **rows))

@@ -26,11 +26,10 @@ print(f"{{time.perf_counter() - start:.1f}} s, {{peak() - before:.2f}} GB")
 MILLION = """
 import torch, riemb
 from riemb.geometry import Geometry, ManifoldEmbedding
-from riemb.runs.vector_runs import run_of_vectors
-run = run_of_vectors(map(str, range(10**6)), torch.zeros(10**6, 1))
-run.geometry = Geometry.named({geometry})
-run.tables["words"] = ManifoldEmbedding.random(run.geometry.words, 10**6).points
-model = riemb.Model(run)
+geometry = Geometry.named({geometry})
+vocabulary = riemb.Vocabulary(map(str, range(10**6)), [1] * 10**6)
+tables = dict(words=ManifoldEmbedding.random(geometry.words, 10**6).points)
+model = riemb.Model(geometry, riemb.Tokenizer(), vocabulary, tables)
 """
 CASES = {
     "riemb loads 400,000 × 100 as text (0.16 GB)": ("from riemb import load", "load(sys.argv[1])"),

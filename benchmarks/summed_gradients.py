@@ -17,7 +17,7 @@ from riemb.engines.numba_engine.simd.lanes import inlined
 from riemb.engines.numba_engine.simd.matrices import row_of
 from riemb.engines.numba_engine.simd.products import blend
 from riemb.engines.torch_engine import TorchEngine
-from riemb.sampling.windows import Batch
+from riemb.sampling.batches import Batch
 
 
 @inlined
@@ -34,7 +34,7 @@ optimizers.OPTIMIZERS["sum"] = lambda manifold: (_add_gradient, skip, skip)
 class SummedGradients(TorchEngine):
     def __init__(self, problem):
         recipe, specialize = problem.recipe, numba_engine._specialization
-        with_state = replace(recipe, step=replace(recipe.step, optimizer="adam"))
+        with_state = replace(recipe, optimizer=replace(recipe.optimizer, name="adam"))
         with mock.patch.multiple(
             numba_engine,
             trains_as_vectors=lambda recipe: False,

@@ -9,9 +9,9 @@ from pathlib import Path
 from machine import describe_machine, run_python
 
 import riemb
+from riemb.config.settings import TaskSettings
 from riemb.datasets.corpora import named_source
 from riemb.evaluation.scoring import store_scores
-from riemb.runs.settings import TaskSettings
 
 # Both programs end at once, without Python's clean-up.
 IMPORT = "import os, torch; os._exit(0)"

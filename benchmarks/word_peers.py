@@ -34,9 +34,9 @@ def train(path: Path, **settings: object) -> riemb.Model:
 
 
 def same_settings(model: riemb.Model) -> dict[str, object]:
-    own = model.settings["train"]
-    named = {"window": own["window"], "negative": own["negatives"], "sample": own["subsample"]}
-    return named | {"epochs": own["epochs"], "workers": THREADS, "vector_size": 100}
+    own = model.settings.train
+    named = {"window": own.window, "negative": own.negatives, "sample": own.subsample}
+    return named | {"epochs": own.epochs, "workers": THREADS, "vector_size": 100}
 
 
 def show(name: str, peer: str, ours: float, theirs: float) -> None:

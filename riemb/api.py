@@ -3,22 +3,24 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from riemb.config.custom import CustomCode
+from riemb.config.inputs import given_source
+from riemb.config.keywords import settings_from_keywords
+from riemb.config.settings import Settings
 from riemb.errors import InputError
+from riemb.evaluation.monitor import Callback, Monitor
 from riemb.evaluation.scoring import check_tasks, store_scores
 from riemb.model import Model
-from riemb.runs.configuration import settings_from_keywords
-from riemb.runs.inputs import given_source
-from riemb.runs.own_parts import OwnParts
-from riemb.runs.pipeline import Destination, finished_run
-from riemb.runs.plan import Plan, make_plan
-from riemb.runs.settings import Settings
+from riemb.sweeps.grids import Grid, cell_folder
 from riemb.text.source import Source
 from riemb.text.tokenizer import own_name
+from riemb.training.pipeline import Destination, finished_run
+from riemb.training.plan import Plan, make_plan
 from riemb.training.processes import Processes
-from riemb.watching import Callback, Watcher
 
 
 def train(
@@ -39,25 +41,25 @@ def train(
 
         riemb.train("corpus.txt", model="grassmann", r2=3, epochs=20)
 
-    `manifold` and `similarity` may also be classes of your own. `tokenizer` may be a function from
-    a text to its tokens, and `objective` one from a pair's score and its negatives' to the loss.
+    `manifold`, `similarity` and `family` may also be classes of your own. `tokenizer` may be a
+    function from a text to its tokens, and `objective` one from a pair's score and its negatives'
+    to the loss.
 
     Each of the `callbacks` is called after each epoch with a copy of the model and the log's last
     record. If one returns True, the run ends there, and is saved as stopped early.
     """
     if texts is not None and "data" in settings:
         raise InputError("give texts or the name of a data set, not both")
-    own = OwnParts(
-        **{key: settings[key] for key in OwnParts._fields if callable(settings.get(key))}
-    )
-    for key, part in own._asdict().items():
-        if part is not None:
-            settings[key] = own_name(part)
-    if own.manifold is not None:
+    given = {key: settings[key] for key in CustomCode._fields if callable(settings.get(key))}
+    custom = CustomCode(**given)
+    settings |= {key: own_name(part) for key, part in given.items()}
+    if custom.manifold is not None:
         del settings["manifold"]
     chosen = settings_from_keywords(settings)
     source = given_source(texts, labels, splits, ids, chosen.data)
-    model, _, _ = run_training(chosen, source, own=own, show_progress=progress, callbacks=callbacks)
+    model, _, _ = run_training(
+        chosen, source, custom=custom, show_progress=progress, callbacks=callbacks
+    )
     assert model is not None
     return model
 
@@ -66,7 +68,7 @@ def run_training(
     settings: Settings,
     source: Source | None = None,
     *,
-    own: OwnParts = OwnParts(),  # noqa: B008
+    custom: CustomCode = CustomCode(),  # noqa: B008
     default_parent: Path | None = None,
     show_progress: bool = False,
     processes: Processes | None = None,
@@ -80,27 +82,28 @@ def run_training(
     together = processes or Processes()
 
     def checked_plan() -> Plan:
-        plan = make_plan(settings, source, own, together)
+        plan = make_plan(settings, source, custom, together)
         if settings.evaluate or settings.train.evaluate_every:
-            has_documents = plan.geometry.documents or plan.densities.rank
-            check_tasks(settings.task, plan.corpus if has_documents else None)
+            check_tasks(settings.task, plan.corpus if plan.family.has_documents else None)
         return plan
 
-    destination = Destination(settings.output, default_parent, settings.overwrite, cell)
-    watcher = Watcher(
-        settings,
-        [callbacks] if callable(callbacks) else list(callbacks),
-        bool(settings.output or default_parent),
-    )
-    watch = watcher if watcher.is_needed else None
+    def find_cell(sweep: Path, plan: Plan) -> Path:
+        grid = Grid(sweep, cell or {})
+        return cell_folder(grid, plan.identity, asdict(plan.settings), settings.overwrite)
+
+    in_sweep = None if cell is None else find_cell
+    destination = Destination(settings.output, default_parent, settings.overwrite, in_sweep)
+    callbacks = [callbacks] if callable(callbacks) else list(callbacks)
+    monitor = Monitor(settings, callbacks, bool(settings.output or default_parent))
+    watch = monitor if monitor.is_needed else None
     with (
-        closing(watcher),
+        closing(monitor),
         finished_run(checked_plan, destination, together, show_progress, watch) as outcome,
     ):
         plan, run, folder, trained = outcome
         if run is None:
             return None, None, trained
-        model = Model(run).to(plan.execution.device)
+        model = Model.of(run).to(plan.execution.device)
         # Scores come after the commit, so that a failure among them cannot cost the training.
         if settings.evaluate:
             store_scores(model, folder, settings.task, texts=plan.corpus.bags)

@@ -23,10 +23,10 @@ _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 def find_device(name: str | torch.device) -> torch.device:
     """`auto` is CUDA where there is one, and the CPU elsewhere.
 
-    A card always gets its index, because plain `cuda` means another card in another thread.
+    A GPU always gets its index, because plain `cuda` means another GPU in another thread.
     """
     if name == "auto":
-        if not torch.cuda.is_available() and (fault := _unusable_card()):
+        if not torch.cuda.is_available() and (fault := _unusable_gpu()):
             logger.warning("Using the CPU, because %s. With device=cpu this is not shown", fault)
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
@@ -37,28 +37,28 @@ def find_device(name: str | torch.device) -> torch.device:
         raise InputError(f"device must be cpu, cuda, cuda:N or auto, got {str(name)!r}")
     if device.type == "cpu":
         return device
-    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if (device.index or 0) >= cards:
-        seen = f"torch {torch.__version__} sees {cards} CUDA devices"
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if (device.index or 0) >= gpus:
+        seen = f"torch {torch.__version__} sees {gpus} CUDA devices"
         raise InputError(
-            f"device={device} is not available: {seen if cards else _unusable_card() or seen}"
+            f"device={device} is not available: {seen if gpus else _unusable_gpu() or seen}"
         )
     index = torch.cuda.current_device() if device.index is None else device.index
     return torch.device("cuda", index)
 
 
-def _unusable_card() -> str | None:
-    """Where torch has no CUDA: why it cannot use a card that this job has, and the remedy."""
+def _unusable_gpu() -> str | None:
+    """Where torch has no CUDA: why it cannot use a GPU that this job has, and the remedy."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return None
     driver = None
     with suppress(OSError):
         driver = re.search(r"\d{3,}(\.\d+)+", _DRIVER_VERSION.read_text())
-    # torch counts cards through the driver's own library, which works where CUDA does not start.
+    # torch counts GPUs through the driver's own library, which works where CUDA does not start.
     if torch.cuda.device_count() > 0:
         named = f"its driver, {driver[0]}," if driver else "its driver"
         return (
-            f"this machine has an NVIDIA card, but torch {torch.__version__} cannot start CUDA "
+            f"this machine has an NVIDIA GPU, but torch {torch.__version__} cannot start CUDA "
             f"{torch.version.cuda} on it; most likely {named} is too old. Update the driver (CUDA "
             "13 needs 580 or later), or install a torch that is built for the CUDA version that "
             "nvidia-smi shows"
@@ -72,7 +72,7 @@ def _unusable_card() -> str | None:
 
 
 def on_device(device: torch.device) -> AbstractContextManager[Any]:
-    """Make a card this thread's current one for a while: Triton and NCCL work on that one."""
+    """Make a GPU this thread's current one for a while: Triton and NCCL work on that one."""
     return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 
 

@@ -8,10 +8,10 @@ import torch
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from riemb.analysis.isotropy import count_components, principal_components, remove_top
 from riemb.api import train
 from riemb.errors import InputError
 from riemb.nn import InvariantFeatures
-from riemb.queries.isotropy import count_components, principal_components, remove_top
 from riemb.text.bags import Texts
 
 __all__ = ["AllButTheTop", "DocumentEmbedder"]

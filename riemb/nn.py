@@ -11,8 +11,7 @@ from torch import Tensor, nn
 from riemb.errors import InputError
 from riemb.geometry import ManifoldEmbedding, MatrixManifold
 from riemb.model import Model
-from riemb.recipes.recipe import Windows
-from riemb.runs.settings import from_stored
+from riemb.sampling.batches import Windows
 from riemb.sampling.windows import Sampler
 from riemb.text.bags import Bags, Texts
 
@@ -69,7 +68,7 @@ class InvariantFeatures(nn.Module):
         super().__init__()
         self.manifold = manifold
         self._unsigned = manifold.ignores_basis
-        dim = manifold.dim - manifold.free
+        dim = manifold.dim - manifold.extra_rows
         width = dim if self._unsigned or manifold.has_vectors else dim * manifold.rank
         self.directions = (
             None if out_features is None else nn.Linear(width, out_features, bias=False)
@@ -96,7 +95,7 @@ class Pairs(NamedTuple):
 
     words: Tensor  # (n,) the centre words
     contexts: Tensor  # (n,)
-    negatives: Tensor  # (n, negatives) words to stand in for the centre; now and then it is itself
+    negatives: Tensor  # (n, negatives) negative samples; now and then one is the centre word
     documents: Tensor  # (n,) the place of each pair's text among the texts
 
 
@@ -108,7 +107,7 @@ def batches(model: Model, texts: Texts, batch_size: int, *, epoch: int = 0) -> I
     """
     if batch_size < 1:
         raise InputError(f"batch_size must be at least 1, got {batch_size}")
-    bags, settings = model.bags(texts), from_stored(model.settings)
+    bags, settings = model.bags(texts), model.settings
     if len(bags.tokens) == 0:
         raise InputError("the texts have no known word")
     train, device = settings.train, model.words.weight.device

@@ -10,22 +10,24 @@ import argparse
 import pickle
 import sys
 import zipfile
-from importlib import import_module
+from collections import namedtuple
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 
-MOVED = {
-    "riemb.analysis": "riemb.queries",
-    "riemb.analysis.senses": "riemb.queries.senses",
-    "riemb.exporting": "riemb.queries.export",
-    "riemb.induction": "riemb.queries.induction",
-    "riemb.sentences": "riemb.queries.sentence_encoder",
-}
+import riemb
+
+# A pickle's classes are looked up in `riemb` itself, which exports them all.
+MOVED = ["exporting", "induction", "sentences", "queries", "queries.export", "queries.induction"]
+MOVED += ["queries.senses", "queries.sentence_encoder", "queries.tagging"]
+# A model of densities held this record, which is now read as a plain tuple.
+Collection = namedtuple("Collection", "idf documents mean_length")
 
 
 def migrate(old: Path, new: Path) -> None:
-    sys.modules.update({name: import_module(home) for name, home in MOVED.items()})
+    sys.modules.update({f"riemb.{name}": riemb for name in MOVED})
+    sys.modules["riemb.training.densities"] = SimpleNamespace(Collection=Collection)
     is_torch = zipfile.is_zipfile(old)
     item = torch.load(old, weights_only=False) if is_torch else pickle.loads(old.read_bytes())
     with new.open("xb") as file:

@@ -10,8 +10,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from riemb.store.run import Run
+
 PAGE = Path("docs/reference.md")
 MODULES = ("riemb", "riemb.nn", "riemb.estimators", "riemb.geometry", "riemb.errors")
+# Methods that only riemb itself needs.
+INNER = {"attach", "cached", "closed_form", "data", "describe", "find_token", "for_contexts"}
+INNER |= {"fused_step", "is_column_mean", "is_function_of_gram", "is_function_of_grams", "is_own"}
+INNER |= {"known_counts", "pieces", "replace", "title"}
 
 
 def call(name: str, function: Any) -> str:
@@ -23,10 +29,17 @@ def call(name: str, function: Any) -> str:
 
 def members(kind: type) -> Iterator[str]:
     """Those that the class itself defines and explains."""
-    for name, member in vars(kind).items():
+    # A model's record is its base class.
+    own = vars(Run) | vars(kind) if issubclass(kind, Run) else vars(kind)
+    for name, member in own.items():
         is_property = isinstance(member, property)
         is_method = inspect.isfunction(member) or isinstance(member, classmethod)
-        if not name.startswith("_") and (is_property or is_method) and member.__doc__:
+        if (
+            not name.startswith("_")
+            and (is_property or is_method)
+            and member.__doc__
+            and name not in INNER
+        ):
             shown = name if is_property else call(name, getattr(kind, name))
             yield f"- `{shown}`: {' '.join(member.__doc__.split())}"
 
@@ -51,9 +64,9 @@ def reference() -> str:
     parts = ["# Reference", "Made from the docstrings by `scripts/refresh_reference.py`."]
     for module in map(import_module, MODULES):
         parts.append(f"## `{module.__name__}`")
-        parts += [
-            entry(name, getattr(module, name)) for name in sorted(module.__all__, key=str.lower)
-        ]
+        for name in sorted(module.__all__, key=str.lower):
+            if callable(thing := getattr(module, name)):
+                parts.append(entry(name, thing))
     return re.sub(r"(?<!`)(</?b>)", r"`\1`", "\n\n".join(parts)) + "\n"
 
 

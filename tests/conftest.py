@@ -9,9 +9,7 @@ import torch
 import riemb
 from riemb.cli import main
 from riemb.geometry import Geometry
-from riemb.runs.run_files import Run
 from riemb.text import Tokenizer, Vocabulary
-from riemb.text.annotations import Annotations
 
 # Triton reads this when it is imported. Without a GPU, its kernels run in its interpreter.
 if not torch.cuda.is_available():
@@ -111,8 +109,7 @@ def model_of():
         tables = {name: t if t.ndim == 3 else t[..., None] for name, t in tables.items()}
         geometry = Geometry.named(manifold, *tables["words"].shape[1:], None, similarity)
         vocabulary = Vocabulary(words, [1] * len(words))
-        parts = geometry, Tokenizer(), vocabulary, tables, torch.zeros(0), Annotations(), {}, {}
-        return riemb.Model(Run(*parts))
+        return riemb.Model(geometry, Tokenizer(), vocabulary, tables)
 
     return make
 

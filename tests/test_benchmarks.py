@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from riemb.runs.configuration import group_options
+from riemb.config.keywords import group_options
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Triton is built for Linux only")

@@ -18,7 +18,7 @@ import pytest
 import torch
 
 import riemb
-from riemb.runs import plan
+from riemb.training import plan
 
 ROOT = Path(__file__).parents[1]
 GRIDS = [ROOT / "docs/results.md", ROOT / "benchmarks/results/README.md"]
@@ -148,3 +148,22 @@ def test_the_results_tables_are_those_of_the_committed_metrics(monkeypatch):
 def test_the_reference_is_that_of_the_docstrings():
     reference = runpy.run_path(str(ROOT / "scripts/refresh_reference.py"))["reference"]
     assert reference() == (ROOT / "docs/reference.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("others", [{}, {"subwords": True}], ids=str)
+def test_the_family_of_the_manual_learns_its_table_and_finishes(
+    train, topic_words, others, tmp_path
+):
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    code, names = (
+        re.search(r"# labelled.py\n(.*?)```", page, re.DOTALL)[1],
+        {"__name__": "labelled"},
+    )
+    assert len(code.splitlines()) < 80
+    exec(code, names)
+    train(model="jose_words", family=names["Labelled"], output=tmp_path, **others)
+    model = riemb.load(tmp_path)
+    for row, topic in enumerate(sorted(topic_words)):
+        assert model.neighbors(model.labels.points[row], 1)[0][0] in topic_words[topic]
+    plain = train(model="jose_words", **others)
+    assert model.vectors.mean(0).norm() < plain.vectors.mean(0).norm() / 2

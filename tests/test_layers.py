@@ -1,40 +1,18 @@
 """The rules of `docs/architecture.md` that a reader of one file cannot check."""
 
 import ast
+import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from riemb.geometry import MatrixManifold
-from riemb.geometry import __dict__ as geometry
-
 PACKAGE = Path(__file__).parents[1] / "riemb"
-LAYERS = [
-    "errors",
-    "devices",
-    "compiling",
-    "io",
-    "text",
-    "datasets",
-    "geometry",
-    "recipes",
-    "sampling",
-]
-LAYERS += [
-    "engines",
-    "training",
-    "runs",
-    "queries",
-    "model",
-    "nn",
-    "indexing",
-    "aligning",
-    "evaluation",
-    "reporting",
-]
-LAYERS += ["watching", "api", "estimators", "cli"]
+LAYERS = """errors public devices compiling io text datasets geometry sampling engines config store
+encoders recipes training search labelling analysis model nn evaluation sweeps api estimators cli"""
+LAYERS = LAYERS.split()
 MODULES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8"))
     for path in PACKAGE.rglob("*.py")
@@ -42,15 +20,23 @@ MODULES = {
 }
 
 
-def imported_parts(node):
-    """Without those that serve annotations alone."""
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-        names = ((prefix + alias.name).split(".") for alias in node.names)
-        yield from (name[1] for name in names if name[0] == "riemb" and len(name) > 1)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from imported_parts(child)
+def imports(tree):
+    """The dotted names from riemb, wherever the import stands."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = ((prefix + alias.name).split(".") for alias in node.names)
+            yield from (name[1:] for name in names if name[0] == "riemb" and name[1:])
+
+
+def module_of(name):
+    candidates = (Path(*name[:size]).with_suffix(".py") for size in range(len(name), 0, -1))
+    return next((path for path in candidates if path in MODULES), None)
+
+
+def identifiers(tree):
+    for node in ast.walk(tree):
+        yield from (getattr(node, field, None) or "" for field in ("id", "attr", "name", "arg"))
 
 
 def calls(tree):
@@ -59,28 +45,67 @@ def calls(tree):
 
 def test_each_part_imports_only_from_the_layers_below_it():
     upward = [
-        (str(path), other)
+        (str(path), name)
         for path, tree in MODULES.items()
-        for other in set(imported_parts(tree)) - {"__version__"}
-        if LAYERS.index(other) > LAYERS.index(path.parts[0].removesuffix(".py"))
+        for name in imports(tree)
+        if LAYERS.index(name[0]) > LAYERS.index(path.parts[0].removesuffix(".py"))
     ]
     assert upward == []
 
 
-def test_only_geometry_asks_a_manifold_for_its_class():
-    manifolds = {
-        name
-        for name, kind in geometry.items()
-        if isinstance(kind, type) and issubclass(kind, MatrixManifold)
-    }
-    asking = [
-        f"{path}:{call.lineno}"
+def test_no_modules_import_each_other_in_a_cycle():
+    graph = {path: set(map(module_of, imports(tree))) for path, tree in MODULES.items()}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= MODULES.keys()
+
+
+def private_uses(tree, private):
+    """The `private` names that a module imports, or reads from an object other than its own."""
+    found = {name[-1] for name in imports(tree) if re.match("_[a-z]", name[-1], re.IGNORECASE)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and node.attr in private:
+            found |= set() if ast.unparse(node.value) in ("self", "cls", "super()") else {node.attr}
+    return found
+
+
+def private_definitions(tree):
+    nodes = [n for n in ast.walk(tree) if not isinstance(getattr(n, "ctx", None), ast.Load)]
+    names = {getattr(node, field, "") for node in nodes for field in ("id", "attr", "name")}
+    # Hydra's `_target_` is no private name.
+    return {name for name in names if re.fullmatch("_[A-Za-z].*[^_]", name or "")}
+
+
+def test_no_module_uses_the_private_names_of_another():
+    defined = {path: private_definitions(tree) for path, tree in MODULES.items()}
+    everywhere = set().union(*defined.values()) - {"_fields"}  # public, on a named tuple
+    assert private_uses(ast.parse("model._checksum"), everywhere) == {"_checksum"}
+    used = {str(path): private_uses(MODULES[path], everywhere - defined[path]) for path in MODULES}
+    # That one is numba's.
+    assert {path: names for path, names in used.items() if names} == {"compiling.py": {"_cache"}}
+
+
+# These list what there is: the families, the manifolds, the settings, the tasks and the methods.
+LISTS = ["recipes/registry.py", "geometry/catalog.py", "geometry/__init__.py"]
+LISTS += ["config/settings.py", "evaluation/tasks.py", "model.py"]
+# These show or score senses, whichever family has them.
+SENSE_COMMANDS = ["cli/induce.py", "cli/tag.py", "analysis/export.py", "datasets/word_files.py"]
+SENSE_COMMANDS += ["evaluation/contextual_similarity.py"]
+
+
+@pytest.mark.parametrize(
+    ("family", "users"),
+    [
+        ("sense", SENSE_COMMANDS),
+        ("subword", []),
+        ("densit", ["search/index.py"]),
+    ],
+)
+def test_a_family_is_named_only_in_its_own_files(family, users):
+    naming = {
+        path.as_posix()
         for path, tree in MODULES.items()
-        for call in calls(tree)
-        if path.parts[0] != "geometry" and ast.unparse(call.func) in ("isinstance", "issubclass")
-        if manifolds & {node.id for node in ast.walk(call.args[1]) if isinstance(node, ast.Name)}
-    ]
-    assert asking == []
+        if family not in path.name and any(family in name.lower() for name in identifiers(tree))
+    }
+    assert naming - set(LISTS) == set(users)
 
 
 def test_a_refusal_is_a_user_error():
@@ -98,7 +123,7 @@ def test_a_bug_keeps_its_traceback(cli, monkeypatch, bug):
     def load(*_, **__):
         raise bug("words")
 
-    monkeypatch.setattr("riemb.model.load", load)
+    monkeypatch.setattr("riemb.load", load)
     with pytest.raises(bug):
         cli("neighbors", "checkpoint=run", "word=cat")
 
@@ -106,7 +131,7 @@ def test_a_bug_keeps_its_traceback(cli, monkeypatch, bug):
 @pytest.mark.parametrize(
     ("command", "unused"),
     [
-        ("neighbors checkpoint=run word=cat", "hydra numba scipy sklearn riemb.engines"),
+        ("neighbors checkpoint=run word=cat", "hydra numba scipy sklearn riemb.engines.choice"),
         ("train data.path=text.txt train.epochs=1 output=new", "scipy.optimize sklearn triton"),
     ],
 )

@@ -6,10 +6,10 @@ import os
 import sys
 from importlib import import_module
 
-from riemb import __version__
 from riemb.cli.startup import quick_imports
 from riemb.errors import UserError
 from riemb.io.terminal import printable, printable_lines
+from riemb.public import __version__
 
 _COMMANDS = {
     "train": "train embeddings, score them and write a run folder",

@@ -4,9 +4,9 @@ import sys
 from functools import reduce
 from typing import Any, TypeVar
 
+from riemb.config.keywords import to_settings, unknown_key
+from riemb.config.settings import check, walk
 from riemb.errors import InputError
-from riemb.runs.configuration import to_settings, unknown_key
-from riemb.runs.settings import check, walk
 
 Schema = TypeVar("Schema")
 

@@ -13,15 +13,20 @@ import logging
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from riemb.cli.arguments import parse
-from riemb.cli.query import Query, TextInput
+from riemb.cli.query import TextInput, Writer
 from riemb.errors import InputError
-from riemb.runs.settings import between, setting
-
-if TYPE_CHECKING:
-    import numpy as np
+from riemb.io.lines import plain_name
+from riemb.io.outputs import choose_format, open_output
+from riemb.io.safe_files import check_free
+from riemb.io.settings import between, setting
+from riemb.io.table_writers import TABLE_FORMATS, TABLE_SUFFIXES, Column, write_table
+from riemb.io.vector_writers import ARRAY_SUFFIXES, label_column, write_arrays
+from riemb.text.annotations import Annotator
 
 logger = logging.getLogger(__name__)
 
@@ -29,50 +34,40 @@ _BLOCK_DOCUMENTS = 50_000
 
 
 @dataclass
-class Embed(Query):
+class Embed(Writer):
     data: TextInput = field(default_factory=TextInput)
-    output: str | None = setting(None, "the file to write")
-    overwrite: bool = setting(False, "replace files that are already there")
     epochs: int | None = setting(None, "null: as many as the model was trained for", between(1))
     threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
 
 
 def run(arguments: list[str]) -> None:
     query = parse(Embed, arguments, __doc__)
-    if not query.output:
-        raise InputError("name the file to write with output=FILE.safetensors")
-    import numpy as np
+    output = query.target("FILE.safetensors")
 
-    from riemb.io.lines import plain_name
-    from riemb.io.outputs import choose_format, open_output
-    from riemb.io.safe_files import check_free
-    from riemb.io.table_writers import TABLE_FORMATS, TABLE_SUFFIXES
-    from riemb.io.vector_writers import ARRAY_SUFFIXES, write_arrays
-    from riemb.text.annotations import Notebook
-
-    output, suffixes = Path(query.output).expanduser(), {**ARRAY_SUFFIXES, **TABLE_SUFFIXES}
-    kind = choose_format(output, suffixes | {".txt": ["tsv"]}, "safetensors")
+    kind = choose_format(
+        output, {**ARRAY_SUFFIXES, **TABLE_SUFFIXES, ".txt": ["tsv"]}, "safetensors"
+    )
     stem = plain_name(output).name.removesuffix(f".{kind}")
     beside = output.with_name(f"{stem}.documents.json")
     for path in [output] if kind in TABLE_FORMATS else [output, beside]:
         check_free(path, query.overwrite)
     model = query.load()
     source = query.data.source(model)
-    documents, notebook = iter(source.read()), Notebook(source.exact_labels)
+    documents, annotator = iter(source.read()), Annotator(source.exact_labels)
     blocks = []
     while block := list(islice(documents, _BLOCK_DOCUMENTS)):
         texts = [document.text for document in block]
         fitted = model.embed(texts, epochs=query.epochs, threads=query.threads)
         blocks.append((fitted.cpu().numpy(), model.bags(texts).lengths))
         for document in block:
-            notebook.note(document)
+            annotator.add(document)
     if not blocks:
         raise InputError(f"{source.origin} is empty")
 
     points, lengths = map(np.concatenate, zip(*blocks, strict=True))
     if empty := int((lengths == 0).sum()):
         logger.warning("%d documents have no known word; their points are zeros", empty)
-    notes = notebook.annotations().columns()
+    notes = annotator.annotations().columns()
     if kind in TABLE_FORMATS:
         _write_table(output, kind, notes, points, lengths)
     else:
@@ -85,10 +80,8 @@ def run(arguments: list[str]) -> None:
 
 
 def _write_table(
-    path: Path, kind: str, notes: dict[str, list[Any]], points: "np.ndarray", lengths: "np.ndarray"
+    path: Path, kind: str, notes: dict[str, list[Any]], points: np.ndarray, lengths: np.ndarray
 ) -> None:
-    from riemb.io.table_writers import Column, write_table
-    from riemb.io.vector_writers import label_column
 
     vectors = points.swapaxes(1, 2).reshape(len(points), -1)
     columns = {

@@ -18,17 +18,16 @@ import logging
 import math
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_scores
 from riemb.cli.query import Query
+from riemb.config.inputs import file_options
+from riemb.config.settings import ReadingSettings, TaskSettings
 from riemb.errors import InputError, UserError
-from riemb.runs.settings import ReadingSettings, TaskSettings, one_of, setting
-
-if TYPE_CHECKING:
-    from riemb.text.fields import FileOptions
+from riemb.io.settings import one_of, setting
+from riemb.text.fields import FileOptions
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +77,7 @@ def run(arguments: list[str]) -> None:
     else:
         print_scores("data", results)
     if task == "isotropy":
-        from riemb.reporting.figures import draw_isotropy
+        from riemb.sweeps.figures import draw_isotropy
 
         image = Path(
             query.output or f"{Path(query.checkpoint or '').resolve().name}-isotropy.png"
@@ -87,11 +86,9 @@ def run(arguments: list[str]) -> None:
         logger.info("The spectrum and the top two components are drawn in %s", image)
 
 
-def _meaning_of_data(query: Evaluate) -> tuple[Data | None, Path | None, "FileOptions"]:
+def _meaning_of_data(query: Evaluate) -> tuple[Data | None, Path | None, FileOptions]:
     """Where the model's own texts are, the file to score it on, and how to read queries."""
     from riemb.evaluation.tasks import TASKS
-    from riemb.runs.inputs import file_options
-    from riemb.text.fields import FileOptions
 
     data, task = query.data, query.task
     if task.queries:
@@ -104,9 +101,9 @@ def _meaning_of_data(query: Evaluate) -> tuple[Data | None, Path | None, "FileOp
 def _evaluate_grid(query: Evaluate, folder: Path) -> None:
     """Score each run in a sweep's folder, and store the scores there for `riemb report`."""
     from riemb.evaluation.scoring import store_scores
-    from riemb.runs.folder import claim
-    from riemb.runs.grids import finished_runs
-    from riemb.runs.run_files import finite_scores
+    from riemb.store.folder import claim
+    from riemb.store.run_files import finite_scores
+    from riemb.sweeps.grids import finished_runs
 
     if query.vectors != "words" or query.limit or query.output:
         raise InputError(

@@ -9,50 +9,29 @@ table. A further .gz, .bz2, .xz or .zst compresses the file.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import riemb
 from riemb.cli.arguments import parse
-from riemb.cli.query import Query
-from riemb.errors import InputError
-from riemb.runs.settings import one_of, setting
+from riemb.cli.query import Writer
+from riemb.io.settings import one_of, setting
+
+_FORMATS = ["text", "binary", "projector", "npy", "npz", "safetensors"]
+_FORMATS += ["csv", "tsv", "jsonl", "parquet"]
 
 
 @dataclass
-class Export(Query):
-    output: str | None = setting(None, "the file to write")
+class Export(Writer):
     table: str = setting("words", "what to write", one_of("words", "senses", "documents"))
-    format: str | None = setting(
-        None,
-        "null: by the suffix",
-        one_of(
-            "text",
-            "binary",
-            "projector",
-            "npy",
-            "npz",
-            "safetensors",
-            "csv",
-            "tsv",
-            "jsonl",
-            "parquet",
-        ),
-    )
+    format: str | None = setting(None, "null: by the suffix", one_of(*_FORMATS))
     coordinates: str = setting(
         "stored", "similarity: distances follow the model's own", one_of("stored", "similarity")
     )
-    overwrite: bool = setting(False, "replace files that are already there")
 
 
 def run(arguments: list[str]) -> None:
     query = parse(Export, arguments, __doc__)
-    if not query.output:
-        raise InputError("name the file to write with output=FILE")
-    paths, count, form = riemb.export(
-        query.load(),
-        query.output,
-        query.table,
-        format=query.format,
-        overwrite=query.overwrite,
-        coordinates=query.coordinates,
-    )
+    output = query.target("FILE")
+    options: Any = {key: getattr(query, key) for key in ("format", "overwrite", "coordinates")}
+    paths, count, form = riemb.export(query.load(), output, query.table, **options)
     print(f"{count:,} vectors of {query.table}: {' and '.join(map(str, paths))}\n{form}")

@@ -1,13 +1,13 @@
 """Prints the documents that a search found."""
 
 import logging
-from typing import TYPE_CHECKING
 
+import riemb
 from riemb.cli.printing import print_table
+from riemb.config.inputs import quiet
 from riemb.errors import UserError
-
-if TYPE_CHECKING:
-    from riemb.model import Model
+from riemb.text.annotations import opening
+from riemb.text.labels import as_text
 
 logger = logging.getLogger(__name__)
 
@@ -15,9 +15,8 @@ logger = logging.getLogger(__name__)
 _MOST_TOKENS_READ = 20_000_000
 
 
-def print_hits(model: "Model", hits: list[tuple[int, float]]) -> None:
+def print_hits(model: "riemb.Model", hits: list[tuple[int, float]]) -> None:
     """Under a header that says whether the first column holds ids or rows."""
-    from riemb.text.labels import as_text
 
     ids, labels, rows = model.document_ids, model.document_labels, [row for row, _ in hits]
     columns = {
@@ -30,21 +29,18 @@ def print_hits(model: "Model", hits: list[tuple[int, float]]) -> None:
     print_table([list(shown), *zip(*shown.values(), strict=True)])
 
 
-def _openings(model: "Model", rows: list[int]) -> list[str]:
+def _openings(model: "riemb.Model", rows: list[int]) -> list[str]:
     """The first words of these documents, read from the model's data."""
-    from riemb.runs.inputs import quiet
-    from riemb.runs.stored_texts import stored_texts
-    from riemb.text.annotations import opening
+    from riemb.store.stored_texts import stored_texts
 
-    run = model._as_run()
-    kept = run.annotations.openings or ()
+    kept = model.annotations.openings or ()
     if len(kept) and all(kept[row] is not None for row in rows):
         return [kept[row] or "" for row in rows]
-    if run.document_lengths.sum() > _MOST_TOKENS_READ:
+    if model.document_lengths.sum() > _MOST_TOKENS_READ:
         return []
     try:
         with quiet():
-            texts, wanted = stored_texts(run, "to show their first words, hits need"), set(rows)
+            texts, wanted = stored_texts(model, "to show their first words, hits need"), set(rows)
             found = {row: opening(text) for row, text in enumerate(texts) if row in wanted}
     except (UserError, OSError) as reason:
         logger.info("%s", reason)

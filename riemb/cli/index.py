@@ -7,39 +7,34 @@ Nothing is trained. With add=true the index keeps its rows, and the new document
 """
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from riemb.cli.arguments import parse
-from riemb.cli.query import Query, TextInput
-from riemb.errors import InputError
-from riemb.runs.settings import between, setting
+from riemb.cli.query import TextInput, Writer
+from riemb.config.inputs import find_source
+from riemb.io.settings import between, setting
 
 
 @dataclass
-class Index(Query):
+class Index(Writer):
     data: TextInput = field(default_factory=TextInput)
     rank: int | None = setting(None, "null: 8, or with add the index's own", between(1, 4096))
     whitening: float | None = setting(None, "from 0 to 1; evens out the words' directions; null: 0")
     add: bool = setting(False, "keep the documents that the checkpoint has indexed")
-    output: str | None = setting(None, "the run folder to write")
-    overwrite: bool = setting(False, "replace a run that is already there")
     threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
 
 
 def run(arguments: list[str]) -> None:
     query = parse(Index, arguments, __doc__)
-    if not query.output:
-        raise InputError("name the folder to write with output=FOLDER")
-    from riemb.indexing import index_documents
-    from riemb.runs.folder import claim
-    from riemb.runs.inputs import find_source
+    output = query.target("FOLDER")
+    from riemb.search.index import index_documents
+    from riemb.store.folder import claim
 
-    with claim(Path(query.output).expanduser()) as folder:
+    with claim(output) as folder:
         folder.check_empty(query.overwrite)
         words = query.load()
         data = query.data.like(words)
         model = index_documents(
             words, find_source(data), data, query.rank, query.whitening, query.add, query.threads
         )
-        folder.commit(model._as_run())
+        folder.commit(model)
     print(f"{len(model.document_lengths):,} documents\nrun folder: {query.output}")

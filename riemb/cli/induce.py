@@ -11,8 +11,8 @@ import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.query import ContextQuery, TextInput
 from riemb.errors import InputError
+from riemb.io.settings import between, setting
 from riemb.io.terminal import printable
-from riemb.runs.settings import between, setting
 
 
 @dataclass

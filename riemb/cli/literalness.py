@@ -11,7 +11,7 @@ import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.query import ContextQuery
 from riemb.errors import InputError
-from riemb.runs.settings import setting
+from riemb.io.settings import setting
 
 
 @dataclass

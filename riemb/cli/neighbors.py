@@ -1,27 +1,27 @@
-"""List the words nearest to a word, or the documents nearest to a document or to a new text.
+"""List the words nearest to a word, or the documents nearest to a document.
 
   riemb neighbors checkpoint=runs/mine word=apple
   riemb neighbors checkpoint=runs/mine document=17 k=5
-  riemb neighbors checkpoint=runs/mine text="the launch of the shuttle"
 
 Documents are listed by id or row, with their score, their label and their first words.
 """
 
 from dataclasses import dataclass, field
 
+from riemb.cli import search
 from riemb.cli.arguments import parse
 from riemb.cli.hits import print_hits
 from riemb.cli.printing import print_table
 from riemb.cli.query import OwnTexts, Query
 from riemb.errors import InputError
-from riemb.runs.settings import between, setting
+from riemb.io.settings import between, setting
 
 
 @dataclass
 class Neighbors(Query):
     word: str | None = setting(None, "the word to start from")
     document: str | None = setting(None, "a document's id or, in data without ids, its row")
-    text: str | None = setting(None, "a new text")
+    text: str | None = setting(None, "a query, as for riemb search")
     k: int = setting(10, "how many to list", between(1))
     data: OwnTexts = field(default_factory=OwnTexts)
 
@@ -30,10 +30,11 @@ def run(arguments: list[str]) -> None:
     query = parse(Neighbors, arguments, __doc__)
     if [query.word, query.document, query.text].count(None) != 2:
         raise InputError('give either word=WORD, document=ID or text="..."')
+    if query.text is not None:
+        search.run(arguments)
+        return
     model = query.load(query.data)
     if query.word is not None:
         print_table((word, f"{score:.4f}") for word, score in model.neighbors(query.word, query.k))
-    elif query.document is not None:
-        print_hits(model, model.document_neighbors(query.document, query.k))
     else:
-        print_hits(model, model.search(query.text or "", query.k))
+        print_hits(model, model.document_neighbors(query.document or "", query.k))

@@ -8,28 +8,17 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from riemb.cli.arguments import split_argument, unquote
-from riemb.runs.configuration import GROUPS, check_choice, inherited, unknown_key
-from riemb.runs.settings import Settings, walk
+from riemb.config.keywords import GROUPS, check_choice, inherited, unknown_key
+from riemb.config.settings import Settings, walk
 
 _FLAGS_WITH_VALUE = {
     *("--cfg", "-c", "--package", "-p", "--info", "-i"),
     *("--config-dir", "-cd", "--config-name", "-cn", "--config-path", "-cp"),
 }
-_FREE_TEXT = {
-    "data.path",
-    "output",
-    "warm_start",
-    "task.queries",
-    "task.judgments",
-    "data.label_separator",
-    "data.separator",
-    "data.missing_label",
-    "task.score_column",
-    "data.sheet",
-    "data.include",
-    "data.exclude",
-    *(f"data.{name}_column" for name in ("text", "label", "id", "split")),
-}
+_FREE_TEXT = {"output", "warm_start", "task.queries", "task.judgments", "task.score_column"}
+_FREE_TEXT |= {f"data.{name}" for name in ("path", "sheet", "include", "exclude", "missing_label")}
+_FREE_TEXT |= {f"data.{name}_column" for name in ("text", "label", "id", "split")}
+_FREE_TEXT |= {"data.separator", "data.label_separator"}
 # In a sweep too, a comma is part of these values.
 _NEVER_SWEPT = {"output", "data.label_separator", "data.separator", "data.include", "data.exclude"}
 

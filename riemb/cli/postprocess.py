@@ -6,30 +6,25 @@ The result is a run folder of word vectors alone, which every other command open
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_scores
-from riemb.cli.query import Query
-from riemb.errors import InputError
-from riemb.runs.settings import between, setting
+from riemb.cli.query import Writer
+from riemb.io.outputs import check_folder_name
+from riemb.io.settings import between, setting
 
 
 @dataclass
-class Postprocess(Query):
+class Postprocess(Writer):
     components: int | None = setting(None, "null: about d / 100, and at least one", between(0))
-    output: str | None = setting(None, "the run folder to write")
-    overwrite: bool = setting(False, "replace a run that is already there")
 
 
 def run(arguments: list[str]) -> None:
     query = parse(Postprocess, arguments, __doc__)
-    if not query.output:
-        raise InputError("name the folder to write with output=FOLDER")
-    from riemb.io.outputs import check_folder_name
+    output = query.target("FOLDER")
 
-    check_folder_name(Path(query.output).expanduser())
+    check_folder_name(output)
     before = query.load()
     after = riemb.all_but_the_top(before, query.components)
     after.save(query.output, overwrite=query.overwrite)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from riemb.reporting.alignment import aligned
+from riemb.io.aligned_text import aligned
 
 
 def print_table(rows: Iterable[Sequence[str]]) -> None:

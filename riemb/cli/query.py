@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import riemb
+from riemb.config.custom import imported
+from riemb.config.inputs import find_source, read_like
+from riemb.config.settings import InputSettings, ReadingSettings
 from riemb.errors import InputError
-from riemb.runs.settings import InputSettings, ReadingSettings, between, one_of, setting
-
-if TYPE_CHECKING:
-    from riemb.model import Model
-    from riemb.text.source import Source
+from riemb.io.lines import read_lines
+from riemb.io.outputs import Suffixes, choose_format
+from riemb.io.safe_files import check_free
+from riemb.io.settings import between, one_of, setting
+from riemb.text.source import Source
 
 
 @dataclass
@@ -22,6 +24,7 @@ class OwnManifold:
 class OwnFunctions:
     similarity: str | None = setting(None, "the import path of your own class, if the run used one")
     objective: str | None = setting(None, "that of your own function, which embedding needs")
+    family: str | None = setting(None, "that of your own family, which embedding needs")
 
 
 @dataclass
@@ -39,10 +42,9 @@ class Query:
         None, "the import path of your own function, if the run used one"
     )
 
-    def load(self, texts: ReadingSettings | None = None) -> "Model":
+    def load(self, texts: ReadingSettings | None = None) -> "riemb.Model":
         """`texts` may say where the model's own texts are now."""
-        from riemb.runs.own_parts import imported
-        from riemb.runs.stored_texts import find_texts
+        from riemb.store.stored_texts import find_texts
 
         if not self.checkpoint:
             raise InputError("name a run folder or a file of word vectors with checkpoint=PATH")
@@ -51,14 +53,33 @@ class Query:
             self.device,
             manifold=imported("manifold._target_", self.manifold._target_),
             tokenizer=imported("tokenizer", self.tokenizer),
-            similarity=imported("model.similarity", self.model.similarity),
-            objective=imported("model.objective", self.model.objective),
+            **{key: imported(f"model.{key}", path) for key, path in vars(self.model).items()},
             limit=self.limit,
             encoding=self.encoding,
         )
         if texts is not None and texts.path is not None:
-            find_texts(model._as_run(), texts)
+            find_texts(model, texts)
         return model.with_vectors(self.vectors)
+
+
+@dataclass
+class Writer(Query):
+    output: str | None = setting(None, "where to write")
+    overwrite: bool = setting(False, "replace what is already there")
+
+    def target(self, example: str) -> Path:
+        if not self.output:
+            raise InputError(f"name what to write, as in output={example}")
+        return Path(self.output).expanduser()
+
+    def file(self, suffixes: Suffixes, default: str) -> tuple[Path, str] | None:
+        """The output, if one is named and can be written, and its format."""
+
+        if not self.output:
+            return None
+        kind = choose_format(path := self.target(""), suffixes, default)
+        check_free(path, self.overwrite)
+        return path, kind
 
 
 @dataclass
@@ -66,7 +87,6 @@ class ContextQuery(Query):
     stop_words: str | None = setting(None, "a file of words that are no content; null: English")
 
     def read_stop_words(self) -> list[str] | None:
-        from riemb.io.lines import read_lines
 
         if self.stop_words is None:
             return None
@@ -77,16 +97,14 @@ class ContextQuery(Query):
 class TextInput(InputSettings):
     name: str = setting("", "a named data set; chosen with data=NAME")
 
-    def like(self, model: "Model") -> "TextInput":
+    def like(self, model: "riemb.Model") -> "TextInput":
         """With the keys that the model's own texts were read with, where they fit."""
-        from riemb.runs.inputs import read_like
 
         if not self.name and self.path is None:
             raise InputError("name the texts with data.path=FILE or data=NAME")
-        return read_like(self, model.settings)
+        return read_like(self, model.data)
 
-    def source(self, model: "Model") -> "Source":
-        from riemb.runs.inputs import find_source
+    def source(self, model: "riemb.Model") -> Source:
 
         return find_source(self.like(model))
 

@@ -5,7 +5,7 @@
   riemb report runs=runs/grid select=validation format=booktabs
 
 It prints the table, and writes it as Markdown, CSV and LaTeX beside a heat map, the curves
-and runs.jsonl. That file holds the runs' settings and scores, and can stand in for their folder.
+and runs.jsonl. That file holds the runs' settings and scores, and can replace their folder.
 """
 
 import logging
@@ -14,8 +14,10 @@ from pathlib import Path
 
 from riemb.cli.arguments import parse
 from riemb.errors import InputError
+from riemb.io.outputs import check_folder_name
+from riemb.io.safe_files import written_aside
+from riemb.io.settings import between, one_of, setting
 from riemb.io.terminal import printable_lines
-from riemb.runs.settings import between, one_of, setting
 
 logger = logging.getLogger(__name__)
 
@@ -40,11 +42,10 @@ def run(arguments: list[str]) -> None:
     query = parse(Report, arguments, __doc__)
     if not query.runs:
         raise InputError("name the sweep's folder with runs=FOLDER")
-    from riemb.io.outputs import check_folder_name
-    from riemb.reporting.formats import FORMATS, describe_picks
-    from riemb.reporting.picking import pick
-    from riemb.reporting.records import collect
-    from riemb.reporting.tables import arrange, offered_metrics
+    from riemb.sweeps.formats import FORMATS, describe_picks
+    from riemb.sweeps.picking import pick
+    from riemb.sweeps.report import arrange, offered_metrics
+    from riemb.sweeps.summaries import collect
 
     if query.output:
         check_folder_name(Path(query.output).expanduser())
@@ -62,9 +63,8 @@ def run(arguments: list[str]) -> None:
     if query.output is None and not trained:
         return
 
-    from riemb.io.safe_files import written_aside
-    from riemb.reporting.figures import draw_heat_map, draw_losses
-    from riemb.reporting.tables import varying_keys
+    from riemb.sweeps.figures import draw_heat_map, draw_losses
+    from riemb.sweeps.report import varying_keys
 
     home = next((path for path in paths if path.is_dir()), Path())
     output = Path(query.output).expanduser() if query.output else home / "report"

@@ -12,22 +12,23 @@ import logging
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.hits import print_hits
-from riemb.cli.query import OwnTexts, Query
+from riemb.cli.query import OwnTexts, Writer
+from riemb.config.inputs import file_options
+from riemb.datasets.query_files import Queries, read_query_file
 from riemb.errors import InputError
-from riemb.runs.settings import between, one_of, setting
-
-if TYPE_CHECKING:
-    from riemb.model import Model
+from riemb.io.outputs import open_output
+from riemb.io.settings import between, one_of, setting
+from riemb.io.table_writers import TABLE_SUFFIXES, Column, write_table
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Search(Query):
+class Search(Writer):
     text: str | None = setting(None, "one query")
     queries: str | None = setting(None, "a file of queries")
     k: int = setting(10, "how many documents to list for a query", between(1))
@@ -37,7 +38,6 @@ class Search(Query):
     )
     number_queries: bool = setting(False, "number the queries from 1, in order")
     output: str | None = setting(None, "the file to write; null: print a TREC run")
-    overwrite: bool = setting(False, "replace a file that is already there")
     data: OwnTexts = field(default_factory=OwnTexts)
 
 
@@ -53,14 +53,9 @@ def run(arguments: list[str]) -> None:
 
 
 def _write_run(query: Search) -> None:
-    from riemb.io.outputs import choose_format, open_output
-    from riemb.io.safe_files import check_free
-    from riemb.io.table_writers import TABLE_SUFFIXES, Column, write_table
-    from riemb.queries.rankings import run_lines
+    from riemb.search.rankings import run_lines
 
-    if output := Path(query.output).expanduser() if query.output else None:
-        kind = choose_format(output, {".trec": ["trec"], **TABLE_SUFFIXES}, "trec")
-        check_free(output, query.overwrite)
+    output, kind = query.file({".trec": ["trec"], **TABLE_SUFFIXES}, "trec") or (None, "")
     found = _rankings(query)
     empty = sum(not ranking for ranking in found.values())
     summary = f"{len(found):,} queries, {empty:,} of them with no result"
@@ -85,11 +80,9 @@ def _write_run(query: Search) -> None:
 
 
 def _rankings(query: Search) -> dict[str, list[tuple[str, float]]]:
-    from riemb.datasets.query_files import Queries, read_query_file
-    from riemb.queries.own_documents import skipped_ids
-    from riemb.queries.rankings import rank_by_id
-    from riemb.queries.text_search import read_queries, score_queries
-    from riemb.runs.inputs import file_options
+    from riemb.search.rankings import rank_by_id
+    from riemb.search.scoring import read_queries, score_queries
+    from riemb.search.self_matches import skipped_ids
 
     texts: Queries = {"1": query.text or ""}
     if query.queries:
@@ -100,12 +93,12 @@ def _rankings(query: Search) -> dict[str, list[tuple[str, float]]]:
     names = _names(model)
     has_ids = query.queries and model.document_ids
     skipped = skipped_ids(
-        model._as_run(), texts, names, query.skip_own_id if has_ids else bool(query.skip_own_id)
+        model, texts, names, query.skip_own_id if has_ids else bool(query.skip_own_id)
     )
     return dict(zip(texts, rank_by_id(scores, texts, names, query.k, skipped), strict=True))
 
 
-def _names(model: "Model") -> list[str]:
+def _names(model: "riemb.Model") -> list[str]:
     if model.document_ids is None:
         logger.info("The data had no ids, so documents are named by their rows, from 0")
         return [str(row) for row in range(len(model.document_lengths))]

@@ -10,7 +10,7 @@ from riemb.cli.arguments import parse
 from riemb.cli.printing import print_table
 from riemb.cli.query import Query
 from riemb.errors import InputError
-from riemb.runs.settings import between, setting
+from riemb.io.settings import between, setting
 
 
 @dataclass

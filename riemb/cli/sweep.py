@@ -17,10 +17,10 @@ from omegaconf import DictConfig
 from riemb.cli import explain
 from riemb.cli.overrides import cell_values, swept_keys
 from riemb.cli.printing import print_table
+from riemb.config.keywords import to_settings
+from riemb.config.settings import Settings
 from riemb.errors import DivergedError, InputError
-from riemb.runs import cells
-from riemb.runs.configuration import to_settings
-from riemb.runs.settings import Settings
+from riemb.sweeps import cells
 
 
 class Trained(NamedTuple):

@@ -10,49 +10,40 @@ the document's id and label, the token's position from 0, its sense from 1, and 
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from riemb.cli.arguments import parse
 from riemb.cli.printing import print_table
-from riemb.cli.query import Query, TextInput
+from riemb.cli.query import TextInput, Writer
 from riemb.errors import InputError
+from riemb.io.settings import between, setting
+from riemb.io.table_writers import TABLE_SUFFIXES, Column, write_table
 from riemb.io.terminal import printable
-from riemb.runs.settings import between, setting
-
-if TYPE_CHECKING:
-    from riemb.model import Model
+from riemb.io.vector_writers import label_column
+from riemb.text.annotations import annotations_of
+from riemb.text.labels import as_list
 
 _SHOWN_WORDS = 5
 
 
 @dataclass
-class Tag(Query):
+class Tag(Writer):
     data: TextInput = field(default_factory=TextInput)
     word: str | None = setting(None, "null: all words that have several senses")
     refit: bool = setting(False, "first fit the senses to these texts; the run is not changed")
     output: str | None = setting(
         None, "a .csv, .tsv, .jsonl or .parquet file; null: only the summary"
     )
-    overwrite: bool = setting(False, "replace a file that is already there")
     around: int = setting(6, "words to write on each side", between(0))
     k: int = setting(8, "nearest words to show for each sense", between(1))
 
 
 def run(arguments: list[str]) -> None:
     query = parse(Tag, arguments, __doc__)
-    from riemb.io.outputs import choose_format
-    from riemb.io.safe_files import check_free
-    from riemb.io.table_writers import TABLE_SUFFIXES, Column, write_table
-    from riemb.io.vector_writers import label_column
-    from riemb.queries.refitting import LEAST_USES
-    from riemb.queries.tagging import Tagger
-    from riemb.text.annotations import annotations_of
-    from riemb.text.labels import as_list
+    from riemb.analysis.sense_refitting import LEAST_USES
+    from riemb.analysis.sense_tagging import Tagger
 
-    if output := Path(query.output).expanduser() if query.output else None:
-        kind = choose_format(output, TABLE_SUFFIXES, "csv")
-        check_free(output, query.overwrite)
+    output, kind = query.file(TABLE_SUFFIXES, "csv") or (None, "")
     model = query.load()
     source, row = query.data.source(model), None if query.word is None else model.row(query.word)
     # The spelling of each class is known only when all the labels have been seen.
@@ -62,7 +53,7 @@ def run(arguments: list[str]) -> None:
     def read() -> Any:
         return (((at, one.id or str(at)), one.text) for at, one in enumerate(source.read()))
 
-    tagger = Tagger(model._as_run(), model._chooser(), read, row, query.refit)
+    tagger = Tagger(model, read, row, query.refit)
     counts: Counter[tuple[str, int]] = Counter()
     by_label: dict[str, Counter[tuple[str, int]]] = {}
 
@@ -90,19 +81,17 @@ def run(arguments: list[str]) -> None:
         write_table(output, kind, columns, uses())
     else:
         deque(uses(), maxlen=0)
-    _summarize(model, tagger, counts, by_label, query.k)
+    _summarize(tagger, counts, by_label, query.k)
     print(f"\n{counts.total():,} uses" + (f": {output}" if output else ""))
 
 
-def _summarize(
-    model: "Model", tagger: Any, counts: Counter, by_label: dict[str, Counter], k: int
-) -> None:
+def _summarize(tagger: Any, counts: Counter, by_label: dict[str, Counter], k: int) -> None:
     """For one word, its senses' shares under each label. For many, the most evenly split few."""
     uses: dict[str, list[int]] = {}
     for (word, _), count in counts.items():
         uses.setdefault(word, []).append(count)
     for word in sorted(uses, key=lambda word: max(uses[word]) - sum(uses[word]))[:_SHOWN_WORDS]:
-        nearest = tagger.nearest_words(model, word, k)
+        nearest = tagger.nearest_words(word, k)
         print("\n" * (len(uses) > 1) + printable(word))
         print_table((f"sense {n}", " ".join(words)) for n, words in enumerate(nearest, 1))
         rows = [["label", "uses", *(f"sense {n + 1}" for n in range(len(nearest)))]]

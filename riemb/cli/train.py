@@ -27,15 +27,10 @@ from riemb.cli.arguments import describe, wants_help
 from riemb.cli.overrides import prepare, swept_keys
 from riemb.cli.printing import figures
 from riemb.cli.sweep import Sweep, Trained
+from riemb.config import composing
+from riemb.config.keywords import GROUPS, group_options, settings_from_keywords, to_settings
+from riemb.config.settings import Settings
 from riemb.errors import InputError
-from riemb.runs import composing
-from riemb.runs.configuration import (
-    GROUPS,
-    group_options,
-    settings_from_keywords,
-    to_settings,
-)
-from riemb.runs.settings import Settings
 
 
 def run(arguments: list[str]) -> None:
@@ -58,7 +53,7 @@ def run(arguments: list[str]) -> None:
             if isinstance(sys.exception(), Exception | None):
                 sweep.summarize()
     # Only a command that ends well closes its connections; see `Processes.leave`.
-    if os.environ.get("WORLD_SIZE", "1") != "1" and "riemb.runs.pipeline" in sys.modules:
+    if os.environ.get("WORLD_SIZE", "1") != "1" and "riemb.training.pipeline" in sys.modules:
         from riemb.training.processes import join_processes
 
         join_processes().leave()

@@ -9,10 +9,10 @@ import torch
 from riemb.engines.engine import Engine
 from riemb.engines.fusion import numba_obstacle, triton_obstacle
 from riemb.engines.probe import compare_with_torch
+from riemb.engines.recipe import Recipe
 from riemb.engines.torch_engine import TorchEngine
 from riemb.engines.triton_setup import missing_build_tools
 from riemb.errors import InputError
-from riemb.recipes.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 

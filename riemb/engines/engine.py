@@ -7,9 +7,9 @@ from torch import Tensor
 
 from riemb.engines.problem import Problem
 from riemb.geometry import MatrixManifold
-from riemb.sampling.windows import Batch
+from riemb.sampling.batches import Batch
 
-# A card fits many new documents at once, and each of them needs many steps in an epoch.
+# A GPU fits many new documents at once, and each of them needs many steps in an epoch.
 _FITTING_STEPS = 64
 
 
@@ -17,7 +17,7 @@ class Totals(NamedTuple):
     """Sums over some centre words."""
 
     loss: float = 0
-    active: float = 0  # negatives that score above their centre word, less the margin
+    active: float = 0  # negatives that score within the margin of their centre word
     terms: float = 0
     centres: int = 0
 
@@ -33,8 +33,8 @@ class Engine(ABC):
         self.problem = problem
 
     @abstractmethod
-    def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
-        """Train on every centre word of the batch while the rate falls linearly."""
+    def train(self, batch: Batch, first_lr: float, last_lr: float) -> Totals:
+        """Train on every centre word of the batch while the learning rate falls linearly."""
 
     @abstractmethod
     def state(self) -> dict[str, Tensor]:
@@ -76,10 +76,10 @@ class BatchedEngine(Engine):
 
         That spreads a document's words over many steps.
         """
-        fitting = self.problem.execution.on_card and not self.problem.recipe.words_learn
+        fitting = self.problem.execution.on_gpu and not self.problem.recipe.words_learn
         least = _FITTING_STEPS if fitting else 1
         return max(-(-count // self.batch_size), min(count, least))
 
 
-def falling_rates(steps: int, first: float, last: float) -> list[float]:
+def decayed_lrs(steps: int, first: float, last: float) -> list[float]:
     return [first + (last - first) * step / steps for step in range(steps)]

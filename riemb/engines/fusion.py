@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from riemb.engines.recipe import Recipe
 from riemb.engines.tracing.graph import Program
 from riemb.engines.tracing.programs import (
     TracedLoss,
@@ -13,7 +14,6 @@ from riemb.engines.tracing.programs import (
 )
 from riemb.engines.triton_setup import missing_triton
 from riemb.geometry import Similarity
-from riemb.recipes.recipe import Recipe
 
 # The kernels are unrolled over these, so compile time grows with them.
 _NUMBA_RANK, _NUMBA_NEGATIVES = 16, 64
@@ -32,7 +32,7 @@ class Polar(NamedTuple):
 
 
 class Arithmetic(NamedTuple):
-    similarities: tuple[Program | Polar, ...]  # one for each partner
+    similarities: tuple[Program | Polar, ...]  # one for each context
     loss: TracedLoss
 
 
@@ -41,18 +41,13 @@ def trace(recipe: Recipe, as_vectors: bool) -> Arithmetic:
     """With `as_vectors`, the similarity is traced at rank 1."""
     similarity = recipe.similarity
     shapes = [(1, 1) if as_vectors else shape for shape in recipe.gram_shapes]
+    part = f"similarity {similarity.title}"
     try:
         programs = {shape: _program(similarity, shape) for shape in set(shapes)}
-    except UntraceableError as error:
-        raise UntraceableError(
-            f"in the similarity {similarity.title}, it cannot trace {error}"
-        ) from None
-    try:
+        part = f"objective {recipe.loss.name}"
         loss = trace_loss(recipe.loss, recipe.sampling.negatives)
     except UntraceableError as error:
-        raise UntraceableError(
-            f"in the objective {recipe.loss.name}, it cannot trace {error}"
-        ) from None
+        raise UntraceableError(f"in the {part}, it cannot trace {error}") from None
     return Arithmetic(tuple(map(programs.__getitem__, shapes)), loss)
 
 
@@ -91,15 +86,15 @@ def triton_obstacle(recipe: Recipe) -> str | None:
 
 
 def _shared_obstacle(recipe: Recipe, as_vectors: bool) -> str | None:
-    roles, similarity = (recipe.candidates, *recipe.partners), recipe.similarity
+    roles, similarity = (recipe.candidates, *recipe.contexts), recipe.similarity
     for role, manifold in zip(roles, map(recipe.manifold, roles), strict=True):
         if manifold.fused_step is None:
             return f"it has no kernel for the {manifold.name} manifold"
-        if manifold.fused_step == "poincare" and recipe.step.optimizer == "adam":
+        if manifold.fused_step == "poincare" and recipe.optimizer.name == "adam":
             return "it has no kernel for Adam in Poincaré's ball"
-        if role.onto and (recipe.step.optimizer != "sgd" or manifold.free):
+        if role.onto and (recipe.optimizer.name != "sgd" or manifold.extra_rows):
             return "it takes subwords only with SGD, and for points without a bias or a variance"
-        if similarity.is_function_of_grams and (manifold.rank > 1 or manifold.free > 1):
+        if similarity.is_function_of_grams and (manifold.rank > 1 or manifold.extra_rows > 1):
             return f"it takes the similarity {similarity.title} only for vectors"
     if not (similarity.is_function_of_gram or similarity.is_function_of_grams):
         return f"the similarity {similarity.title} is not a function of AᵀB alone"

@@ -8,13 +8,14 @@ import torch
 
 from riemb.engines.engine import Engine
 from riemb.engines.problem import Execution, Problem
+from riemb.engines.recipe import Recipe
 from riemb.engines.torch_engine import TorchEngine
-from riemb.recipes.recipe import Recipe
-from riemb.sampling.windows import Batch
+from riemb.geometry import LieGroup
+from riemb.sampling.batches import Batch
 
 _WORDS, _DOCUMENTS, _CENTRES = 12, 3, 24
 _REACH = 3
-_RATE = 0.05
+_LR = 0.05
 # The error allowed, as a share of the distance that a table moved.
 _TOLERANCE = 1e-3
 
@@ -39,10 +40,10 @@ def compare_with_torch(
     precise = {name: table.double() for name, table in copy.deepcopy(start).items()}
     batch = draw_batch(recipe, generator, centres, words).to(device)
     # Gradients add up, so a larger batch needs a smaller learning rate to move a row as far.
-    rate = _RATE * math.sqrt(_CENTRES / centres * words / _WORDS)
+    lr = _LR * math.sqrt(_CENTRES / centres * words / _WORDS)
 
-    loss = engine(tried).train(batch, rate, rate).loss
-    expected = TorchEngine(replace(tried, tables=precise)).train(batch, rate, rate).loss
+    loss = engine(tried).train(batch, lr, lr).loss
+    expected = TorchEngine(replace(tried, tables=precise)).train(batch, lr, lr).loss
     if not (math.isfinite(loss) or math.isfinite(expected)):
         return None  # the recipe is at fault, and training will say so
     if not abs(loss - expected) <= _TOLERANCE * max(1, abs(expected)):
@@ -56,22 +57,24 @@ def compare_with_torch(
 
 
 def small_problem(recipe: Recipe, execution: Execution, words: int) -> Problem:
-    """With subwords, neighbouring words share some pieces, and their numbers differ."""
+    """Where words are made of pieces, neighbours share some, and their numbers differ."""
     own = torch.arange(words)[:, None]
     pieces = torch.cat([own, words + (own + torch.arange(4)) % words], 1).int()
     pieces[:, -1] = pieces[::2, -2] = -1
-    rows = {"words": words, "documents": _DOCUMENTS, "pieces": 2 * words, "senses": words}
-    return Problem.start(recipe, execution, 0, pieces, **rows)
+    rows = {table.rows: words for table in recipe.tables}
+    rows |= {"documents": _DOCUMENTS, "pieces": 2 * words}
+    problem = Problem.start(recipe, execution, 0, **rows)
+    return replace(problem, piece_table=pieces.to(execution.device))
 
 
 def condition(problem: Problem, generator: torch.Generator | None = None) -> None:
     """Move the random starting points to where a step is well defined and tests the most."""
     for table in problem.tables.values():
         manifold, flat = table.manifold, table.weight.detach()
-        if manifold.free:
+        if manifold.extra_rows:
             noise = torch.randn(flat.shape, generator=generator)
             flat.copy_(manifold.projx(noise * 0.6 / manifold.dim**0.5))
-        elif manifold.is_group:
+        elif isinstance(manifold, LieGroup):
             # Far from the identity, so that scores are large and rotations meet their bound.
             noise = torch.randn(flat.shape, generator=generator) * 5 / manifold.dim**0.5
             flat.copy_(manifold.projx(noise))

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from riemb.engines.recipe import Recipe
 from riemb.geometry import ManifoldEmbedding
-from riemb.recipes.recipe import Cooccurrences, Recipe
+from riemb.sampling.batches import Cooccurrences
 
 _CPU_BATCH_SIZE, _GPU_BATCH_SIZE = 2048, 65536
 # A row's gradient is clipped once a step, so a short run needs small batches to get enough steps.
@@ -38,7 +39,7 @@ class Execution:
         return replace(self, batch_size=batch_size or min(fitting, most))
 
     @property
-    def on_card(self) -> bool:
+    def on_gpu(self) -> bool:
         return self.device.type == "cuda"
 
     def chunk_tokens(self, negatives: int) -> int:
@@ -58,25 +59,17 @@ class Problem:
     recipe: Recipe
     tables: dict[str, ManifoldEmbedding]
     execution: Execution
-    piece_table: Tensor | None = None  # with subwords: each word's rows, and then at least one −1
+    piece_table: Tensor | None = None  # for `Role.onto`: each word's rows, then at least one −1
 
     @classmethod
-    def start(
-        cls,
-        recipe: Recipe,
-        execution: Execution,
-        seed: int,
-        piece_table: Tensor | None = None,
-        **rows: int,
-    ) -> "Problem":
+    def start(cls, recipe: Recipe, execution: Execution, seed: int, **rows: int) -> "Problem":
         """Random tables, for so many `words` and other rows. Any device gets the same ones."""
         generator = torch.Generator().manual_seed(seed)
         tables = {}
         for table in recipe.tables:
             drawn = ManifoldEmbedding.random(table.manifold, rows[table.rows], generator)
             tables[table.name] = drawn.to(execution.device)
-        pieces = None if piece_table is None else piece_table.to(execution.device)
-        return cls(recipe, tables, execution, pieces)
+        return cls(recipe, tables, execution)
 
     @property
     def device(self) -> torch.device:

@@ -1,6 +1,6 @@
 """geoopt's sparse Riemannian optimizers, made to treat each row as a parameter of its own.
 
-All add up the gradients of repeated rows, project onto the tangent space, and cap each row's
+All add up the gradients of repeated rows, project onto the tangent space, and clip each row's
 norm. A row whose gradient is zero is left as it is, and so is its state.
 """
 
@@ -21,8 +21,8 @@ class RowSGD(geoopt.optim.SparseRiemannianSGD):
 
     @torch.no_grad()
     def step(self) -> None:
-        for rate, table, rows, points, gradient in _row_gradients(self):
-            rows.write(table, table.manifold.retr(points, -rate * gradient))
+        for lr, table, rows, points, gradient in _row_gradients(self):
+            rows.write(table, table.manifold.retr(points, -lr * gradient))
 
 
 class RowAdam(geoopt.optim.SparseRiemannianAdam):
@@ -42,14 +42,14 @@ class RowAdam(geoopt.optim.SparseRiemannianAdam):
     @torch.no_grad()
     def step(self) -> None:
         first, second = ADAM_BETAS
-        for rate, table, rows, points, gradient in _row_gradients(self):
+        for lr, table, rows, points, gradient in _row_gradients(self):
             state = self.state[table]
             steps = state["steps"][rows.numbers] + 1
             momentum = state["momentum"][rows.numbers].lerp(gradient, 1 - first)
             square = table.manifold.inner(points, gradient)
             square = state["square"][rows.numbers].lerp(square, 1 - second)
             spread = (square / (1 - second ** steps.double())).sqrt() + ADAM_EPSILON
-            length = (rate / (1 - first ** steps.double()) / spread).to(points)
+            length = (lr / (1 - first ** steps.double()) / spread).to(points)
             moved, momentum = table.manifold.retr_transp(
                 points, -length[:, None] * momentum, momentum
             )
@@ -59,7 +59,7 @@ class RowAdam(geoopt.optim.SparseRiemannianAdam):
 
 
 class RowAdaGrad(RowSGD):
-    """Riemannian AdaGrad: a row's rate is divided by √(1 + Σ‖g‖²), over its gradients so far."""
+    """Riemannian AdaGrad: a row's learning rate is divided by √(1 + Σ‖g‖²) of its gradients."""
 
     def __init__(self, params: Iterable[Tensor], lr: float, max_gradient_norm: float) -> None:
         super().__init__(params, lr, max_gradient_norm)
@@ -68,10 +68,10 @@ class RowAdaGrad(RowSGD):
 
     @torch.no_grad()
     def step(self) -> None:
-        for rate, table, rows, points, gradient in _row_gradients(self):
+        for lr, table, rows, points, gradient in _row_gradients(self):
             squares = self.state[table]["square"]
             square = squares[rows.numbers] + table.manifold.inner(points, gradient)
-            step = gradient * (-rate * (1 + square).rsqrt())[:, None]
+            step = gradient * (-lr * (1 + square).rsqrt())[:, None]
             rows.write(table, table.manifold.retr(points, step))
             rows.write(squares, square)
 
@@ -112,7 +112,7 @@ def _summed(gradient: Tensor) -> tuple[_Rows, Tensor]:
 
 
 def _row_gradients(optimizer: Any) -> Iterator[tuple[float, Any, _Rows, Tensor, Tensor]]:
-    """For each table: the rate, the table, its touched rows, their points and their gradients."""
+    """For each table: its learning rate, itself, its touched rows, their points and gradients."""
     for group in optimizer.param_groups:
         for table in group["params"]:
             if table.grad is None:

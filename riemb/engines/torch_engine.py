@@ -5,11 +5,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from riemb.engines.engine import BatchedEngine, Totals, falling_rates
+from riemb.engines.averaging import mean_of, of_pieces, projected_mean
+from riemb.engines.engine import BatchedEngine, Totals, decayed_lrs
 from riemb.engines.problem import Problem
-from riemb.recipes.pooling import mean_of, of_pieces, projected_mean
-from riemb.recipes.recipe import Role
-from riemb.sampling.windows import Batch
+from riemb.engines.recipe import Role
+from riemb.sampling.batches import Batch
 
 
 class TorchEngine(BatchedEngine):
@@ -21,31 +21,31 @@ class TorchEngine(BatchedEngine):
         super().__init__(problem)
         recipe = problem.recipe
         weights = [problem.tables[name].weight for name in recipe.learning]
-        self._optimizer = OPTIMIZERS[recipe.step.optimizer](
-            weights, recipe.step.rate, recipe.step.cap
+        self._optimizer = OPTIMIZERS[recipe.optimizer.name](
+            weights, recipe.optimizer.lr, recipe.optimizer.clip
         )
         reach = torch.arange(1, recipe.sampling.reach + 1, device=problem.device)
         self._offsets = torch.cat([-reach, reach])
 
-    def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
+    def train(self, batch: Batch, first_lr: float, last_lr: float) -> Totals:
         count = len(batch.tokens)
         totals = torch.zeros(3, dtype=torch.float64, device=self.problem.device)
         steps = self.steps_for(count)
-        for first, rate in enumerate(falling_rates(steps, first_rate, last_rate)):
+        for first, lr in enumerate(decayed_lrs(steps, first_lr, last_lr)):
             centres = torch.arange(first, count, steps, device=self.problem.device)
-            totals += self.step(batch, centres, rate)
+            totals += self.step(batch, centres, lr)
         loss, active, terms = totals.tolist()
         return Totals(loss, active, terms, count)
 
     @torch.enable_grad()
-    def step(self, batch: Batch, centres: Tensor, rate: float) -> Tensor:
+    def step(self, batch: Batch, centres: Tensor, lr: float) -> Tensor:
         """One step on the centre words at these places of the batch; returns the loss totals."""
         recipe = self.problem.recipe
         words, negatives = batch.tokens[centres, None], batch.negatives[centres]
         counted = negatives != words
         window, present = self._window(batch, centres)
         candidates = self._points(recipe.candidates, torch.cat([words, negatives], 1))
-        partners, totals = self._points(recipe.window, window), []
+        contexts, totals = self._points(recipe.window, window), []
         texts = batch.documents[centres, None]
         document = self._points(recipe.document, texts) if recipe.document else None
 
@@ -54,20 +54,20 @@ class TorchEngine(BatchedEngine):
 
         if recipe.pooled:
             count = present.sum(1, keepdim=True) + (document is not None)
-            summed = (partners * present[..., None, None]).sum(1, keepdim=True)
+            summed = (contexts * present[..., None, None]).sum(1, keepdim=True)
             summed, document = summed if document is None else summed + document, None
-            partners, present = mean_of(summed, count[..., None, None]), count > 0
-        window_scores = scores(partners)
+            contexts, present = mean_of(summed, count[..., None, None]), count > 0
+        window_scores = scores(contexts)
         if document is not None and recipe.joint:
             window_scores = window_scores + scores(document)
         elif document is not None:
-            always, margin = torch.ones_like(present[:, :1]), recipe.partners[-1].margin
-            totals.append(self._totals(margin, scores(document), always, counted))
-        given = recipe.window.margin if batch.log_counts is None else batch.log_counts[centres]
+            always, target = torch.ones_like(present[:, :1]), recipe.contexts[-1].target
+            totals.append(self._totals(target, scores(document), always, counted))
+        given = recipe.window.target if batch.pair_targets is None else batch.pair_targets[centres]
         total = sum(totals, self._totals(given, window_scores, present, counted))
 
         total[0].backward()
-        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.param_groups[0]["lr"] = lr
         self._optimizer.step()
         self._optimizer.zero_grad()
         return total.detach()
@@ -80,7 +80,7 @@ class TorchEngine(BatchedEngine):
         }
 
     def _window(self, batch: Batch, centres: Tensor) -> tuple[Tensor, Tensor]:
-        """The `(n, places)` rows of the centres' partners, and which places hold one."""
+        """The `(n, places)` rows of the centres' contexts, and which places hold one."""
         after = batch.after[centres, None]
         if self.problem.recipe.has_counts:
             return batch.window_rows[centres], self._offsets.chunk(2)[1] <= after
@@ -88,7 +88,7 @@ class TorchEngine(BatchedEngine):
         return batch.window_rows[centres[:, None] + self._offsets * present], present
 
     def _totals(
-        self, margin: Tensor | float, scores: Tensor, present: Tensor, counted: Tensor
+        self, target: Tensor | float, scores: Tensor, present: Tensor, counted: Tensor
     ) -> Tensor:
         """The summed loss, the number of active terms and the number of terms.
 
@@ -99,8 +99,8 @@ class TorchEngine(BatchedEngine):
         scores = torch.where(present[..., None], scores, scores.detach())
         positive, negatives = scores[..., 0], scores[..., 1:]
         terms = present[..., None] & counted[:, None]
-        losses = self.problem.recipe.loss.of_pairs(margin, positive, negatives, terms)
-        active = terms & ((margin - positive)[..., None] + negatives > 0)
+        losses = self.problem.recipe.loss.of_pairs(target, positive, negatives, terms)
+        active = terms & ((target - positive)[..., None] + negatives > 0)
         loss = torch.where(present, losses, 0).sum()
         return torch.stack([loss, active.sum().to(loss), terms.sum().to(loss)])
 

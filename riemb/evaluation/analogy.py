@@ -5,12 +5,12 @@ from pathlib import Path
 
 import torch
 
+from riemb.analysis.analogy import solve_analogies
+from riemb.config.settings import TaskSettings
 from riemb.datasets.word_files import read_analogies
 from riemb.evaluation.word_task import WordTask
 from riemb.geometry import ManifoldEmbedding
 from riemb.model import Model
-from riemb.queries.analogy import solve_analogies
-from riemb.runs.settings import TaskSettings
 from riemb.text.tokenizer import fold_spelling
 
 DATA_SETS = {"google": "analogy/questions-words.txt"}
@@ -21,17 +21,15 @@ _MOST_SPELLINGS = 10
 
 
 def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str, float]]:
-    common, words = (
-        sorted(model.vocabulary.commonest_first()[:COMMON_WORDS]),
-        model.vocabulary.words,
-    )
+    common = sorted(model.vocabulary.commonest_first()[:COMMON_WORDS])
+    words = model.vocabulary.words
     table = ManifoldEmbedding(model.geometry.words, model.words.points[common])
     counts, spellings = {}, [fold_spelling(words[row]) for row in common]
     places: dict[int | None, int] = {row: place for place, row in enumerate(common)}
     for section, questions in read_analogies(path).items():
         found = ([places.get(model.find(word)) for word in question] for question in questions)
         known = [rows for rows in found if None not in rows]
-        rows = torch.tensor(known, dtype=torch.int64, device=model.words.weight.device).view(-1, 4)
+        rows = torch.tensor(known, dtype=torch.int64, device=model.device).view(-1, 4)
         _, answers = solve_analogies(table, rows[:, :3], _MOST_SPELLINGS)
         right = 0
         for question, best in zip(known, answers.tolist(), strict=True):
@@ -40,16 +38,10 @@ def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str
             right += wanted == next((spellings[r] for r in best if spellings[r] not in given), None)
         counts[section] = right, len(known), len(questions)
     overall = tuple(map(sum, zip(*counts.values(), strict=True)))
+    sections = {**(counts if len(counts) > 1 else {}), "": overall}
     return {
-        name: {
-            "accuracy": right / covered if covered else math.nan,
-            "covered": covered,
-            "total": total,
-        }
-        for name, (right, covered, total) in {
-            **(counts if len(counts) > 1 else {}),
-            "": overall,
-        }.items()
+        name: {"accuracy": right / known if known else math.nan, "covered": known, "total": total}
+        for name, (right, known, total) in sections.items()
     }
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from riemb.analysis import sentences
 from riemb.evaluation.spaces import PointSpace, Space, SparseSpace
 from riemb.geometry import Cosine, Sphere
 from riemb.model import Model
-from riemb.queries import sentences
-from riemb.runs.stored_texts import stored_texts
+from riemb.store.stored_texts import stored_texts
 from riemb.text.bags import Bags
 
 # The one that does not depend on the model.
@@ -22,14 +22,14 @@ def baseline_spaces(model: Model, bags: Bags) -> Iterator[tuple[str, Space]]:
     if model.geometry.words.has_vectors:
         yield "average", _directions(sentences.averages(model.vectors, bags))
         weighted = sentences.averages(
-            model.vectors, bags, sentences.sif_weights(model.vocabulary.counts)
+            model.vectors, bags, sentences.sif_weights(model.vocabulary.known_counts)
         )
         yield "sif", _directions(sentences.without(weighted, sentences.common_direction(weighted)))
 
 
 def training_texts(model: Model) -> Bags:
     """The model's documents, read again from where it was trained."""
-    return model.bags(stored_texts(model._as_run(), "baselines need"))
+    return model.bags(stored_texts(model, "baselines need"))
 
 
 def _tf_idf(bags: Bags, words: int) -> Space:

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from riemb.analysis.coordinates import as_kernel
+from riemb.config.settings import TaskSettings
 from riemb.datasets.word_files import read_categories
 from riemb.evaluation.clustering import purity
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
-from riemb.queries.coordinates import as_kernel
-from riemb.runs.settings import TaskSettings
 
 DATA_SETS = {
     "ap": "categorization/ap.tsv",

@@ -4,11 +4,11 @@ from collections import Counter
 
 import torch
 
+from riemb.config.settings import TaskSettings
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, Space
 from riemb.evaluation.splits import Split, over_splits
 from riemb.evaluation.task import SAMPLED, Scores
-from riemb.runs.settings import TaskSettings
 
 NEIGHBORS = 3
 

@@ -7,19 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemb.config.settings import TaskSettings
 from riemb.devices import check_room
 from riemb.errors import InputError
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, Space, blocks
 from riemb.evaluation.splits import labelled_rows, summarize
 from riemb.evaluation.task import SAMPLED, Scores
-from riemb.runs.settings import TaskSettings
 
 _SEEDS = 3
 
 
 def score_k_means(documents: Documents, options: TaskSettings) -> Scores:
-    """See `queries/means.py`."""
+    """See `labelling/k_means.py`."""
     rows, labels = _labelled(documents)
     k, seeds = len(set(labels)), _seeds(documents, options)
     some = documents.affordable(

@@ -5,13 +5,13 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from riemb.config.settings import TaskSettings
 from riemb.errors import InputError
 from riemb.evaluation.baselines import baseline_spaces, training_texts
 from riemb.evaluation.spaces import Documents, PointSpace
 from riemb.evaluation.splits import for_validation
 from riemb.evaluation.task import Request, Scores, Task, refuse_data
 from riemb.model import Model
-from riemb.runs.settings import TaskSettings
 from riemb.text.annotations import Annotations
 from riemb.text.labels import as_list
 
@@ -45,7 +45,7 @@ class DocumentTask(Task):
 
     def scores(self, model: Model, request: Request) -> dict[str, Scores]:
         refuse_data(request)
-        name = model.settings.get("data", {}).get("name", "documents")
+        name = model.data.name
         return {name + suffix: scores for suffix, scores in self._by_space(model, request)}
 
     def stored_scores(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
@@ -75,13 +75,12 @@ class DocumentTask(Task):
         """The model's scores under "" and "/validation", then each baseline's under "/NAME"."""
         if model.documents is None or (self.needs_labels and model.document_labels is None):
             raise InputError(f"{self.name} needs a model trained with labelled documents")
+        table = model.documents
         documents = Documents(
-            PointSpace(
-                model.documents.manifold, model.geometry.of_documents, model.documents.points
-            ),
+            PointSpace(table.manifold, model.geometry.of_documents, table.points),
             Annotations(None, self._labels(model), model.document_splits),
             model.document_lengths.cpu().numpy(),
-            model.settings.get("seed", 0),
+            model.settings.seed,
             request.budget,
         )
         yield "", self.score(documents, request.options)

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import torch
 
+from riemb.config.settings import TaskSettings
 from riemb.datasets.pairs import ScoredPair
 from riemb.datasets.word_files import read_entailment
 from riemb.evaluation.word_similarity import spearman
 from riemb.evaluation.word_task import WordTask
+from riemb.geometry import MatrixManifold
 from riemb.model import Model
-from riemb.runs.settings import TaskSettings
 
 DATA_SETS = {
     "hyperlex": "entailment/hyperlex-all.txt",
@@ -46,7 +47,7 @@ def _ways(model: Model, pairs: list[ScoredPair]) -> dict[str, list[float]]:
     narrow, broad = [pair.first for pair in pairs], [pair.second for pair in pairs]
     manifold, first, second = model.geometry.words, *map(model.points_of, (narrow, broad))
     ways = {}
-    if manifold.has_entailment:
+    if type(manifold).entailment is not MatrixManifold.entailment:
         ranked = model.words.points[model.vocabulary.commonest_first()]
         ways["model"] = manifold.entailment(first, second, ranked).tolist()
     counts = model.vocabulary.known_counts

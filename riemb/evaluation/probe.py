@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemb.config.settings import TaskSettings
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents
 from riemb.evaluation.splits import Split, over_splits
 from riemb.evaluation.task import Scores
-from riemb.runs.settings import TaskSettings
 from riemb.text.labels import as_list
 
 logger = logging.getLogger(__name__)

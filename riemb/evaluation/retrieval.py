@@ -28,10 +28,11 @@ from riemb.errors import InputError
 from riemb.evaluation.task import Request, Scores, Task, available
 from riemb.io.lines import as_path, plain_name
 from riemb.model import Model
-from riemb.queries.own_documents import skipped_ids
-from riemb.queries.rankings import Ranking, rank_by_id
-from riemb.queries.text_search import read_queries, score_queries
-from riemb.runs.stored_texts import stored_input, stored_texts
+from riemb.search.rankings import Ranking, rank_by_id
+from riemb.search.scoring import read_queries, score_queries
+from riemb.search.self_matches import skipped_ids
+from riemb.store.data_paths import recall_path
+from riemb.store.stored_texts import stored_texts
 from riemb.text.bm25 import Bm25
 from riemb.text.documents import FileOptions, read_documents
 from riemb.text.labels import plain_split
@@ -90,12 +91,11 @@ class Retrieval(Task):
 
 
 def _own_collection(model: Model) -> str | None:
-    data = model.settings.get("data", {})
-    return data["name"] if data.get("name") in COLLECTIONS and not data.get("path") else None
+    return model.data.name if model.data.name in COLLECTIONS and not model.data.path else None
 
 
 def _find_benchmark(model: Model, request: Request) -> tuple[str, Benchmark]:
-    options, own_path = request.options, stored_input(model.settings.get("data", {})).path
+    options, own_path = request.options, recall_path(model.data)
     if options.queries or options.judgments:
         if not (options.queries and options.judgments) or request.data or request.file:
             raise InputError("give both queries=FILE and judgments=FILE, or else data or data.path")
@@ -104,9 +104,8 @@ def _find_benchmark(model: Model, request: Request) -> tuple[str, Benchmark]:
             as_path(options.queries), {"": judgments}, None
         )
     if name := request.data or (request.file is None and _own_collection(model)):
-        return name, available(request._replace(data=name), list(COLLECTIONS), named_benchmark)[
-            name
-        ]
+        found = available(request._replace(data=name), list(COLLECTIONS), named_benchmark)
+        return name, found[name]
     if request.file is None and not (own_path and as_path(own_path).is_dir()):
         raise InputError(
             f"retrieval needs queries and judgments: data={' or '.join(COLLECTIONS)}, data.path "
@@ -126,7 +125,7 @@ def _score(
     model: Model, request: Request, benchmark: Benchmark, splits: list[str]
 ) -> Iterator[tuple[tuple[str, str], Scores]]:
     """By split and system; the model itself is the system ""."""
-    model._documents()
+    model.document_table()
     if model.document_ids is None or None in model.document_ids:
         raise InputError(
             "judgments name documents by id, and this model's lack theirs; train or index "
@@ -144,14 +143,12 @@ def _score(
     systems = {"": (ids, own)} | (_baselines(model, benchmark, ids) if options.baselines else {})
     for split, judgments in judged.items():
         queries = {name: texts.get(name, "") for name in judgments}
-        skipped = skipped_ids(model._as_run(), queries, ids, options.skip_own_id)
+        skipped = skipped_ids(model, queries, ids, options.skip_own_id)
         for system, (names, scorer) in systems.items():
             rankings = rank_by_id(scorer([*queries.values()]), queries, names, _DEPTH, skipped)
             each = list(map(measures, rankings, judgments.values()))
-            yield (
-                (split, system),
-                {key: statistics.fmean(one[key] for one in each) for key in each[0]},
-            )
+            means = {key: statistics.fmean(one[key] for one in each) for key in each[0]}
+            yield (split, system), means
 
 
 def _check_names(judgments: Judgments, queries: set[str], documents: set[str], origin: str) -> None:
@@ -189,7 +186,7 @@ def _baselines(model: Model, benchmark: Benchmark, ids: list[str]) -> dict[str, 
     if by_id.keys() >= set(ids):
         texts = [by_id[name] for name in ids]
     else:
-        texts = list(stored_texts(model._as_run(), "baselines need"))
+        texts = list(stored_texts(model, "baselines need"))
 
     def scorer(stemmer: str | None) -> _Scorer:
         tokenizer = replace(model.tokenizer, stemmer=stemmer)

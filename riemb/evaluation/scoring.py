@@ -12,14 +12,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from riemb.config.settings import TaskSettings
 from riemb.errors import InputError, UserError
 from riemb.evaluation.splits import choose_split
 from riemb.evaluation.task import SAMPLED, Request, Scores
 from riemb.evaluation.tasks import TASKS, find_task
 from riemb.model import Model
-from riemb.runs.folder import RunFolder
-from riemb.runs.run_files import finite_scores
-from riemb.runs.settings import TaskSettings
+from riemb.store.folder import RunFolder
+from riemb.store.run_files import finite_scores
 from riemb.text.bags import Bags
 from riemb.text.corpus import Corpus
 from riemb.text.fields import FileOptions

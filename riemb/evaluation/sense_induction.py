@@ -8,22 +8,22 @@ leaves with one sense scores 0. The methods of `unseen` never saw the test's con
 import logging
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from riemb.analysis.sense_contexts import ContextVectors, marked_uses
+from riemb.analysis.sense_induction import induce_senses
+from riemb.analysis.sense_refitting import Refitted, k_means
+from riemb.analysis.senses import find_senses, senses_of
+from riemb.config.settings import TaskSettings
 from riemb.datasets.word_files import read_sense_uses
 from riemb.errors import InputError, UserError
 from riemb.evaluation.baselines import training_texts
 from riemb.evaluation.task import Scores
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
-from riemb.queries.induction import induce_senses
-from riemb.queries.refitting import Refitted, k_means
-from riemb.queries.sense_choice import ContextVectors
-from riemb.queries.senses import marked_uses
-from riemb.runs.settings import TaskSettings
 
 logger = logging.getLogger(__name__)
 
@@ -34,13 +34,13 @@ _K = 3
 def score(model: Model, path: Path, options: TaskSettings) -> dict[str, Scores]:
     from sklearn.metrics import adjusted_rand_score, v_measure_score
 
-    manifold, uses = model.geometry.words, read_sense_uses(path)
-    least = model.settings.get("model", {}).get("split_count", 0) * manifold.has_sense_columns
+    uses, senses = read_sense_uses(path), find_senses(model)
+    least = model.settings.model.split_count if senses and senses.is_signed and model.log else 0
     rows = {word: row for word in uses if (row := model.find(word)) is not None}
     rows = {word: row for word, row in rows.items() if model.vocabulary.counts[row] >= least}
     if not rows:
         raise InputError(f"the model has no senses for any of the {len(uses)} words of {path}")
-    methods = _Methods.of(model, list(rows.values()), options.baselines)
+    methods = _Methods(model, list(rows.values()), options.baselines)
     results: dict[str, list[tuple[float, float]]] = {}
     for row, word in {row: word for word, row in rows.items()}.items():
         spellings = (other for other in rows if rows[other] == row)
@@ -50,13 +50,8 @@ def score(model: Model, path: Path, options: TaskSettings) -> dict[str, Scores]:
             results.setdefault(name, []).append(scores)
     return {
         name: {
-            **dict(
-                zip(
-                    ("v_measure", "ari"),
-                    map(statistics.fmean, zip(*each, strict=True)),
-                    strict=True,
-                )
-            ),
+            "v_measure": statistics.fmean(v_measure for v_measure, _ in each),
+            "ari": statistics.fmean(ari for _, ari in each),
             "covered": len(each),
             "total": len(uses) - len(rows) + len(each),
         }
@@ -64,50 +59,33 @@ def score(model: Model, path: Path, options: TaskSettings) -> dict[str, Scores]:
     }
 
 
-@dataclass
 class _Methods:
-    model: Model
-    has_senses: bool
-    baselines: bool
-    vectors: ContextVectors | None = None
-    on_corpus: Refitted | None = None
-
-    @classmethod
-    def of(cls, model: Model, rows: list[int], baselines: bool) -> "_Methods":
-        manifold = model.geometry.words
-        has_senses = manifold.is_covariance or manifold.has_sense_columns
-        methods = cls(model, has_senses, baselines or not has_senses)
-        if not manifold.has_vectors:
-            model._chooser()  # refuses a model that has neither
-            return methods
-        methods.vectors = ContextVectors(model._as_run())
-        if methods.baselines:
+    def __init__(self, model: Model, rows: list[int], baselines: bool) -> None:
+        has_vectors = model.geometry.words.has_vectors
+        self.model, self.own = model, find_senses(model) if has_vectors else senses_of(model)
+        self.baselines, self.on_corpus = baselines or self.own is None, None
+        self.vectors = ContextVectors(model) if has_vectors else None
+        if self.vectors and self.baselines:
             try:
                 texts, wanted = training_texts(model), np.isin(range(len(model.vocabulary)), rows)
-                methods.on_corpus = Refitted(
-                    methods.vectors, lambda: texts.blocks(1 << 20), wanted, _K, whitened=False
-                )
+                blocks = partial(texts.blocks, 1 << 20)
+                self.on_corpus = Refitted(self.vectors, blocks, wanted, _K, whitened=False)
             except UserError as reason:
                 logger.warning("Leaving out k-means on the training corpus: %s", reason)
-        return methods
 
     def senses(self, word: str, row: int, texts: list[str]) -> Iterator[tuple[str, list[int]]]:
         """Each method's name, and the sense that it gives to each use."""
         model = self.model
-        where = marked_uses(row, texts, model._as_run())
-        if self.has_senses:
-            chooser = model._chooser()
-            yield (
-                "unseen/model",
-                chooser.probabilities(chooser.contexts.uses(*where)).argmax(1).tolist(),
-            )
+        where = marked_uses(row, texts, model)
+        if self.own is not None:
+            yield "unseen/model", self.own.in_texts(row, texts).argmax(1).tolist()
         if self.vectors is None:
             return
         uses = self.vectors.uses(*where)
         if self.on_corpus is not None and self.on_corpus.has_several()[row]:
             yield "unseen/k_means", self.on_corpus.probabilities(uses).argmax(1).tolist()
         sums = self.vectors.sums(uses)
-        if self.has_senses:
+        if self.own is not None:
             centres, _ = k_means(sums, model.geometry.words.rank, self.vectors.whitening)
             yield "fitted/refit", (sums @ centres.T).argmax(1).tolist()
         if self.baselines:

@@ -10,11 +10,10 @@ import torch
 from torch import Tensor
 
 from riemb.devices import check_room
-from riemb.geometry import MatrixManifold, Similarity
-from riemb.geometry.similarity import frobenius_norm
+from riemb.geometry import Frobenius, Grassmann, MatrixManifold, Similarity
+from riemb.labelling.k_means import k_means
 from riemb.nn import InvariantFeatures
-from riemb.queries.means import k_means
-from riemb.queries.nearest import top_scores
+from riemb.search.nearest import top_scores
 from riemb.text.annotations import Annotations
 
 _BLOCK_ROWS = 512
@@ -105,9 +104,9 @@ class PointSpace(Space):
         return top_scores(nearness, self.points[a], self.points[b], k)[1]
 
     def kernel(self, a: Tensor, b: Tensor, kind: str) -> Tensor:
-        if kind == "own" or (kind == "auto" and not self.manifold.is_subspace):
+        if kind == "own" or (kind == "auto" and not isinstance(self.manifold, Grassmann)):
             return self._pairwise(self.similarity.pairwise_query, a, b)
-        return self._pairwise(_Projection().pairwise, a, b)
+        return self._pairwise(Frobenius().pairwise, a, b).square_()  # tr(XXᵀYYᵀ)
 
     def paired(self, a: Tensor, b: Tensor) -> Tensor:
         return self.similarity.query(self.points[a], self.points[b])
@@ -128,15 +127,6 @@ class PointSpace(Space):
         first, size = self.points[a], max(1, 2048 // self.points.shape[-1] ** 2)
         size *= 1 if self.points.device.type == "cpu" else 64
         return torch.cat([function(first, self.points[part]) for part in b.split(size)], 1)
-
-
-class _Projection(Similarity):
-    """tr(XXᵀYYᵀ) = ‖XᵀY‖²_F."""
-
-    name = "projection"
-
-    def of_gram(self, gram: Tensor) -> Tensor:
-        return frobenius_norm(gram).square()
 
 
 @dataclass

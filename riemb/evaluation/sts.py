@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from riemb.analysis.sentence_encoder import SentenceEncoder
+from riemb.config.settings import TaskSettings
 from riemb.datasets.corpora import STS_FILES
 from riemb.datasets.downloads import find_data_file
 from riemb.datasets.publishers import STS_YEARS, sts_files
@@ -21,8 +23,6 @@ from riemb.evaluation.spaces import Documents, PointSpace, Space
 from riemb.evaluation.task import Request, Scores, Task, available
 from riemb.io.lines import plain_name
 from riemb.model import Model
-from riemb.queries.sentence_encoder import SentenceEncoder
-from riemb.runs.settings import TaskSettings
 
 BENCHMARK = "sts_benchmark"
 _YEARS = {f"sts{year % 100}": year for year in STS_YEARS}
@@ -81,8 +81,7 @@ def _uses_documents(model: Model, request: Request) -> bool:
 
 
 def was_trained_on_benchmark(model: Model) -> bool:
-    data = model.settings.get("data", {})
-    return model.documents is not None and data.get("name") == BENCHMARK and not data.get("path")
+    return model.documents is not None and model.data.name == BENCHMARK and not model.data.path
 
 
 def score_documents(documents: Documents, options: TaskSettings) -> Scores:

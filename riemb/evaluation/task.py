@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from riemb.config.settings import TaskSettings
 from riemb.errors import InputError
 from riemb.model import Model
-from riemb.runs.settings import TaskSettings
 from riemb.text.bags import Bags
 from riemb.text.fields import FileOptions
 

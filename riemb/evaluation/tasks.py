@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from riemb.config.settings import TaskSettings, check
 from riemb.errors import InputError
 from riemb.evaluation import (
     analogy,
@@ -22,7 +23,6 @@ from riemb.evaluation import (
 from riemb.evaluation.task import Request, Scores, Task
 from riemb.evaluation.word_task import Isotropy
 from riemb.model import Model
-from riemb.runs.settings import TaskSettings, check
 from riemb.text.fields import FileOptions
 
 TASKS: dict[str, Task] = {

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from riemb.config.settings import TaskSettings
 from riemb.datasets.pairs import ScoredPair, read_word_pairs
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
-from riemb.runs.settings import TaskSettings
 
 DATA_SETS = {
     "wordsim353": "word-similarity/wordsim353/combined.tab",
@@ -23,22 +23,14 @@ DATA_SETS = {
 def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str, float]]:
     pairs = read_word_pairs(path, options.score_column)
     covered, similarities = score_covered(model, pairs)
-    return {
-        "": {
-            "spearman": spearman(similarities, covered),
-            "covered": len(covered),
-            "total": len(pairs),
-        }
-    }
+    correlation = spearman(similarities, covered)
+    return {"": {"spearman": correlation, "covered": len(covered), "total": len(pairs)}}
 
 
 def score_covered(model: Model, pairs: list[ScoredPair]) -> tuple[list[ScoredPair], list[float]]:
     """The pairs whose words the model knows, and their similarities."""
     covered = [pair for pair in pairs if all(map(model.knows, pair[:2]))]
-    first, second = (
-        model.points_of(p.first for p in covered),
-        model.points_of(p.second for p in covered),
-    )
+    first, second = (model.points_of(pair[:2][side] for pair in covered) for side in (0, 1))
     return covered, model.similarity(first, second).tolist()
 
 

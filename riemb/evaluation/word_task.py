@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from riemb.analysis.isotropy import isotropy
+from riemb.config.settings import TaskSettings
 from riemb.datasets.downloads import find_data_file
 from riemb.evaluation.task import Request, Scores, Task, available, refuse_data
 from riemb.io.lines import plain_name
 from riemb.model import Model
-from riemb.queries import isotropy
-from riemb.runs.settings import TaskSettings
 
 
 @dataclass(frozen=True)
@@ -39,4 +39,4 @@ class WordTask(Task):
 class Isotropy(Task):
     def scores(self, model: Model, request: Request) -> dict[str, Scores]:
         refuse_data(request)
-        return {"words": isotropy.measure(model.vectors)}
+        return {"words": isotropy(model)}

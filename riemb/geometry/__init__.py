@@ -8,38 +8,31 @@ with warnings.catch_warnings():
     import geoopt  # noqa: F401
 
 from riemb.geometry.adapters import DistanceSimilarity, GeooptManifold
-from riemb.geometry.catalog import Geometry
+from riemb.geometry.biased import Biased
+from riemb.geometry.catalog import Geometry as Geometry
+from riemb.geometry.diagonal_gaussian import DiagonalGaussian
+from riemb.geometry.elliptical import Elliptical
 from riemb.geometry.embedding import ManifoldEmbedding
+from riemb.geometry.gaussian import Gaussian
 from riemb.geometry.grams import GramSimilarity
 from riemb.geometry.grassmann import Grassmann, PrincipalAngles
 from riemb.geometry.groups import SPD, Euclidean, Rotation
 from riemb.geometry.lie_group import LieGroup, LogDot
 from riemb.geometry.long_matrix import ColumnMean, LongMatrix
 from riemb.geometry.manifold import MatrixManifold
+from riemb.geometry.poincare import PoincareBall
+from riemb.geometry.poincare_discs import PoincareDiscs
+from riemb.geometry.sense_columns import SenseColumns
 from riemb.geometry.similarity import Similarity
 from riemb.geometry.spectahedron import Bures, Frobenius, Spectahedron
 from riemb.geometry.sphere import Cosine, Sphere
 
-__all__ = [
-    "SPD",
-    "Bures",
-    "ColumnMean",
-    "Cosine",
-    "DistanceSimilarity",
-    "Euclidean",
-    "Frobenius",
-    "Geometry",
-    "GeooptManifold",
-    "GramSimilarity",
-    "Grassmann",
-    "LieGroup",
-    "LogDot",
-    "LongMatrix",
-    "ManifoldEmbedding",
-    "MatrixManifold",
-    "PrincipalAngles",
-    "Rotation",
-    "Similarity",
-    "Spectahedron",
-    "Sphere",
-]
+__all__ = ["GeooptManifold", "LieGroup", "ManifoldEmbedding", "MatrixManifold"]
+__all__ += ["SPD", "Euclidean", "Grassmann", "LongMatrix", "Rotation", "Spectahedron", "Sphere"]
+__all__ += ["Biased", "DiagonalGaussian", "Elliptical", "Gaussian", "SenseColumns"]
+__all__ += ["DistanceSimilarity", "GramSimilarity", "PoincareBall", "PoincareDiscs", "Similarity"]
+__all__ += ["Bures", "ColumnMean", "Cosine", "Frobenius", "LogDot", "PrincipalAngles"]
+
+# A pickle then names this package, and not the file of a class.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

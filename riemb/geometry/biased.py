@@ -13,16 +13,18 @@ class BiasedDot(CosineQueries, GramSimilarity):
     name = "biased_dot"
 
     def of_grams(
-        self, ab: Tensor, aa: Tensor, bb: Tensor, free_a: Tensor, free_b: Tensor
+        self, ab: Tensor, aa: Tensor, bb: Tensor, extra_a: Tensor, extra_b: Tensor
     ) -> Tensor:
-        return (ab + free_a + free_b)[..., 0, 0]
+        return (ab + extra_a + extra_b)[..., 0, 0]
 
 
 class Biased(Flat):
+    """GloVe's space: a `(d + 1, 1)` point is a vector with a bias below it."""
+
     name = "biased"
     similarities = (BiasedDot,)
     vectors_only = True
-    free = 1
+    extra_rows = 1
 
     def vectors(self, points: Tensor) -> Tensor:
         return points[..., :-1, 0]

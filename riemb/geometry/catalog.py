@@ -73,7 +73,7 @@ class Geometry:
     words: MatrixManifold
     documents: MatrixManifold | None
     similarity: Similarity
-    # Where documents are densities: how they are compared with one another.
+    # For documents on a manifold of another kind than the words'.
     document_similarity: Similarity | None = None
 
     def __post_init__(self) -> None:
@@ -98,8 +98,16 @@ class Geometry:
         r1: int = 1,
         r2: int | None = None,
         similarity: str | type[Similarity] | None = None,
+        documents: tuple[str, str] | None = None,
     ) -> "Geometry":
-        """A geometry with `dim × r1` words and, given `r2`, `dim × r2` documents."""
+        """A geometry with `dim × r1` words and, given `r2`, `dim × r2` documents.
+
+        `documents` names their manifold and similarity, if those are not the words'.
+        """
+        if documents and r2:
+            first = cls.named(manifold, dim, r1, None, similarity)
+            second = cls.named(documents[0], dim, r2, None, documents[1])
+            return cls(first.words, second.words, first.similarity, second.similarity)
         kind = find_manifold(manifold)
         offered = {option.name: option for option in kind.similarities}
         if isinstance(similarity, str) and similarity not in offered:
@@ -113,18 +121,17 @@ class Geometry:
                 return kind(dim, rank)
             except ValueError as error:
                 raise InputError(
-                    f"{key}={rank - kind.extra_columns} with dim={dim - kind.free}: {error}"
+                    f"{key}={rank - kind.extra_columns} with dim={dim - kind.extra_rows}: {error}"
                 ) from None
 
-        words, documents = of_rank("r1", r1), None if r2 is None else of_rank("r2", r2)
+        both = of_rank("r1", r1), None if r2 is None else of_rank("r2", r2)
         if similarity is None or isinstance(similarity, str):
-            return cls(words, documents, offered[similarity or next(iter(offered))]())
-        return cls(words, documents, _own_similarity(similarity, (r1, r1), (r1, r2 or r1)))
+            return cls(*both, offered[similarity or next(iter(offered))]())
+        return cls(*both, _own_similarity(similarity, (r1, r1), (r1, r2 or r1)))
 
     def tables(self, words: int, documents: int) -> dict[str, tuple[MatrixManifold, int]]:
         """The manifold and the number of rows of each table of a model."""
-        contexts = Sphere(self.words.dim) if self.words.has_sense_columns else self.words
-        shapes = {"words": (self.words, words), "contexts": (contexts, words)}
+        shapes = {"words": (self.words, words), "contexts": (self.words.for_contexts(), words)}
         if self.documents is not None:
             shapes["documents"] = (self.documents, documents)
         if self.document_similarity is not None:
@@ -134,11 +141,12 @@ class Geometry:
     def describe(self) -> dict[str, Any]:
         """The arguments of `named` that give this geometry, with a name for each class."""
         listed = type(self.similarity) in self.words.similarities
-        kind = type(self.similarity)
+        kind, other = type(self.similarity), self.document_similarity
         return {
             "manifold": self.words.name,
             "dim": self.words.dim,
             "r1": self.words.rank,
             "r2": None if self.documents is None else self.documents.rank,
             "similarity": kind.name if listed else f"{kind.__module__}.{kind.__qualname__}",
+            "documents": other and self.documents and (self.documents.name, other.name),
         }

@@ -28,10 +28,12 @@ class DiagonalLikelihood(DiagonalKL):
 
 
 class DiagonalGaussian(Gaussian):
+    """Gaussians with a variance for each coordinate, as `(d, 2)` points."""
+
     name = "diagonal_gaussian"
     similarities = (DiagonalKL, DiagonalLikelihood)
-    vectors_only, keeps_axes = False, True
-    free, extra_columns = 0, 1
+    vectors_only = rotation_invariant = False
+    extra_rows, extra_columns = 0, 1
     _bound = 0.28  # variances from 0.67 to 1.5
     _fused_step = None  # type: ignore[assignment]
 

@@ -45,7 +45,7 @@ class Wasserstein(Similarity):
 
 
 class Elliptical(Flat):
-    """A point's first column is the mean, and the others are L."""
+    """Elliptical distributions: a mean, and then the columns of L, for the covariance LLᵀ."""
 
     name = "elliptical"
     similarities = (Wasserstein,)

@@ -9,7 +9,6 @@ from riemb.geometry.manifold import MatrixManifold
 class Flat(MatrixManifold):
     """All `dim × rank` matrices, unless a subclass bounds them in `projx`."""
 
-    is_unbounded = True
     _fused_step = "flat"
 
     def start_from(self, noise: Tensor) -> Tensor:

@@ -4,7 +4,7 @@
     expected_likelihood  s(a, b) = −½ (d log (σa + σb) + ‖μa − μb‖² / (σa + σb))
 
 Below μ a point holds √(d/2) log σ, in which the Fisher metric at σ = 1 is the Euclidean one. So one
-rate serves both, and a variance stays positive.
+learning rate serves both, and a variance stays positive.
 """
 
 from typing import ClassVar
@@ -35,10 +35,10 @@ class KL(CosineQueries, GramSimilarity):
     energy = staticmethod(negative_kl)
 
     def of_grams(
-        self, ab: Tensor, aa: Tensor, bb: Tensor, free_a: Tensor, free_b: Tensor
+        self, ab: Tensor, aa: Tensor, bb: Tensor, extra_a: Tensor, extra_b: Tensor
     ) -> Tensor:
         scale = (2 / self.dim) ** 0.5
-        return self.energy(aa + bb - 2 * ab, scale * free_a, scale * free_b, self.dim)[..., 0, 0]
+        return self.energy(aa + bb - 2 * ab, scale * extra_a, scale * extra_b, self.dim)[..., 0, 0]
 
 
 class ExpectedLikelihood(KL):
@@ -47,15 +47,17 @@ class ExpectedLikelihood(KL):
 
 
 class Gaussian(Flat):
+    """Spherical Gaussians: a `(d + 1, 1)` point is a mean with its scaled log-variance below it."""
+
     name = "gaussian"
     similarities: ClassVar[tuple] = (KL, ExpectedLikelihood)
     vectors_only = True
-    free = 1
+    extra_rows = 1
     _bound = SPREAD_BOUND
     _fused_step = "bounded_mean"
 
     def vectors(self, points: Tensor) -> Tensor:
-        return points[..., : self.dim - self.free, 0]
+        return points[..., : self.dim - self.extra_rows, 0]
 
     def variances(self, points: Tensor) -> Tensor:
         """The `(..., 1)` variances of `(..., d + 1, 1)` points."""
@@ -71,5 +73,5 @@ class Gaussian(Flat):
         return self.projx(noise / (2 * self.dim**0.5))
 
     def projx(self, x: Tensor) -> Tensor:
-        mean, spread = x.tensor_split([self.dim - self.free], -1)
+        mean, spread = x.tensor_split([self.dim - self.extra_rows], -1)
         return torch.cat([within(MEAN_RADIUS, mean), spread.clamp(-self._bound, self._bound)], -1)

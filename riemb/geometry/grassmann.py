@@ -38,7 +38,7 @@ class Grassmann(MatrixManifold):
 
     name = "grassmann"
     similarities = (PrincipalAngles,)
-    is_subspace = True
+    ignores_basis = True
     _fused_step = "orthonormal"
 
     def projx(self, x: Tensor) -> Tensor:

@@ -10,30 +10,33 @@ from torch import Tensor
 from riemb.geometry.adapters import DistanceSimilarity
 from riemb.geometry.grams import GramSimilarity
 from riemb.geometry.mobius import distance_from
+from riemb.geometry.similarity import Similarity
 
 
-class SquaredDistance(GramSimilarity):
+class _Hyperbolic(Similarity):
     name = "squared_distance"
 
     def of_distance(self, distance: Tensor) -> Tensor:
         return -distance.square()
-
-    def of_grams(
-        self, ab: Tensor, aa: Tensor, bb: Tensor, free_a: Tensor, free_b: Tensor
-    ) -> Tensor:
-        return (self.of_distance(distance_from(ab, aa, bb)) + free_a + free_b)[..., 0, 0]
-
-    def distance(self, a: Tensor, b: Tensor) -> Tensor:
-        return distance_from(*self._grams(a, b)[:3])[..., 0, 0]
-
-    def pairwise_distance(self, a: Tensor, b: Tensor) -> Tensor:
-        return distance_from(*self._pairwise_grams(a, b)[:3])[..., 0, 0]
 
     def query(self, a: Tensor, b: Tensor) -> Tensor:
         return -self.distance(a, b)
 
     def pairwise_query(self, a: Tensor, b: Tensor) -> Tensor:
         return -self.pairwise_distance(a, b)
+
+
+class SquaredDistance(_Hyperbolic, GramSimilarity):
+    def of_grams(
+        self, ab: Tensor, aa: Tensor, bb: Tensor, extra_a: Tensor, extra_b: Tensor
+    ) -> Tensor:
+        return (self.of_distance(distance_from(ab, aa, bb)) + extra_a + extra_b)[..., 0, 0]
+
+    def distance(self, a: Tensor, b: Tensor) -> Tensor:
+        return distance_from(*self._grams(a, b)[:3])[..., 0, 0]
+
+    def pairwise_distance(self, a: Tensor, b: Tensor) -> Tensor:
+        return distance_from(*self._pairwise_grams(a, b)[:3])[..., 0, 0]
 
 
 class CoshSquared(SquaredDistance):
@@ -43,10 +46,7 @@ class CoshSquared(SquaredDistance):
         return -distance.cosh().square()
 
 
-class DiscsSquaredDistance(DistanceSimilarity):
-    name = "squared_distance"
-    of_distance = SquaredDistance.of_distance
-
+class DiscsSquaredDistance(_Hyperbolic, DistanceSimilarity):
     def distance(self, a: Tensor, b: Tensor) -> Tensor:
         a, b = (points[..., :-1, 0].unflatten(-1, (-1, 2)) for points in (a, b))
         return distance_from(*((x * y).sum(-1) for x, y in ((a, b), (a, a), (b, b)))).norm(dim=-1)
@@ -56,12 +56,6 @@ class DiscsSquaredDistance(DistanceSimilarity):
 
     def pairwise(self, a: Tensor, b: Tensor) -> Tensor:
         return self(a.unsqueeze(-3), b.unsqueeze(-4))
-
-    def query(self, a: Tensor, b: Tensor) -> Tensor:
-        return -self.distance(a, b)
-
-    def pairwise_query(self, a: Tensor, b: Tensor) -> Tensor:
-        return -self.pairwise_distance(a, b)
 
 
 class DiscsCoshSquared(DiscsSquaredDistance):

@@ -28,7 +28,6 @@ class LieGroup(Flat):
 
     vectors_only = True
     similarities = (LogDot,)
-    is_group = True
 
     @abstractmethod
     def exp(self, points: Tensor) -> Tensor:

@@ -20,32 +20,21 @@ class MatrixManifold(geoopt.Manifold):
     and from `(..., dim, rank)`.
 
     A subclass gives `name`, `similarities` (the first is the default), `projx`, `proju`,
-    `expmap`, `logmap` and `dist`. The rest of riemb asks a manifold for the traits below, and never
-    for its class.
+    `expmap`, `logmap` and `dist`. It sets `ignores_basis` if X and XQ are the same point for every
+    orthogonal Q, so that only XXᵀ counts.
     """
 
     ndim = 1
     reversible = False
-    vectors_only: ClassVar[bool] = False
     similarities: ClassVar[tuple[type[Similarity], ...]] = ()
-    # A point is an orthonormal basis, and stands for its span.
-    is_subspace: ClassVar[bool] = False
-    # A point U stands for the covariance UUᵀ, whose eigenvectors are senses.
-    is_covariance: ClassVar[bool] = False
-    # A point's columns are signed senses, each as long as the root of its weight.
-    has_sense_columns: ClassVar[bool] = False
-    # A point is the logarithm of a group element: it has `exp`, and its length is free.
-    is_group: ClassVar[bool] = False
-    # Its similarities may be of any size, as a logistic loss needs.
-    is_unbounded: ClassVar[bool] = False
-    # The last rows of a point that hold free numbers, such as a bias. `dim` counts them.
-    free: ClassVar[int] = 0
-    # The columns that a point has beyond the model's rank, such as a mean. `rank` counts them.
+    vectors_only: ClassVar[bool] = False
+    ignores_basis: ClassVar[bool] = False
+    # Whether rotating all points alike leaves their similarities as they are.
+    rotation_invariant: ClassVar[bool] = True
+    # A point may have rows beyond the model's d, such as a bias, and columns beyond its rank, such
+    # as a mean. `dim` and `rank` count them.
+    extra_rows: ClassVar[int] = 0
     extra_columns: ClassVar[int] = 0
-    # Its vectors must not be scaled to length 1 for an analogy.
-    keeps_length: ClassVar[bool] = False
-    # Its similarities change if all points are rotated alike.
-    keeps_axes: ClassVar[bool] = False
     _fused_step: ClassVar[str | None] = None
 
     def __init__(self, dim: int, rank: int = 1) -> None:
@@ -74,14 +63,9 @@ class MatrixManifold(geoopt.Manifold):
     def has_vectors(self) -> bool:
         return type(self).vectors is not MatrixManifold.vectors
 
-    @property
-    def has_entailment(self) -> bool:
-        return type(self).entailment is not MatrixManifold.entailment
-
-    @property
-    def ignores_basis(self) -> bool:
-        """Whether X and XQ are the same point for every orthogonal Q, so that only XXᵀ counts."""
-        return self.is_subspace or self.is_covariance
+    def for_contexts(self) -> "MatrixManifold":
+        """The manifold of the context table, for words on this one."""
+        return self
 
     @property
     def fused_step(self) -> str | None:

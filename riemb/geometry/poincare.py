@@ -13,12 +13,12 @@ POINCARE_RADIUS = 0.999
 
 
 class PoincareBall(Flat):
-    """Steps are additions, scaled by the metric; `expmap` follows the geodesic."""
+    """Hyperbolic space, with a bias below the coordinates. A step is a scaled addition."""
 
     name = "poincare_ball"
     similarities: ClassVar[tuple] = (hyperbolic.SquaredDistance, hyperbolic.CoshSquared)
-    vectors_only = keeps_length = True
-    free = 1
+    vectors_only = True
+    extra_rows = 1
     _fused_step = "poincare"
 
     def vectors(self, points: Tensor) -> Tensor:

@@ -8,9 +8,11 @@ from riemb.geometry.poincare import PoincareBall
 
 
 class PoincareDiscs(PoincareBall):
+    """A product of d / 2 Poincaré discs, with a bias below the coordinates."""
+
     name = "poincare_discs"
     similarities = (hyperbolic.DiscsSquaredDistance, hyperbolic.DiscsCoshSquared)
-    keeps_axes = True
+    rotation_invariant = False
     _fused_step = None  # type: ignore[assignment]
 
     def __init__(self, dim: int, rank: int = 1) -> None:

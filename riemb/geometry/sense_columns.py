@@ -1,4 +1,4 @@
-"""Words as a few signed senses. Column k of a point is √weightₖ times the unit vector of sense k.
+"""Words as a few signed senses.
 
 The weights add up to 1, so these matrices form a sphere. A word with fewer senses has zero columns.
 Queries compare two words by the cosine of their senses' weighted means.
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from riemb.geometry.grams import CosineQueries
-from riemb.geometry.sphere import UnitNorm
+from riemb.geometry.sphere import Sphere, UnitNorm
 
 
 class MeanOfSenses(CosineQueries):
@@ -21,9 +21,13 @@ class MeanOfSenses(CosineQueries):
 
 
 class SenseColumns(UnitNorm):
+    """Column k of a point is √weightₖ times the unit vector of a word's sense k."""
+
     name = "senses"
     similarities = (MeanOfSenses,)
-    has_sense_columns = True
+
+    def for_contexts(self) -> Sphere:
+        return Sphere(self.dim)
 
     def vectors(self, points: Tensor) -> Tensor:
         return (points * torch.linalg.vector_norm(points, dim=-2, keepdim=True)).sum(-1)

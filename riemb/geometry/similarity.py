@@ -3,15 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import product
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from riemb.errors import InputError
-
-if TYPE_CHECKING:
-    from riemb.geometry.manifold import MatrixManifold
 
 _MANY = 4096
 
@@ -29,7 +26,7 @@ class Similarity(ABC):
     # With `sums_singular_values`: how many first columns are compared by their dot product instead.
     mean_columns: ClassVar[int] = 0
 
-    def attach(self, manifold: "MatrixManifold") -> None:  # noqa: B027
+    def attach(self, manifold: Any) -> None:  # noqa: B027
         """Learn which manifold's points it compares."""
 
     @property

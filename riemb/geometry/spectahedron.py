@@ -119,4 +119,4 @@ class Spectahedron(UnitNorm):
 
     name = "spectahedron"
     similarities = (Bures, Frobenius)
-    is_covariance = True
+    ignores_basis = True

@@ -40,8 +40,15 @@ def read_file(path: Path, parse: Callable[[Path], Content]) -> Content:
     """Parse a file of a run folder; any failure names the file."""
     if not path.is_file():
         raise MissingFileError(f"{path} is missing")
-    try:
+    with blaming(path):
         return parse(path)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Around the use of a file's content: an error means that the file is damaged."""
+    try:
+        yield
     except KeyError as error:
         raise InputError(f"{path} is damaged or not riemb's: it lacks {error}") from None
     except (ValueError, TypeError, AttributeError, SafetensorError) as error:

@@ -1,1 +1,1 @@
-"""What a model is made of, said once for every engine."""
+"""The families of models, one to a file. `registry.py` lists them."""

@@ -10,10 +10,16 @@ from functools import partial
 
 from torch import Tensor
 
+from riemb.engines.losses import Loss, Objective
+from riemb.engines.problem import Execution, Problem
+from riemb.engines.recipe import Optimizer, Recipe, Role, TableSpec
 from riemb.errors import InputError
 from riemb.geometry import Geometry
-from riemb.recipes.losses import Loss
-from riemb.recipes.recipe import Cooccurrences, Recipe, Role, Step, Table
+from riemb.geometry.flat import Flat
+from riemb.recipes.family import Family, Stage, Tables
+from riemb.sampling.batches import BatchSampler, Cooccurrences
+from riemb.sampling.pairs import PairSampler
+from riemb.text.corpus import Corpus
 
 
 def weighted_squares(x_max: float, log_count: Tensor, score: Tensor, negatives: Tensor) -> Tensor:
@@ -21,13 +27,47 @@ def weighted_squares(x_max: float, log_count: Tensor, score: Tensor, negatives: 
     return weight * (score - log_count).square() / 2
 
 
-def glove(geometry: Geometry, sampling: Cooccurrences, x_max: float, step: Step) -> Recipe:
-    if geometry.documents is not None:
-        raise InputError(
-            "co-occurrences do not say in which document they were, so model.with_documents must "
-            "be false; riemb index makes documents from the trained words"
-        )
-    tables = tuple(Table(name, "words", geometry.words) for name in ("words", "contexts"))
-    loss = Loss("weighted_squares", partial(weighted_squares, x_max))
-    roles = Role("words"), Role("contexts"), None
-    return Recipe(tables, sampling, *roles, False, geometry.similarity, loss, step)
+class Glove(Family):
+    def recipe(self, geometry: Geometry, objective: Objective | None) -> Recipe:
+        model, train, given = self.settings.model, self.settings.train, self.settings.optimizer
+        if model.pooled or train.sphere_epochs:
+            raise InputError("weighted_squares takes neither model.pooled nor train.sphere_epochs")
+        if geometry.documents is not None:
+            raise InputError(
+                "co-occurrences do not say in which document they were, so model.with_documents "
+                "must be false; riemb index makes documents from the trained words"
+            )
+        tables = tuple(TableSpec(name, "words", geometry.words) for name in ("words", "contexts"))
+        pairs = Cooccurrences(train.window), Role("words"), Role("contexts"), None, False
+        loss = Loss("weighted_squares", partial(weighted_squares, model.x_max))
+        optimizer = Optimizer(given.name, given.lr, given.max_gradient_norm)
+        return Recipe(tables, *pairs, geometry.similarity, loss, optimizer)
+
+    def sampler(
+        self, stage: Stage, corpus: Corpus, execution: Execution, memory: float, compiled: bool
+    ) -> tuple[BatchSampler, Execution]:
+        train, seed = self.settings.train, self.settings.seed
+        pairs = PairSampler(corpus, Cooccurrences(train.window), seed, execution.device, memory)
+        # A batch counts groups of pairs, whose number is known only now.
+        return pairs, execution.for_pairs(train.batch_size, pairs.groups, len(stage.epochs))
+
+
+class SummedTables(Family):
+    """Stores each word plus its context vector, as GloVe does."""
+
+    no_warm_start = "with model.sum_tables, the saved words are not the rows that training moves"
+
+    def resolve(self, geometry: Geometry) -> None:
+        super().resolve(geometry)
+        if not isinstance(geometry.words, Flat):
+            raise InputError(f"model.sum_tables adds points, which {geometry.words.name} cannot do")
+
+    def stored_tables(self, problem: Problem, trained: Tables) -> Tables:
+        tables = super().stored_tables(problem, trained)
+        manifold = problem.tables["contexts"].manifold
+        own, other = (manifold.flatten(tables[name]) for name in ("words", "contexts"))
+        if manifold.fused_step == "flat":
+            both = own + other
+        else:  # a curved space has no sum, but it has a midpoint
+            both = manifold.expmap(own, manifold.logmap(own, other) / 2)
+        return tables | {"words": manifold.unflatten(both)}

@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 from scipy import sparse
 
-from riemb.recipes.recipe import Cooccurrences
+from riemb.sampling.batches import Cooccurrences
 from riemb.text.bags import Bags
 
 # A word, some words that occur near it, and the logarithms of their counts. −1 is no word.

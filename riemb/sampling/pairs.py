@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from riemb.errors import InputError
-from riemb.recipes.recipe import Cooccurrences
-from riemb.sampling.windows import Batch, Chunk
+from riemb.sampling.batches import Batch, Chunk, Cooccurrences
 from riemb.text.cache import cached_array
 from riemb.text.corpus import Corpus
 
@@ -78,8 +77,8 @@ class PairSampler:
             before=zeros,
             after=(near >= 0).sum(1),
             negatives=zeros.new_empty(len(words), 0),
-            partners=near.long().clamp_min_(0),
-            log_counts=logs.contiguous().view(torch.float32),
+            context_rows=near.long().clamp_min_(0),
+            pair_targets=logs.contiguous().view(torch.float32),
         )
 
     def _gather(self, chunk: Chunk) -> Tensor:

@@ -5,16 +5,16 @@ does not depend on the chunk it falls in, on the thread that draws it, or on wha
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.recipes.recipe import Windows
+from riemb.sampling.batches import Batch, Chunk, Windows
 from riemb.sampling.keyed import GOLDEN, UNIT, below, mix
 from riemb.text.bags import Bags
 
@@ -26,58 +26,14 @@ _BLOCK_SEGMENTS = 1 << 16
 _NOISE_POWER = 0.75
 
 
-class Batch(NamedTuple):
-    """The n tokens of a chunk that survive subsampling, in text order. Rows are int64."""
-
-    tokens: Tensor  # (n,) word rows
-    documents: Tensor  # (n,) document rows
-    before: Tensor  # (n,) the window of token i is tokens[i - before : i + after + 1], less i
-    after: Tensor  # (n,)
-    negatives: Tensor  # (n, negatives) word rows, shared by the whole window
-    # (n,) the tokens' rows as words of a window, where those differ from their rows as centres.
-    # Or, for co-occurrences, (n, reach): the first `after` of a row are its distinct partners.
-    partners: Tensor | None = None
-    log_counts: Tensor | None = None  # (n, reach) float32, for co-occurrences
-
-    @property
-    def window_rows(self) -> Tensor:
-        return self.tokens if self.partners is None else self.partners
-
-    def to(self, device: torch.device | str) -> "Batch":
-        return Batch._make(None if part is None else part.to(device) for part in self)
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Some segments of one epoch."""
-
-    epoch: int
-    segments: Tensor
-    tokens: int
-    gathered: Tensor | None = None  # its data, if that was read ahead on the host
-
-
-class Draws(Protocol):
-    """What the training loop needs from a sampler."""
-
-    tokens: int  # in an epoch
-
-    def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]: ...
-
-    def read_ahead(self, chunk: Chunk) -> Chunk:
-        """Gather the chunk's data if it is not on the GPU, while the chunk before it trains."""
-
-    def draw(self, chunk: Chunk) -> Batch: ...
-
-
-class Odds(NamedTuple):
+class SamplingTables(NamedTuple):
     """What the sampler knows of each word."""
 
     survival: Tensor  # its chance to survive subsampling, times UNIT
     noise: Tensor  # its entry in the negatives' alias table
 
     @classmethod
-    def of(cls, counts: np.ndarray, subsample: float) -> "Odds":
+    def of(cls, counts: np.ndarray, subsample: float) -> "SamplingTables":
         survival = (survival_probability(counts, subsample) * UNIT).astype(np.int64)
         return cls(torch.from_numpy(survival), _alias_table(counts**_NOISE_POWER))
 
@@ -92,7 +48,7 @@ class Sampler:
     def __init__(
         self,
         texts: Bags,
-        counts: np.ndarray | Odds,
+        counts: np.ndarray | SamplingTables,
         windows: Windows,
         seed: int,
         device: torch.device,
@@ -109,8 +65,12 @@ class Sampler:
         self._keys = None if keys is None else keys.to(device)
         self._offsets = torch.from_numpy(texts.offsets)
         self._bounds = _split_documents(texts.offsets)
-        odds = counts if isinstance(counts, Odds) else Odds.of(counts, windows.subsample)
-        self._survival, self._noise = (part.to(device) for part in odds)
+        tables = (
+            counts
+            if isinstance(counts, SamplingTables)
+            else SamplingTables.of(counts, windows.subsample)
+        )
+        self._survival, self._noise = (part.to(device) for part in tables)
         self._compiled = compiled
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:

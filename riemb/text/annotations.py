@@ -51,7 +51,7 @@ class Annotations:
         return rows[0]
 
 
-class Notebook:
+class Annotator:
     """Collects the annotations of documents as they are read, and a hash of their texts."""
 
     def __init__(
@@ -73,7 +73,7 @@ class Notebook:
     def texts_hash(self) -> str:
         return self._digest.hexdigest()[:32]
 
-    def note(self, document: Document) -> None:
+    def add(self, document: Document) -> None:
         text, label, split, name = document
         add_to_hash(self._digest, text)
         if self._openings:
@@ -104,10 +104,10 @@ class Notebook:
 
 
 def annotations_of(source: Source) -> Annotations:
-    notebook = Notebook(source.exact_labels)
+    annotator = Annotator(source.exact_labels)
     for document in source.read():
-        notebook.note(document)
-    return notebook.annotations()
+        annotator.add(document)
+    return annotator.annotations()
 
 
 def add_to_hash(digest: Any, text: str | Sequence[str]) -> None:

@@ -55,6 +55,14 @@ class Bags(NamedTuple):
         pairs, counts = np.unique(texts << 32 | self.tokens, return_counts=True)
         return pairs >> 32, pairs & 0xFFFFFFFF, counts
 
+    def count_matrix(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct words of all the texts, and their `(texts, words)` counts."""
+        texts, rows, counts = self.distinct()
+        rows, places = np.unique(rows, return_inverse=True)
+        matrix = np.zeros((len(self.lengths), len(rows)))
+        matrix[texts, places] = counts
+        return rows, matrix
+
     def blocks(self, tokens: int) -> Iterator["Bags"]:
         """The texts in order, about so many tokens at a time."""
         marks = np.searchsorted(self.offsets, np.arange(0, len(self.tokens), tokens))

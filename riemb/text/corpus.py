@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from riemb.errors import InputError
-from riemb.text.annotations import Annotations, Notebook
+from riemb.text.annotations import Annotations, Annotator
 from riemb.text.bags import Bags
 from riemb.text.numbering import FirstPass
 from riemb.text.source import Source
@@ -79,8 +79,8 @@ def write_corpus(
     """
     draft = folder / "draft.bin"
     with draft.open("wb") as file:
-        notebook = Notebook(source.exact_labels, openings=openings)
-        reader = FirstPass(tokenizer, known, processes, notebook, may_choose)
+        annotator = Annotator(source.exact_labels, openings=openings)
+        reader = FirstPass(tokenizer, known, processes, annotator, may_choose)
         reader.write(source.read(), file)
     words, offsets = list(reader.numbers), np.array(reader.offsets, np.int64)
     if offsets[-1] == 0:
@@ -102,10 +102,10 @@ def write_corpus(
         "tokenizer": {
             k: v for k, v in described.items() if v is not None and k != "fold_spellings"
         },
-        "annotations": notebook.annotations().columns(),
+        "annotations": annotator.annotations().columns(),
     }
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
-    facts |= {"tokenizer": described, "texts_hash": notebook.texts_hash}
+    facts |= {"tokenizer": described, "texts_hash": annotator.texts_hash}
     with (folder / "tokens.bin").open("wb") as file:
         for tokens in _renumber(draft, rows, offsets):
             digest.update(tokens.data)

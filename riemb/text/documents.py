@@ -10,8 +10,6 @@ from riemb.text.folders import folder_source
 from riemb.text.formats import open_documents
 from riemb.text.source import Document, Source, content_key
 
-__all__ = ["FileOptions", "file_source", "read_documents"]
-
 
 def file_source(path: Path, options: FileOptions) -> Source:
     return replace(_source(path, options), exact_labels=options.exact_labels)

@@ -10,6 +10,7 @@ from typing import Any
 from riemb.errors import InputError
 from riemb.io.headers import find_name, fold_name, listed
 from riemb.io.records import Record
+from riemb.io.settings import FileSettings
 from riemb.io.tables import Dialect, Table
 from riemb.text.labels import is_list, split_cell
 from riemb.text.source import Document, as_cell, as_label, check_tokens
@@ -29,27 +30,9 @@ _QUERY_NAMES = {
 }
 
 
-@dataclass(frozen=True)
-class FileOptions:
-    """The `data` keys that say how a file is read."""
-
-    format: str = "auto"
-    encoding: str | None = None
-    separator: str | None = None
-    header: str | None = None
-    quoted: bool | None = None
-    quote: str | None = None
-    sheet: str | None = None
-    text_column: str | None = None
-    label_column: str | None = None
-    id_column: str | None = None
-    split_column: str | None = None
-    label_separator: str | None = None
-    missing_label: str | None = None
-    exact_labels: bool = False
-    beir: bool = True  # an id goes by any of its usual names, and a `title` goes before the text
-    include: str | None = None
-    exclude: str | None = None
+@dataclass
+class FileOptions(FileSettings):
+    """What the `data` keys say of a file's columns and dialect."""
 
     @property
     def given(self) -> dict[str, str]:

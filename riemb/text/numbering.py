@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from riemb.errors import InputError
-from riemb.text.annotations import Notebook
+from riemb.text.annotations import Annotator
 from riemb.text.source import Document
 from riemb.text.tokenizer import BUILT_IN, Tokenizer, lacks_spaces
 
@@ -54,7 +54,7 @@ class FirstPass:
         tokenizer: Tokenizer,
         known: Sequence[str],
         processes: int,
-        notebook: Notebook,
+        annotator: Annotator,
         may_choose: bool,
     ) -> None:
         self.tokenizer, self._may_choose = tokenizer, may_choose
@@ -62,7 +62,7 @@ class FirstPass:
         self.numbers.update(zip(known, count()))
         self.offsets = array("q", [0])
         self._processes = min(processes, _MOST_PROCESSES)
-        self._notebook = notebook
+        self._annotator = annotator
         self._tokenized: bool | None = None
 
     def write(self, documents: Iterable[Document], file: BinaryIO) -> None:
@@ -79,7 +79,7 @@ class FirstPass:
     def _blocks(self, documents: Iterable[Document]) -> Iterator[_Block]:
         block, size = _Block([], []), 0
         for row, document in enumerate(documents):
-            self._notebook.note(document)
+            self._annotator.add(document)
             self._check_kind(row, text := document.text)
             for piece in self.tokenizer.pieces(text) if isinstance(text, str) else [text]:
                 if size >= _BLOCK_CHARACTERS:

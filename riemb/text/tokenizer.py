@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from riemb.errors import InputError
+from riemb.public import public
 
 # Soft hyphen, zero-width joiners, word joiner, stray BOM and variation selectors: they sit
 # inside words without being part of their spelling.
@@ -95,6 +96,7 @@ def _stemmer(language: str) -> Any:
     return Stemmer.Stemmer(language, _CACHED_STEMS)
 
 
+@public
 @dataclass(frozen=True)
 class Tokenizer:
     """`words` takes runs of letters, digits and marks; `whitespace` splits tokenized text.

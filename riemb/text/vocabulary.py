@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riemb.errors import InputError, UnknownNameError
+from riemb.public import public
 from riemb.text.tokenizer import fold_spelling
 
 
+@public
 class Vocabulary(Mapping[str, int]):
     """Maps each word to its row. `words[row]` is the word and `counts[row]` its frequency."""
 
@@ -55,11 +57,6 @@ class Vocabulary(Mapping[str, int]):
                 return row
         return self._respelt.get(folded)
 
-    @cached_property
-    def _marked_words(self) -> str:
-        """All the words as one text, each between < and >."""
-        return "".join(f"<{word}>" for word in self.words)
-
     @property
     def known_counts(self) -> np.ndarray:
         """Imported words have no counts but come commonest first, so they get Zipf's law's."""
@@ -74,6 +71,9 @@ class Vocabulary(Mapping[str, int]):
         """The first row of each folded spelling that is not a word's own."""
         pairs = ((fold_spelling(word), row) for row, word in enumerate(self.words))
         return dict(reversed([(folded, row) for folded, row in pairs if folded != self.words[row]]))
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return type(self), (self.words, self.counts)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.words)

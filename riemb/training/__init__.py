@@ -1,1 +1,1 @@
-"""The training loop, the fitting of new documents, and several processes."""
+"""The plan of a run, the training loop, several processes, and the fitting of new documents."""

@@ -15,44 +15,45 @@ from torch import Tensor
 from riemb.engines.choice import choose_engine
 from riemb.engines.engine import Engine
 from riemb.engines.problem import Execution, Problem
+from riemb.engines.recipe import Recipe
 from riemb.geometry import ManifoldEmbedding, MatrixManifold
-from riemb.recipes.recipe import Recipe, Windows
+from riemb.sampling.batches import Batch, Windows
 from riemb.sampling.keyed import keyed_noise
-from riemb.sampling.windows import Batch, Odds, Sampler
+from riemb.sampling.windows import Sampler, SamplingTables
 from riemb.text.bags import Bags
-from riemb.training.loop import falling_rate, finish
+from riemb.training.loop import decayed_lr, finish
 from riemb.training.workers import Workers
 
-# Against words that stand still, a lower rate than training's leaves less noise in a unit vector.
-# A subspace needs the whole rate to get away from its random start.
-_SPHERE_RATE_SHARE = 0.25
+# With the words frozen, a lower learning rate than training's leaves less noise in a unit vector.
+# A subspace needs the whole learning rate to get away from its random start.
+_SPHERE_LR_SHARE = 0.25
 _FEW_TOKENS = 1 << 15  # over all epochs
 
 
 def fit_documents(
     texts: Bags,
     points: dict[str, Tensor],
-    odds: Odds,
+    sampling: SamplingTables,
     recipe: Recipe,
     execution: Execution,
     epochs: int,
     seed: int,
 ) -> Tensor:
     """`(n, d, r2)` points; zeros for a text with no known word. `points` has the word tables."""
-    manifold, device = recipe.manifold(recipe.partners[-1]), execution.device
+    manifold, device = recipe.manifold(recipe.contexts[-1]), execution.device
     if len(texts.tokens) == 0:
         return torch.zeros(len(texts.lengths), manifold.dim, manifold.rank, device=device)
     keys = torch.tensor([_key(texts.tokens[a:b]) for a, b in pairwise(texts.offsets.tolist())])
     documents = _starting_points(manifold, keys + seed).to(device)
     choice = choose_engine("auto", recipe, device)
-    if execution.on_card:
+    if execution.on_gpu:
         choice.warn()
     assert isinstance(recipe.sampling, Windows)
     compiled = choice.engine.lock_free
-    sampler = Sampler(texts, odds, recipe.sampling, seed, device, keys=keys, compiled=compiled)
+    sampler = Sampler(texts, sampling, recipe.sampling, seed, device, keys=keys, compiled=compiled)
     is_unit_vector = manifold.has_vectors and manifold.fused_step == "unit_norm"
-    first_rate = recipe.step.rate * (_SPHERE_RATE_SHARE if is_unit_vector else 1)
-    rates = [falling_rate(first_rate, (epoch + 0.5) / epochs) for epoch in range(epochs)]
+    first_lr = recipe.optimizer.lr * (_SPHERE_LR_SHARE if is_unit_vector else 1)
+    lrs = [decayed_lr(first_lr, (epoch + 0.5) / epochs) for epoch in range(epochs)]
 
     def engine_for(rows: Tensor | slice) -> Any:
         # The kernels take float32; a table that is so already is not copied.
@@ -67,30 +68,27 @@ def fit_documents(
     if compiled and epochs * len(texts.tokens) <= _FEW_TOKENS:
         # One call, over only the rows that it meets, so that the vocabulary's size does not matter.
         batch, numbers = sampler.draw_epochs(epochs)
-        rows, places = torch.cat([batch.tokens[:, None], batch.negatives], 1).unique(
-            return_inverse=True
-        )
-        engine, batch = (
-            engine_for(rows),
-            batch._replace(tokens=places[:, 0], negatives=places[:, 1:]),
-        )
-        engine.train_at(_needed(batch, recipe), np.array(rates)[numbers.numpy()])
+        met = torch.cat([batch.tokens[:, None], batch.negatives], 1)
+        rows, places = met.unique(return_inverse=True)
+        engine = engine_for(rows)
+        batch = batch._replace(tokens=places[:, 0], negatives=places[:, 1:])
+        engine.train_at(_needed(batch, recipe), np.array(lrs)[numbers.numpy()])
     else:
         engine = engine_for(slice(None))
-        _fit_in_parts(engine, sampler, texts, rates)
+        _fit_in_parts(engine, sampler, texts, lrs)
     finish(engine)
     empty = torch.from_numpy(texts.lengths == 0).to(device)
     return documents.points.masked_fill(empty[:, None, None], 0)
 
 
-def _fit_in_parts(engine: Engine, sampler: Sampler, texts: Bags, rates: list[float]) -> None:
+def _fit_in_parts(engine: Engine, sampler: Sampler, texts: Bags, lrs: list[float]) -> None:
     def fit(first: int, last: int) -> None:
-        for epoch, rate in enumerate(rates):
+        for epoch, lr in enumerate(lrs):
             batch = sampler.draw(sampler.whole_documents(epoch, first, last))
-            engine.train(_needed(batch, engine.problem.recipe), rate, rate)
+            engine.train(_needed(batch, engine.problem.recipe), lr, lr)
 
     # A batched engine's steps depend on the batch, so on the CPU it takes one text at a time.
-    size = engine.chunk_tokens if engine.lock_free or engine.problem.execution.on_card else 1
+    size = engine.chunk_tokens if engine.lock_free or engine.problem.execution.on_gpu else 1
     marks = np.searchsorted(texts.offsets, np.arange(0, len(texts.tokens) + size, size))
     with Workers(engine, lambda _: None) as workers:
         for first, last in pairwise(np.unique(marks.clip(max=len(texts.lengths))).tolist()):

@@ -12,10 +12,11 @@ from typing import Any
 from torch import Tensor
 
 from riemb.engines.engine import Engine, Totals
+from riemb.engines.losses import OwnLoss
 from riemb.engines.problem import Problem
 from riemb.errors import DivergedError
-from riemb.recipes.losses import OwnLoss
-from riemb.sampling.windows import Chunk, Draws
+from riemb.recipes.family import Family, Stage
+from riemb.sampling.batches import BatchSampler, Chunk
 from riemb.training.merging import Merger
 from riemb.training.processes import Processes
 from riemb.training.progress import Progress
@@ -24,17 +25,9 @@ from riemb.training.workers import Workers
 
 logger = logging.getLogger(__name__)
 
-# As in word2vec, the rate falls to this share of its first value.
-_LAST_RATE = 1e-4
+# As in word2vec, the learning rate falls to this share of its first value.
+_LAST_LR_SHARE = 1e-4
 _PROJECTED_ROWS = 1 << 14
-
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: range  # their numbers within the run, which may have had others before
-    merge_tokens: int  # each process's, between merges
-    checkpoint_seconds: float
-    falls_over: range | None = None  # the epochs over which the rate falls, if not these alone
 
 
 @dataclass
@@ -50,6 +43,7 @@ class Checkpoint:
 class Job:
     """What surrounds a run."""
 
+    family: Family
     processes: Processes = field(default_factory=Processes)
     signals: HeldSignals = field(default_factory=HeldSignals)
     save: Callable[[Checkpoint], None] | None = None  # the leader's alone
@@ -60,36 +54,36 @@ class Job:
 
 
 def fit(
-    engine: Engine, sampler: Draws, schedule: Schedule, start: Checkpoint, job: Job
+    engine: Engine, sampler: BatchSampler, stage: Stage, start: Checkpoint, job: Job
 ) -> list[dict[str, Any]]:
     """Train the engine's tables from the leader's `start` to the end, and return the log."""
-    epochs, processes = schedule.epochs, job.processes
+    epochs, processes = stage.epochs, job.processes
     done = _restore(engine, start, processes)
     merger = Merger(engine.live_tables(), processes) if processes.size > 1 else None
     progress = Progress(
         epochs.stop, sampler.tokens, done, start.log, job.show_progress and processes.leads
     )
 
-    def rate_after(tokens: int) -> float:
-        span = schedule.falls_over or epochs
+    def lr_after(tokens: int) -> float:
+        span = stage.decay or epochs
         share = (tokens - span.start * sampler.tokens) / (len(span) * sampler.tokens)
-        return falling_rate(engine.problem.recipe.step.rate, share)
+        return decayed_lr(engine.problem.recipe.optimizer.lr, share)
 
     def train(chunk: Chunk | None, before: int, tokens: int) -> tuple[int, Totals]:
         if chunk is None:
             return tokens, Totals()
-        batch = sampler.draw(chunk)
-        return tokens, engine.train(batch, rate_after(before), rate_after(before + tokens))
+        batch = job.family.prepare(sampler.draw(chunk), engine.problem, engine.lock_free)
+        return tokens, engine.train(batch, lr_after(before), lr_after(before + tokens))
 
     def count(result: tuple[int, Totals]) -> None:
         tokens, totals = result
         if not math.isfinite(totals.loss):
             raise _diverged("the loss", engine.problem)
-        progress.add(tokens, totals, rate_after(progress.tokens + tokens))
+        progress.add(tokens, totals, lr_after(progress.tokens + tokens))
 
     with closing(progress), Workers(engine, count) as workers:
         saved_at = time.monotonic()
-        for turns in _rounds(engine, sampler, schedule, done, processes.size):
+        for turns in _rounds(engine, sampler, stage, done, job):
             for chunks in turns:
                 tokens = sum(chunk.tokens for chunk in chunks)
                 has_own = processes.index < len(chunks)
@@ -102,12 +96,11 @@ def fit(
             if job.after_epoch is not None and done % sampler.tokens == 0:
                 workers.wait()
                 with progress.paused():
-                    job.ended = processes.gather(processes.leads and job.after_epoch(progress.log))[
-                        0
-                    ]
+                    ends = processes.leads and job.after_epoch(progress.log)
+                    job.ended = processes.gather(ends)[0]
                 if job.ended:
                     break
-            due = time.monotonic() - saved_at >= schedule.checkpoint_seconds
+            due = time.monotonic() - saved_at >= job.family.settings.train.checkpoint_seconds
             stop = _waiting_signals(job)
             if job.save is not None and (due or stop):
                 workers.wait()
@@ -130,8 +123,8 @@ def _waiting_signals(job: Job) -> set[int]:
     return set().union(*job.processes.gather(job.signals.pending))
 
 
-def falling_rate(first: float, share_done: float) -> float:
-    return first * (1 - (1 - _LAST_RATE) * share_done)
+def decayed_lr(first: float, share_done: float) -> float:
+    return first * (1 - (1 - _LAST_LR_SHARE) * share_done)
 
 
 def finish(engine: Engine) -> None:
@@ -156,17 +149,18 @@ def _restore(engine: Engine, start: Checkpoint, processes: Processes) -> int:
 
 
 def _rounds(
-    engine: Engine, sampler: Draws, schedule: Schedule, done: int, processes: int
+    engine: Engine, sampler: BatchSampler, stage: Stage, done: int, job: Job
 ) -> Iterator[list[list[Chunk]]]:
     """The work between merges, as turns in which each process takes one chunk.
 
     It depends on nothing that differs between processes, so all of them merge equally often.
     """
-    interval = schedule.merge_tokens if processes > 1 else engine.chunk_tokens
+    processes, merge_tokens = job.processes.size, job.family.settings.train.merge_tokens
+    interval = merge_tokens if processes > 1 else engine.chunk_tokens
     rounds = math.ceil(sampler.tokens / (processes * interval))
     turns = math.ceil(sampler.tokens / (rounds * processes * engine.chunk_tokens))
     first_epoch, skip = divmod(done, sampler.tokens)
-    for epoch in range(first_epoch, schedule.epochs.stop):
+    for epoch in range(first_epoch, stage.epochs.stop):
         chunks = list(sampler.chunks(epoch, rounds * turns * processes, skip))
         yield from _grouped(_grouped(chunks, processes), turns)
         skip = 0
@@ -187,7 +181,7 @@ def _diverged(what: str, problem: Problem) -> DivergedError:
     recipe = problem.recipe
     own = [f"the similarity {recipe.similarity.title}"] * recipe.similarity.is_own
     own += [f"the objective {recipe.loss.name}"] * isinstance(recipe.loss, OwnLoss)
-    advice = f"Lower optimizer.lr (now {recipe.step.rate:g}) or the margins"
+    advice = f"Lower optimizer.lr (now {recipe.optimizer.lr:g}) or the margins"
     if own:
         advice = f"Check {' and '.join(own)} for a value or a gradient that is NaN or infinite"
     return DivergedError(

@@ -1,11 +1,9 @@
 """Estimates a run's memory, so that one that cannot fit is refused before it starts."""
 
-from typing import NamedTuple
-
 from riemb.devices import check_room, room
 from riemb.engines.problem import Execution
+from riemb.engines.recipe import Recipe
 from riemb.errors import NoRoomError
-from riemb.recipes.recipe import Recipe
 from riemb.training.processes import Processes
 
 # Copies of the gathered points that autograd and the optimizer hold at once.
@@ -14,52 +12,44 @@ _AUTOGRAD_COPIES = 6
 _MERGED_BYTES = 3 << 26
 
 
-class Sizes(NamedTuple):
-    words: int
-    documents: int
-    tokens: int
-    density_rank: int = 0
-    pieces: int = 0
-    senses: int = 0
-
-
 def estimate(
-    recipe: Recipe, execution: Execution, engine: str, sizes: Sizes, processes: int
+    recipe: Recipe,
+    execution: Execution,
+    engine: str,
+    counts: dict[str, int],
+    tokens: int,
+    processes: int = 1,
 ) -> dict[str, int]:
-    """The bytes on the device for each purpose, without the corpus."""
-    rows = {table.name: getattr(sizes, table.rows) for table in recipe.tables}
+    """The bytes on the device for each purpose, without the corpus. `counts` are the rows'."""
+    rows = {table.name: counts[table.rows] for table in recipe.tables}
     width = {table.name: 4 * table.manifold.dim * table.manifold.rank for table in recipe.tables}
     tables = sum(rows[name] * width[name] for name in rows)
     needs = {"tables": tables}
-    if sizes.density_rank:
-        needs["densities"] = (
-            sizes.documents * (sizes.density_rank + 1) * 4 * recipe.tables[0].manifold.dim
-        )
-    if recipe.step.optimizer == "adam":
+    if execution.on_gpu:
+        largest = max(rows[name] * width[name] for name in rows)
+        check_room(largest, "drawing a table's first points in main memory")
+    if recipe.optimizer.name == "adam":
         needs["Adam's state"] = tables + 12 * sum(rows.values())
-    if recipe.step.optimizer == "adagrad":
+    if recipe.optimizer.name == "adagrad":
         needs["AdaGrad's state"] = 4 * sum(rows.values())
     if processes > 1:
         needs["merging"] = tables + min(3 * tables, _MERGED_BYTES)
     if engine != "numba":
         negatives = recipe.sampling.negatives
-        chunk = min(execution.chunk_tokens(negatives), sizes.tokens)
+        chunk = min(execution.chunk_tokens(negatives), tokens)
         needs["sampling"] = chunk * 8 * (12 + 5 * negatives)
         gathered = (1 + negatives) * width[recipe.candidates.table]
         gathered += 2 * recipe.sampling.reach * width[recipe.window.table]
         gathered += width[recipe.document.table] if recipe.document else 0
-        autograd = min(execution.batch_size, sizes.tokens) * gathered * _AUTOGRAD_COPIES
+        autograd = min(execution.batch_size, tokens) * gathered * _AUTOGRAD_COPIES
         needs["gradients"] = tables + 5 * sum(rows.values()) if engine == "triton" else autograd
     return needs
 
 
-def check_memory(
-    recipe: Recipe, execution: Execution, engine: str, sizes: Sizes, processes: Processes
-) -> float:
+def check_memory(needs: dict[str, int], execution: Execution, processes: Processes) -> float:
     """Raise a MemoryError if the run cannot fit; else give the bytes that are left for its data."""
-    needs = estimate(recipe, execution, engine, sizes, processes.size)
-    # Each process has a card of its own, but those of one node share its main memory.
-    sharing = 1 if execution.on_card else processes.local_size
+    # Each process has a GPU of its own, but those of one node share its main memory.
+    sharing = 1 if execution.on_gpu else processes.local_size
     total, free = sum(needs.values()), room(execution.device) / sharing
     if total > free:
         parts = ", ".join(f"{purpose} {size / 1e9:.1f}" for purpose, size in needs.items())
@@ -68,9 +58,4 @@ def check_memory(
             f"{free / 1e9:.1f} GB can be used. Lower model.dim, the ranks or train.batch_size, or "
             "raise data.min_count"
         )
-    if execution.on_card:
-        largest = max(
-            getattr(sizes, t.rows) * t.manifold.dim * t.manifold.rank for t in recipe.tables
-        )
-        check_room(4 * largest, "drawing a table's first points in main memory")
     return free - total

@@ -40,13 +40,13 @@ class Progress:
             disable=not shown,
         )
 
-    def add(self, tokens: int, totals: Totals, rate: float) -> None:
+    def add(self, tokens: int, totals: Totals, lr: float) -> None:
         self.tokens += tokens
         self._totals = Totals(*map(operator.add, self._totals, totals))
         whole = self._epochs * self._epoch_tokens
         record_tokens = min(self._epoch_tokens, whole / _RECORDS_PER_RUN)
         if self.tokens - self._since[0] >= record_tokens or self.tokens % self._epoch_tokens == 0:
-            self._record(rate)
+            self._record(lr)
         self._bar.update(tokens)
 
     @contextmanager
@@ -58,7 +58,7 @@ class Progress:
     def close(self) -> None:
         self._bar.close()
 
-    def _record(self, rate: float) -> None:
+    def _record(self, lr: float) -> None:
         now, totals = time.perf_counter(), self._totals
         seconds = now - self._since[1]
         self._seconds += seconds
@@ -68,7 +68,7 @@ class Progress:
             "seconds": self._seconds,
             "loss": totals.loss / max(totals.centres, 1),
             "active": totals.active / max(totals.terms, 1),
-            "lr": rate,
+            "lr": lr,
             "tokens_per_second": (self.tokens - self._since[0]) / seconds,
         }
         self.log.append(record)

@@ -18,13 +18,13 @@ class Workers:
         self._count = threads if engine.lock_free else 1
         self._threads_each = threads // self._count
         self._collect = collect
-        self._card = engine.problem.device if engine.problem.execution.on_card else None
+        self._gpu = engine.problem.device if engine.problem.execution.on_gpu else None
         self._running: deque[Future[Any]] = deque()
 
     def __enter__(self) -> Self:
-        if self._card is not None:
+        if self._gpu is not None:
             # The caller may have filled the tables on a stream that the workers do not follow.
-            torch.cuda.synchronize(self._card)
+            torch.cuda.synchronize(self._gpu)
         self._threads_before = torch.get_num_threads()
         torch.set_num_threads(self._threads_each)
         self._pool = ThreadPoolExecutor(self._count, "riemb", initializer=self._prepare)
@@ -43,8 +43,8 @@ class Workers:
             self._collect(self._running.popleft().result())
 
     def _prepare(self) -> None:
-        if self._card is not None:
-            torch.cuda.set_device(self._card)  # a new thread starts on card 0
+        if self._gpu is not None:
+            torch.cuda.set_device(self._gpu)  # a new thread starts on GPU 0
         torch.set_num_threads(self._threads_each)
         # Decaying momenta and residuals reach denormal values, which are slow on some CPUs.
         torch.set_flush_denormal(True)

@@ -50,10 +50,10 @@ JUDGED = "task=retrieval queries=queries_ok.tsv judgments=qrels.txt"
 # `-key` takes a key away, and `run:` gives the keys after it to that first run.
 CASES = f"""
 give three words | | analogy | a=red b=fox c=old
-name the file to write | | embed data.path=a.txt | output=new.safetensors
-name the file to write | | export | output=new.txt
-name the folder to write | | index data.path=a.txt | output=new
-name the folder to write | | postprocess | output=new
+name what to write | | embed data.path=a.txt | output=new.safetensors
+name what to write | | export | output=new.txt
+name what to write | | index data.path=a.txt | output=new
+name what to write | | postprocess | output=new
 give a word | | induce data.path=a.txt k=1 | word=fox
 give a word | model=spectahedron | senses | word=fox
 give both phrase | | literalness | phrase=fox "text=red fox old owl"
@@ -90,7 +90,7 @@ needs one label for each | data.path=several.jsonl | evaluate task=classificatio
 needs labelled data | | train data.path=label_case.csv model=lie task=probe evaluate=true | model.with_documents=true
 cannot train this run | | train engine=numba model=grassmann model.r2=17 | engine=torch
 have no signed vector | model=grassmann | postprocess output=new | run: model=jose
-an index needs word vectors | model=grassmann | index data.path=a.txt output=new rank=2 | run: model=jose_words
+densities need word vectors | model=grassmann | index data.path=a.txt output=new rank=2 | run: model=jose_words
 add needs an index | | index data.path=a.txt output=new add=true | run: model=density
 no senses; use | | senses word=fox | run: model=spectahedron
 no senses; use | | export table=senses output=new.txt | run: model=spectahedron

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from riemb.cli.train import _threads_each
-from riemb.runs.configuration import group_options, settings_from_keywords
-from riemb.runs.resolution import resolve
+from riemb.config.keywords import group_options, settings_from_keywords
+from riemb.training.resolution import resolve
 
 SMALL = [
     "train.epochs=4",
@@ -97,7 +97,7 @@ def test_every_table_of_the_thesis_has_a_preset_with_its_recipe():
     ]
     assert set(tables) <= set(group_options("experiment"))
     for name in group_options("experiment"):
-        settings = resolve(settings_from_keywords({"experiment": name}))[0]
+        settings = resolve(settings_from_keywords({"experiment": name})).family.settings
         if name.startswith(("table_4", "table_5")):
             chapter = ("grassmann", 10) if "_4_" in name[:8] else ("long_matrix", 35)
             expected = ("long_matrix", 1000) if name == "table_5_5" else chapter

@@ -1,9 +1,9 @@
 import pytest
-from stand_in import stand_in
+from mock_cuda import mock_cuda
 
 
 @pytest.fixture
-def cards():
-    """Two stand-in cards; gives the counts of kernels and waits."""
-    with stand_in(cards=2) as counts:
+def gpus():
+    """Two stand-in gpus; gives the counts of kernels and waits."""
+    with mock_cuda(gpus=2) as counts:
         yield counts

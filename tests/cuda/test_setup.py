@@ -1,4 +1,4 @@
-"""What riemb says on a machine whose card, Triton or memory is not what it seems."""
+"""What riemb says on a machine whose GPU, Triton or memory is not what it seems."""
 
 import sys
 
@@ -13,12 +13,12 @@ DRIVER = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.183.01  Sun May 12
 
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
-    def set_up(driver, cards, built_for):
+    def set_up(driver, gpus, built_for):
         if driver:
             (tmp_path / "version").write_text(DRIVER)
         monkeypatch.setattr(devices, "_DRIVER_VERSION", tmp_path / "version")
         monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-        monkeypatch.setattr(torch.cuda, "device_count", lambda: cards)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
         monkeypatch.setattr(torch.version, "cuda", built_for)
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
@@ -26,21 +26,21 @@ def machine(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cards", "built_for", "advice"),
+    ("gpus", "built_for", "advice"),
     [(1, "13.0", "535.183.01, is too old. Update the driver"), (0, None, "a CUDA build of torch")],
 )
-def test_a_card_that_torch_cannot_use_is_named(machine, caplog, cards, built_for, advice):
-    machine(True, cards, built_for)
+def test_a_gpu_that_torch_cannot_use_is_named(machine, caplog, gpus, built_for, advice):
+    machine(True, gpus, built_for)
     assert find_device("auto").type == "cpu"
     assert advice in caplog.text
     with pytest.raises(ValueError, match=advice):
         find_device("cuda")
 
 
-def test_nothing_is_said_without_a_card_or_where_it_is_hidden(machine, caplog, monkeypatch):
+def test_nothing_is_said_without_a_gpu_or_where_it_is_hidden(machine, caplog, monkeypatch):
     machine(False, 0, None)
     find_device("auto")
-    machine(True, 0, "13.0")  # a Slurm job that was given none of its node's cards
+    machine(True, 0, "13.0")  # a Slurm job that was given none of its node's GPUs
     find_device("auto")
     machine(True, 0, None)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
@@ -51,7 +51,7 @@ def test_nothing_is_said_without_a_card_or_where_it_is_hidden(machine, caplog, m
 @pytest.mark.skipif(sys.platform != "linux", reason="Triton is built for Linux only")
 @pytest.mark.parametrize("advice", ["Triton 3.2.0 is too old", "needs a C compiler"])
 def test_an_unfit_triton_is_named_and_the_torch_engine_trains(
-    cards, train, monkeypatch, caplog, advice
+    gpus, train, monkeypatch, caplog, advice
 ):
     def fail(*_):
         raise RuntimeError("returned non-zero exit status 1")
@@ -60,7 +60,7 @@ def test_an_unfit_triton_is_named_and_the_torch_engine_trains(
     monkeypatch.setenv("CC", "no-such-compiler")
     if "old" in advice:
         monkeypatch.setattr("triton.__version__", "3.2.0")
-    assert train(device="cuda", epochs=1, evaluate=False).settings["engine"] == "torch"
+    assert train(device="cuda", epochs=1, evaluate=False).settings.engine == "torch"
     assert advice in caplog.text
     with pytest.raises(ValueError, match=advice):
         train(device="cuda", engine="triton")

@@ -23,7 +23,7 @@ from riemb.engines.numba_engine.simd.matrices import lane_of, local_floats, loca
 from riemb.engines.probe import condition, draw_batch
 from riemb.engines.torch_engine import TorchEngine
 from riemb.geometry.spectahedron import small_singular_sum
-from riemb.sampling.windows import Batch
+from riemb.sampling.batches import Batch
 
 # Fourteen words, so that some windows repeat words and some need two groups of lanes.
 TOKENS = [3, 3, 5, 3, 0, 1, 2, 4, 6, 7, 8, 9, 10, 11, 3, 12, 13, 3, 5, 5, 2]

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from numba import njit
 
+from riemb.engines.losses import HINGE, LOGISTIC, OwnLoss
 from riemb.engines.numba_engine.emission import emitted
 from riemb.engines.numba_engine.simd.lanes import total
 from riemb.engines.numba_engine.simd.matrices import lane_of, local_lanes
@@ -18,7 +19,6 @@ from riemb.engines.tracing.programs import (
     trace_loss,
     trace_similarity,
 )
-from riemb.recipes.losses import HINGE, LOGISTIC, OwnLoss
 
 ROWS, COLUMNS = 3, 2
 

@@ -12,15 +12,15 @@ from pathlib import Path
 import mock_driver
 import pytest
 import torch
+from mock_cuda import mock_cuda
 from own_functions import OWN_CASES
 from problems import LATER_CASES, assert_on_manifolds, label, make_problem, make_recipe
-from stand_in import stand_in
 from torch.testing import assert_close
 
 from riemb.engines.choice import choose_engine
 from riemb.engines.probe import condition, draw_batch
 from riemb.engines.torch_engine import TorchEngine
-from riemb.sampling.windows import Batch
+from riemb.sampling.batches import Batch
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Triton is built for Linux only")
 
@@ -97,7 +97,7 @@ def test_a_whole_run_equals_the_torch_engines(train):
     settings = {"epochs": 1, "batch_size": 128, "window": 1, "negatives": 1, "device": DEVICE}
     texts = ["a b c d e f g h i j k l"] * 20
     fused, reference = (train(texts, engine=name, **settings) for name in ("triton", "torch"))
-    assert fused.settings["engine"] == "triton"
+    assert fused.settings.engine == "triton"
     assert_close(fused.state_dict(), reference.state_dict(), atol=1e-5, rtol=0)
 
 
@@ -115,7 +115,7 @@ def test_a_faulty_kernel_stops_engine_triton_and_makes_auto_fall_back(monkeypatc
 
     monkeypatch.setattr(TritonEngine, "launch", launch)
     recipe = make_recipe({"window": 1, "negatives": 1})
-    with nullcontext() if DEVICE == "cuda" else stand_in():
+    with nullcontext() if DEVICE == "cuda" else mock_cuda():
         with pytest.raises(ValueError, match=f"engine=triton cannot train this run: .*{message}"):
             choose_engine("triton", recipe, torch.device("cuda:0"))
         choice = choose_engine("auto", recipe, torch.device("cuda:0"))

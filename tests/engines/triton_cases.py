@@ -22,7 +22,7 @@ from problems import LATER_CASES, label, make_problem
 from torch.utils._pytree import tree_leaves
 
 from riemb.engines.probe import draw_batch
-from riemb.sampling.windows import Batch
+from riemb.sampling.batches import Batch
 
 DOCUMENTS = {"with_documents": True}
 # These hold every built-in part. With d = 100 and ranks up to 4, they must not spill.

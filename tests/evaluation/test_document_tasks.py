@@ -10,11 +10,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import riemb
+from riemb.config.settings import TaskSettings
 from riemb.evaluation import clustering, sentiment
 from riemb.evaluation.spaces import Documents, PointSpace
 from riemb.evaluation.splits import summarize
 from riemb.geometry import Geometry
-from riemb.runs.settings import TaskSettings
 from riemb.text.annotations import Annotations
 
 

@@ -85,7 +85,7 @@ def test_what_has_no_logarithm_or_size_is_refused():
 
 def test_a_users_group_trains_on_the_fused_engine_and_loads_only_with_its_class(train, tmp_path):
     model = train(model="lie", manifold=Heisenberg, dim=3, output=tmp_path)
-    assert model.settings["engine"] == "numba"
+    assert model.settings.engine == "numba"
     assert model.element("cat").shape == (3, 3)
     with pytest.raises(ValueError, match="'heisenberg', which is not one of riemb's"):
         riemb.load(tmp_path)
@@ -99,7 +99,7 @@ def test_a_group_with_a_step_of_its_own_goes_to_the_torch_engine(train):
             return x.clamp(-0.5, 0.5)
 
     model = train(model="lie", manifold=Boxed, dim=3)
-    assert (model.settings["engine"], model.words.weight.abs().max().item()) == ("torch", 0.5)
+    assert (model.settings.engine, model.words.weight.abs().max().item()) == ("torch", 0.5)
 
 
 def test_the_command_line_takes_a_users_group(cli, topics_file, monkeypatch):

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 import riemb
 from riemb.datasets.word_files import read_entailment
 from riemb.geometry import Geometry, GramSimilarity
-from riemb.runs.folder import RunFolder
+from riemb.store.folder import RunFolder
 
 MODELS = [{"model": name} for name in ("cbow", "pv_dm", "glove", "poincare_glove", "gaussian")]
 MODELS += [{"model": "elliptical"}, {"model": "jose_words", "subwords": True, "relative_margin": 1}]
@@ -38,9 +38,7 @@ def test_a_model_learns_the_topics_and_is_stored_whole(train, mixed, topic_words
     trained = train(
         **{"epochs": 60 if "glove" in case["model"] else 8} | case, output=tmp_path / "run"
     )
-    assert trained.settings["engine"] == (
-        "torch" if "manifold" in case or "lr" in case else "numba"
-    )
+    assert trained.settings.engine == ("torch" if "manifold" in case or "lr" in case else "numba")
     model = riemb.load(tmp_path / "run")
     assert_close(model.state_dict(), trained.state_dict())
     pairs = [(word, topic) for topic in topic_words.values() for word in topic]
@@ -119,11 +117,11 @@ def test_the_elliptical_distance_is_wassersteins():
 
 def test_a_users_similarity_of_grams_trains_on_the_fused_engine(train, topic_words):
     class Nearness(GramSimilarity):
-        def of_grams(self, ab, aa, bb, free_a, free_b):
+        def of_grams(self, ab, aa, bb, extra_a, extra_b):
             return (2 * ab - aa - bb)[..., 0, 0]
 
     model = train(model="lie", manifold="euclidean", objective="hinge", similarity=Nearness)
-    assert model.settings["engine"] == "numba"
+    assert model.settings.engine == "numba"
     assert model.neighbors("cat", 1)[0][0] in topic_words["beast"]
 
 
@@ -153,7 +151,7 @@ def test_an_unseen_ngram_takes_nothing_from_the_bucket_that_it_shares(train):
         ({"model": "grassmann", "pooled": True}, "must be vectors"),
         ({"model": "glove", "manifold": "sphere"}, "scores of any size"),
         ({"model": "poincare_glove", "manifold": "poincare_discs", "dim": 5}, "dim=5.*even"),
-        ({"model": "senses", "subwords": True}, "neither subwords"),
+        ({"model": "senses", "subwords": True}, "no subwords"),
         ({"model": "jose", "buckets": 9}, "model.subwords=true"),
     ],
 )
@@ -183,7 +181,7 @@ def test_entailment_goes_by_the_variance_with_baselines_beside_it(tmp_path):
 
 
 def test_each_models_own_file_is_short():
-    own = "recipes/cbow recipes/glove recipes/subwords recipes/senses geometry/biased "
+    own = "recipes/cbow recipes/glove geometry/biased "
     own += "geometry/gaussian geometry/elliptical geometry/hyperbolic geometry/poincare"
     for name in own.split():
         assert (

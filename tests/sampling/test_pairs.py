@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from riemb.recipes.recipe import Cooccurrences
 from riemb.sampling import counting
+from riemb.sampling.batches import Cooccurrences
 from riemb.sampling.pairs import PairSampler
 from riemb.text import Tokenizer
 from riemb.text.cache import load_corpus
@@ -29,7 +29,7 @@ def test_an_epoch_holds_each_pair_once_with_its_count(held, monkeypatch):
     sampler = PairSampler(corpus, Cooccurrences(3), 0, torch.device("cpu"))
     chunks, found = list(sampler.chunks(1, 3)), []
     for batch in map(sampler.draw, chunks):
-        rows = batch.tokens, batch.after, batch.partners, batch.log_counts.exp()
+        rows = batch.tokens, batch.after, batch.context_rows, batch.pair_targets.exp()
         for word, count, near, counts in zip(*(part.tolist() for part in rows), strict=True):
             found += [((word, near[at]), counts[at]) for at in range(count)]
     assert len(found) == len(expected)

@@ -3,8 +3,8 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
-from riemb.recipes.recipe import Windows
-from riemb.sampling.windows import SEGMENT_TOKENS, Batch, Sampler
+from riemb.sampling.batches import Batch, Windows
+from riemb.sampling.windows import SEGMENT_TOKENS, Sampler
 from riemb.text import Tokenizer
 from riemb.text.bags import Bags
 from riemb.text.cache import load_corpus

@@ -55,7 +55,7 @@ def migrated(path):
 @pytest.mark.parametrize("name", SAID["models"])
 def test_a_run_and_its_pickle_answer_as_they_did_and_can_be_saved_again(name):
     opened = riemb.load(SECOND / name)
-    unpickled = pickle.loads((SECOND / "models.pickle").read_bytes())[name]
+    unpickled = migrated(SECOND / "models.pickle")[name]
     unpickled.save("again")
     for model in opened, unpickled, riemb.load("again"):
         assert_same(stored.answers(model), SAID["models"][name])
@@ -63,7 +63,7 @@ def test_a_run_and_its_pickle_answer_as_they_did_and_can_be_saved_again(name):
 
 
 def test_pickled_layers_estimators_and_encoders_give_the_same_features():
-    parts = pickle.loads((SECOND / "parts.pickle").read_bytes())
+    parts = migrated(SECOND / "parts.pickle")
     assert_same(stored.features(*parts), SAID["features"])
 
 
@@ -120,7 +120,7 @@ def test_an_interrupted_run_is_found_under_the_name_that_its_release_gave_it(cli
 
 
 def test_the_first_releases_run_and_pickles_answer_as_they_did():
-    model = migrated(FIRST / "model.pickle")
+    model = pickle.loads((FIRST / "model.pickle").read_bytes())
     model.save("again")
     for one in model, riemb.load("again"), riemb.load(FIRST / "finished"):
         assert_answers_as_the_first_release(one)
@@ -169,4 +169,12 @@ def test_the_script_converts_a_pickle_that_names_a_moved_module():
     subprocess.run([sys.executable, script, "old.pkl", "new.pkl"], check=True)
     found = pickle.loads(Path("new.pkl").read_bytes())
     assert [kind.__name__ for kind in found] == list(moved.values())
-    assert all(kind.__module__.startswith("riemb.queries.") for kind in found)
+    assert all(kind.__module__ == "riemb" for kind in found)
+
+
+def test_a_folder_of_format_3_opens_whole_and_keeps_the_version_that_made_it():
+    riemb.load(ROOT / "tests/fixtures/format_3").save("again")
+    model = riemb.load("again")
+    assert model.search("zinc gold", 1, "words") == [(0, pytest.approx(1.6484659))]
+    assert (model.document_ids[-1], len(model.provenance.inputs)) == ("new", 2)
+    assert model.provenance.versions == {"riemb": "0.2.0", "torch": None}

@@ -70,7 +70,7 @@ def features(network, estimator, encoder):
 
 
 def interrupt(data, **settings):
-    from riemb.runs.folder import RunFolder
+    from riemb.store.folder import RunFolder
 
     def checkpoint_and_stop(*arguments, real=RunFolder.checkpoint):
         real(*arguments)

@@ -2,17 +2,18 @@
 
 import torch
 
+from riemb.config.custom import CustomCode
+from riemb.config.keywords import settings_from_keywords
 from riemb.engines.probe import small_problem
 from riemb.engines.problem import Execution
-from riemb.runs.configuration import settings_from_keywords
-from riemb.runs.own_parts import OwnParts
-from riemb.runs.resolution import resolve
+from riemb.training.resolution import resolve
 
 
 def make_recipe(keywords):
     own = {key: value for key, value in keywords.items() if callable(value)}
     settings = settings_from_keywords(keywords | dict.fromkeys(own, "tests.own"))
-    return resolve(settings, OwnParts(**own)).recipe
+    family, _, recipe, _ = resolve(settings, CustomCode(**own))
+    return family.stages(recipe, range(1))[-1].recipe
 
 
 def make_problem(keywords, device="cpu", words=12, frozen=False):

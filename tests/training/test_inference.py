@@ -34,8 +34,8 @@ def test_a_text_gets_one_point_whatever_is_beside_it_and_lands_in_its_topic(
     model = train(epochs=20, **settings)
     before = copy.deepcopy(model.state_dict())
     monkeypatch.setattr("riemb.engines.numba_engine.NumbaEngine.chunk_tokens", 3000)
-    monkeypatch.setattr("riemb.runs.embedding.allowed_cpus", lambda: 1)
-    threads = 2 if model.settings["engine"] == "numba" else 1
+    monkeypatch.setattr("riemb.training.embedding.allowed_cpus", lambda: 1)
+    threads = 2 if model.settings.engine == "numba" else 1
     points = model.embed(TEXTS)
     assert_close(model.state_dict(), before, atol=0, rtol=0)
     assert torch.equal(model.embed(TEXTS[::-1] * 2, threads=threads)[:5].flip(0), points)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from riemb.runs.folder import RunFolder
+from riemb.store.folder import RunFolder
 
 MODELS = ["jose", "grassmann", "long_matrix"]
 
@@ -119,7 +119,7 @@ def test_another_engine_can_finish_a_run(train, interrupt, tmp_path, first, seco
 
 
 def test_auto_falls_back_to_torch_where_numba_cannot_go(train):
-    assert train(epochs=1).settings["engine"] == "numba"
-    assert train(epochs=1, negatives=65).settings["engine"] == "torch"
+    assert train(epochs=1).settings.engine == "numba"
+    assert train(epochs=1, negatives=65).settings.engine == "torch"
     with pytest.raises(ValueError, match="at most 64 negatives"):
         train(negatives=65, engine="numba")

@@ -1,24 +1,34 @@
 import pytest
 import torch
 from problems import make_recipe
+from torch.utils._pytree import tree_leaves
 
-from riemb.engines.problem import Execution
-from riemb.training.memory import Sizes, check_memory, estimate
+from riemb.engines.problem import Execution, Problem
+from riemb.training.memory import check_memory, estimate
 from riemb.training.processes import Processes
 
-MILLIONS = Sizes(words=10**6, documents=10**7, tokens=10**9)
-CARD = torch.device("cuda:0")
+GPU = torch.device("cuda:0")
 
 
 def on_gpu(**keywords):
-    return make_recipe(keywords), Execution(CARD, 1, 65536), "triton", MILLIONS
+    execution, rows = Execution(GPU, 1, 65536), {"words": 10**6, "documents": 10**7}
+    return estimate(make_recipe(keywords), execution, "triton", rows, 10**9), execution
 
 
-def test_the_estimate_counts_every_table_and_its_buffers():
-    needs = estimate(*on_gpu(model="grassmann", optimizer="adam"), processes=1)
-    assert needs["tables"] == 4 * (2 * 100 * 10**6 + 300 * 10**7)
-    assert needs["gradients"] == needs["tables"] + 5 * 12 * 10**6
-    assert needs["Adam's state"] == needs["tables"] + 12 * 12 * 10**6
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adagrad"])
+def test_the_estimate_is_what_the_gpus_engine_allocates(optimizer):
+    pytest.importorskip("triton")
+    from riemb.engines.triton_engine import TritonEngine
+
+    recipe = make_recipe({"model": "grassmann", "dim": 8, "optimizer": optimizer})
+    device = GPU if torch.cuda.is_available() else torch.device("cpu")
+    execution, rows = Execution(device, 1, 64), {"words": 20_000, "documents": 50_000}
+    engine = TritonEngine(Problem.start(recipe, execution, 0, **rows))
+    storages = [t.untyped_storage() for t in tree_leaves(vars(engine)) if torch.is_tensor(t)]
+    held = sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+    assert sum(estimate(recipe, execution, "triton", rows, 0).values()) == pytest.approx(
+        held, 0.002
+    )
 
 
 @pytest.mark.parametrize(("free", "outcome"), [(80e9, True), (32e9, False), (16e9, None)])
@@ -42,8 +52,8 @@ def test_tables_larger_than_the_machine_are_refused_before_they_are_made(train):
 
 
 def test_the_batch_shrinks_on_a_small_corpus_unless_it_is_given():
-    assert Execution.sized(CARD, 1, None, 10**8, 5).batch_size == 65536
-    assert Execution.sized(CARD, 1, None, 32_000, 100).batch_size == 1000
-    assert Execution.sized(CARD, 1, None, 32_000, 2).batch_size == 100
-    assert Execution.sized(CARD, 1, 5000, 32_000, 2).batch_size == 5000
-    assert Execution(CARD, 1, 0).for_pairs(None, 10**8, 5).batch_size == 8192
+    assert Execution.sized(GPU, 1, None, 10**8, 5).batch_size == 65536
+    assert Execution.sized(GPU, 1, None, 32_000, 100).batch_size == 1000
+    assert Execution.sized(GPU, 1, None, 32_000, 2).batch_size == 100
+    assert Execution.sized(GPU, 1, 5000, 32_000, 2).batch_size == 5000
+    assert Execution(GPU, 1, 0).for_pairs(None, 10**8, 5).batch_size == 8192

@@ -113,8 +113,8 @@ def test_each_signal_saves_a_checkpoint_and_the_resumed_run_has_the_same_bytes(
 def test_sigterm_and_sigusr2_together_save_once_and_reach_the_handler_that_requeues(
     train, tmp_path, monkeypatch
 ):
-    from riemb.runs.folder import RunFolder
     from riemb.sampling.windows import Sampler
+    from riemb.store.folder import RunFolder
 
     events = []
 

@@ -9,13 +9,13 @@ from riemb.engines.fusion import trace, trains_as_vectors
 from riemb.engines.numba_engine import long_matrices
 from riemb.engines.numba_engine.compilation import compiled_kernel
 from riemb.engines.numba_engine.kernel import Constants, Scratch
-from riemb.engines.numba_engine.optimizers import Table
-from riemb.engines.numba_engine.specialization import Partner, Specialization
+from riemb.engines.numba_engine.optimizers import Buffers
+from riemb.engines.numba_engine.specialization import Context, Specialization
 from riemb.engines.optimizer_state import first_state
 from riemb.engines.problem import Problem
+from riemb.engines.recipe import Recipe
 from riemb.geometry import MatrixManifold, Sphere
-from riemb.recipes.recipe import Recipe
-from riemb.sampling.windows import Batch
+from riemb.sampling.batches import Batch
 
 
 class NumbaEngine(Engine):
@@ -38,7 +38,7 @@ class NumbaEngine(Engine):
             name: table.weight.detach() for name, table in problem.tables.items()
         }
         self._moments = {
-            name: first_state(recipe.step.optimizer, points) if name in recipe.learning else {}
+            name: first_state(recipe.optimizer.name, points) if name in recipe.learning else {}
             for name, points in memory.items()
         }
         pieces = torch.zeros(0, 0).int() if problem.piece_table is None else problem.piece_table
@@ -49,12 +49,12 @@ class NumbaEngine(Engine):
                 *(first_state("adam", points[:0]) | self._moments[name]).values(),
                 pieces,
             )
-            tables[name] = Table(*(part.numpy() for part in parts))
-        # Without documents, the window stands in for them, and the kernel never touches that table.
-        window, document = recipe.window, recipe.partners[-1]
+            tables[name] = Buffers(*(part.numpy() for part in parts))
+        # Without documents, the kernel is given the window's table for them, and never uses it.
+        window, document = recipe.window, recipe.contexts[-1]
         self._tables = tuple(tables[role.table] for role in (recipe.candidates, window, document))
         scales = [(a * b) ** -0.5 if as_vectors else 1.0 for a, b in recipe.gram_shapes]
-        numbers = window.margin, document.margin, scales[0], scales[-1], recipe.step.cap
+        numbers = window.target, document.target, scales[0], scales[-1], recipe.optimizer.clip
         self._constants = Constants(*map(float, numbers))
         self._shape = _specialization(recipe, as_vectors)
         self._kernel = compiled_kernel(self._shape)
@@ -62,18 +62,18 @@ class NumbaEngine(Engine):
         nothing = torch.zeros(0, dtype=torch.int64)
         self.train(Batch(nothing, nothing, nothing, nothing, nothing.view(0, 1)), 0.0, 0.0)
 
-    def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
-        rates = np.linspace(first_rate, last_rate, len(batch.tokens), endpoint=False)
-        return self.train_at(batch, rates)
+    def train(self, batch: Batch, first_lr: float, last_lr: float) -> Totals:
+        lrs = np.linspace(first_lr, last_lr, len(batch.tokens), endpoint=False)
+        return self.train_at(batch, lrs)
 
-    def train_at(self, batch: Batch, rates: np.ndarray) -> Totals:
-        """With a rate for each centre word."""
-        log_counts = torch.zeros(0, 0) if batch.log_counts is None else batch.log_counts
-        parts = *batch[:4], batch.negatives.T, batch.window_rows.flatten(), log_counts.float()
+    def train_at(self, batch: Batch, lrs: np.ndarray) -> Totals:
+        """With a learning rate for each centre word."""
+        pair_targets = torch.zeros(0, 0) if batch.pair_targets is None else batch.pair_targets
+        parts = *batch[:4], batch.negatives.T, batch.window_rows.flatten(), pair_targets.float()
         arrays = tuple(np.ascontiguousarray(part.numpy()) for part in parts)
         scratch = Scratch.allocate(self._shape, self.problem.recipe.sampling.reach)
-        loss, active, terms = self._kernel(self._tables, arrays, rates, self._constants, scratch)
-        return Totals(loss, active, terms, len(rates))
+        loss, active, terms = self._kernel(self._tables, arrays, lrs, self._constants, scratch)
+        return Totals(loss, active, terms, len(lrs))
 
     def state(self) -> dict[str, Tensor]:
         # A contracted table's moments have another shape, so they go by another name.
@@ -127,13 +127,13 @@ def _in_large_pages(table: Tensor) -> Tensor:
 def _specialization(recipe: Recipe, as_vectors: bool) -> Specialization:
     arithmetic, manifold = trace(recipe, as_vectors), recipe.manifold(recipe.candidates)
     window, *document = (
-        Partner(str(own.fused_step), 1 if as_vectors else own.rank, similarity, bool(role.onto))
-        for role, similarity in zip(recipe.partners, arithmetic.similarities, strict=True)
+        Context(str(own.fused_step), 1 if as_vectors else own.rank, similarity, bool(role.onto))
+        for role, similarity in zip(recipe.contexts, arithmetic.similarities, strict=True)
         for own in [recipe.manifold(role)]
     )
     of_grams = recipe.similarity.is_function_of_grams
     return Specialization(
-        dim=manifold.dim - manifold.free * of_grams,
+        dim=manifold.dim - manifold.extra_rows * of_grams,
         height=manifold.dim + as_vectors,
         step=str(manifold.fused_step),
         rank=1 if as_vectors else manifold.rank,
@@ -146,6 +146,6 @@ def _specialization(recipe: Recipe, as_vectors: bool) -> Specialization:
         has_counts=recipe.has_counts,
         loss=arithmetic.loss,
         negatives=recipe.sampling.negatives,
-        optimizer=recipe.step.optimizer,
+        optimizer=recipe.optimizer.name,
         words_learn=recipe.words_learn,
     )

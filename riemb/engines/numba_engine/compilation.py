@@ -21,8 +21,8 @@ from riemb.geometry import gaussian, groups, poincare
 _KERNEL: Any = None
 
 
-def _entry(tables: Any, batch: Any, rates: Any, constants: Any, scratch: Any) -> Any:
-    return _KERNEL(tables, batch, rates, constants, scratch)
+def _entry(tables: Any, batch: Any, lrs: Any, constants: Any, scratch: Any) -> Any:
+    return _KERNEL(tables, batch, lrs, constants, scratch)
 
 
 @cache

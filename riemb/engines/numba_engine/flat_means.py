@@ -1,13 +1,13 @@
 """The step of a pooled recipe whose rows are flat vectors under SGD, such as CBOW's.
 
 A candidate's gradient is a multiple of the mean, and the gradient of each of the mean's rows is a
-multiple of the mean's. So two norms serve every cap, and each row steps in one pass. On one thread
-that trains `cbow` and `pv_dm` 1.2 times as fast as the general step does.
+multiple of the mean's. So two norms serve all the clipping, and each row steps in one pass. On one
+thread that trains `cbow` and `pv_dm` 1.2 times as fast as the general step does.
 """
 
 from typing import Any
 
-from riemb.engines.numba_engine.manifolds import capped
+from riemb.engines.numba_engine.manifolds import clipped
 from riemb.engines.numba_engine.simd.lanes import inlined
 from riemb.engines.numba_engine.simd.matrices import Matrix, block, row_of
 from riemb.engines.numba_engine.simd.products import blend, set_product, squared_norm
@@ -26,8 +26,8 @@ def flat_mean_step(shape: Specialization) -> Any:
 
     @inlined
     def move(row: Matrix, times: float, way: Matrix, square: float, pace: Any) -> None:
-        rate, cap = pace
-        blend(row, 1, row, -times * capped(rate, cap, times * times * square), way)
+        lr, clip = pace
+        blend(row, 1, row, -times * clipped(lr, clip, times * times * square), way)
 
     @inlined
     def step(tables: Any, rows: Any, blocks: Any, weights: Matrix, pace: Any) -> None:

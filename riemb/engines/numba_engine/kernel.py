@@ -1,17 +1,17 @@
 """The one kernel skeleton: a Riemannian step for each centre word of a batch.
 
 The centre word and its negatives are the *candidates*; the window's words and the document are
-their *partners*. For a centre word the kernel
+their *contexts*. For a centre word the kernel
 
-1. copies the candidates side by side, and merges repeated negatives and repeated partners;
-2. computes M = AᵀB for each candidate and partner, eight partners to a group of lanes;
+1. copies the candidates side by side, and merges repeated negatives and repeated contexts;
+2. computes M = AᵀB for each candidate and context, eight contexts to a group of lanes;
 3. turns each M into a score and W = ∂score/∂M, and the scores into slopes ∂loss/∂score, by the
    code that was emitted from the recipe's similarity and loss;
-4. adds slope · B Wᵀ to the candidates' gradients, and steps each partner by Σ slope · A W;
+4. adds slope · B Wᵀ to the candidates' gradients, and steps each context by Σ slope · A W;
 5. steps the candidates.
 
 Every gradient is thus taken at the rows' values before the step, and no row steps twice. In a
-pooled recipe there is one partner, the mean, and each of its rows steps by its gradient.
+pooled recipe there is one context, the mean, and each of its rows steps by its gradient.
 """
 
 from functools import cache, partial
@@ -20,11 +20,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from riemb.engines.numba_engine.contexts import context_kernels, mixes
 from riemb.engines.numba_engine.flat_means import flat_mean_step, has_flat_mean
 from riemb.engines.numba_engine.listing import list_candidates, list_window
-from riemb.engines.numba_engine.optimizers import Table
+from riemb.engines.numba_engine.optimizers import Buffers
 from riemb.engines.numba_engine.pair_losses import pair_loss_kernel
-from riemb.engines.numba_engine.partners import mixes, partner_kernels
 from riemb.engines.numba_engine.rows import RowKernels, row_kernels, skip
 from riemb.engines.numba_engine.simd.lanes import (
     WIDTH,
@@ -53,11 +53,11 @@ from riemb.engines.numba_engine.specialization import Specialization
 class Constants(NamedTuple):
     """Numbers that are fixed for a run."""
 
-    margin: float
-    document_margin: float
+    target: float
+    document_target: float
     window_scale: float  # multiplies the similarity of two words
     document_scale: float
-    cap: float
+    clip: float
 
 
 class Scratch(NamedTuple):
@@ -108,18 +108,18 @@ def _namespace(parts: Any) -> Any:
 
 def _plug_ins(shape: Specialization) -> list[Any]:
     """The rows of the candidates, the window and the document; and how the last two are met."""
-    partners = shape.window, shape.document or shape.window
+    kinds = shape.window, shape.document or shape.window
 
     @cache
     def rows(step: str, rank: int, from_pieces: bool) -> RowKernels:
         return row_kernels(step, shape.height, rank, shape.optimizer, from_pieces)
 
     parts: list[Any] = [rows(shape.step, shape.rank, shape.from_pieces)]
-    for step, rank, _, from_pieces in partners:
+    for step, rank, _, from_pieces in kinds:
         parts.append(rows(step, rank, from_pieces))
         if mixes(shape) and rank == 1:  # it steps as it is met
             parts[-1] = parts[-1]._replace(begin=skip, solve=skip, finish=skip)
-    return [*map(_namespace, [*parts, *map(cache(partial(partner_kernels, shape)), partners)])]
+    return [*map(_namespace, [*parts, *map(cache(partial(context_kernels, shape)), kinds)])]
 
 
 def build_kernel(shape: Specialization) -> Any:
@@ -129,7 +129,7 @@ def build_kernel(shape: Specialization) -> Any:
     count, words_learn, has_counts = shape.negatives + 1, shape.words_learn, shape.has_counts
     block_columns, overlap_columns = _block_columns(shape), max(2, count)
     copied = height if shape.of_grams else shape.dim
-    # A document that is like a word is met with the window, as its last partner.
+    # A document that is like a word is met with the window, as its last context.
     in_window = shape.document == shape.window and words_learn and not (joint or pooled)
     scores_document = with_documents and not (pooled or in_window)
     is_flat, step_flat = has_flat_mean(shape), flat_mean_step(shape)
@@ -142,15 +142,15 @@ def build_kernel(shape: Specialization) -> Any:
 
     @inlined
     def kernel(
-        tables: tuple[Table, Table, Table],
+        tables: tuple[Buffers, Buffers, Buffers],
         batch: Any,
-        rates: np.ndarray,
+        lrs: np.ndarray,
         constants: Constants,
         scratch: Scratch,
     ) -> tuple[float, float, float]:
         centres, contexts, documents = tables
-        tokens, document_of, before, after, negatives, nearby, log_counts = batch
-        words, store, cap = scratch.words, scratch.points, constants.cap
+        tokens, document_of, before, after, negatives, nearby, pair_targets = batch
+        words, store, clip = scratch.words, scratch.points, constants.clip
         candidates = row_of(scratch.blocks, 0, height, block_columns, stride)
         gradients = row_of(scratch.blocks, 1, height, block_columns, stride)
         spare = row_of(scratch.blocks, 2, height, block_columns, stride)
@@ -175,7 +175,7 @@ def build_kernel(shape: Specialization) -> Any:
         loss = active = terms = 0.0
         length = len(tokens)
         for at in range(length):
-            rate = rates[at]
+            lr = lrs[at]
             soon, later = min(at + 2, length - 1), min(at + 3, length - 1)
             centre.find(centres, tokens[later])
             for k in range(count - 1):
@@ -202,12 +202,12 @@ def build_kernel(shape: Specialization) -> Any:
             window.prepare(overlaps, candidates)
             index = document_of[at]
             document = row_of(documents.points, index, height, r2, height)
-            partners, pairs = distinct, last - first + (with_documents and not joint)
+            scored, pairs = distinct, last - first + (with_documents and not joint)
             if in_window:
-                words[count + distinct], repeats[distinct], partners = index, 1, distinct + 1
+                words[count + distinct], repeats[distinct], scored = index, 1, distinct + 1
             if pooled:
                 share = np.float32(1 / max(pairs, 1))
-                partners = pairs = min(pairs, 1)
+                scored = pairs = min(pairs, 1)
                 clear(mean)
                 if with_documents:
                     blend(mean, share, document, 0, document)
@@ -224,38 +224,36 @@ def build_kernel(shape: Specialization) -> Any:
             if not has_counts:
                 word.prefetch(contexts, nearby[entering])
             losses, actives, is_shared = spread(0), spread(0), False
-            for group in range(0, partners, WIDTH):
-                for lane in range(min(WIDTH, partners - group)):
+            for group in range(0, scored, WIDTH):
+                for lane in range(min(WIDTH, scored - group)):
                     slot = count + group + lane
                     table = documents if in_window and group + lane == distinct else contexts
                     row = mean if pooled else word.again(table, words[slot], store, slot)
                     window.multiply(lane_of(grams, lane), candidates, row)
-                margins, scales = spread(constants.margin), spread(window_scale)
+                targets, scales = spread(constants.target), spread(window_scale)
                 if in_window:
                     is_document = lanes_at(numbers, 0) > distinct - group - 0.5
-                    margins += is_document * (constants.document_margin - constants.margin)
+                    targets += is_document * (constants.document_target - constants.target)
                     scales += is_document * (document_scale - window_scale)
                 window.score(scores, weights, grams, overlaps, scales)
                 for k in range(count if joint else 0):
                     joined[k] = scores[k] + document_scores[k]
                 present = lanes_at(first_lane, 0) if pooled else lanes_at(repeats, group)
                 if has_counts:
-                    margins = lanes_at(row_of(log_counts, at, WIDTH, 1, WIDTH), 0)
-                lost, live = pair_loss(slopes, joined, draws, present, margins)
+                    targets = lanes_at(row_of(pair_targets, at, WIDTH, 1, WIDTH), 0)
+                lost, live = pair_loss(slopes, joined, draws, present, targets)
                 losses += lost
                 actives += live
                 for k in range(count if joint else 0):
                     slope_sums[k] += slopes[k]
                 pending = lanes = _note_pushes(pushes, slopes)
-                window.plan(weights, grams, slopes, overlaps, scales, rate, cap)
+                window.plan(weights, grams, slopes, overlaps, scales, lr, clip)
 
                 if is_flat:
                     if pending:
-                        listed, used = (
-                            (words, repeats, distinct),
-                            (candidates, mean, shared, document),
-                        )
-                        step_flat(tables, listed, used, lane_of(weights, 0), (rate, cap))
+                        listed = (words, repeats, distinct)
+                        used = (candidates, mean, shared, document)
+                        step_flat(tables, listed, used, lane_of(weights, 0), (lr, clip))
                 elif pooled:
                     is_shared = pending != 0
                     if is_shared:
@@ -269,8 +267,8 @@ def build_kernel(shape: Specialization) -> Any:
                         row = word.again(table, words[slot], store, slot)
                         met = candidates, gradients, own
                         window.meet(row, met, lane_of(weights, lane), lane_of(slopes, lane))
-                        word.begin(table, words[slot], row, own, lane_of(of_words, lane), rate, cap)
-                    word.solve(of_words, rate, cap)
+                        word.begin(table, words[slot], row, own, lane_of(of_words, lane), lr, clip)
+                    word.solve(of_words, lr, clip)
                     while pending:
                         lane, pending = lowest_bit(pending), pending & pending - 1
                         slot, own = count + group + lane, block(spare, 0, lane * r1, height, r1)
@@ -285,9 +283,9 @@ def build_kernel(shape: Specialization) -> Any:
                         row = word.again(contexts, words[slot], store, slot)
                         blend(own, repeats[group + lane], shared, 0, shared)
                         word.begin(
-                            contexts, words[slot], row, own, lane_of(of_words, lane), rate, cap
+                            contexts, words[slot], row, own, lane_of(of_words, lane), lr, clip
                         )
-                    word.solve(of_words, rate, cap)
+                    word.solve(of_words, lr, clip)
                     for lane in range(min(WIDTH, distinct - group)):
                         slot, own = count + group + lane, block(spare, 0, lane * r1, height, r1)
                         row = word.again(contexts, words[slot], store, slot)
@@ -299,26 +297,20 @@ def build_kernel(shape: Specialization) -> Any:
                     for k in range(count):
                         slopes[k] = total(slope_sums[k])
                 else:
-                    margins = spread(constants.document_margin)
-                    lost, live = pair_loss(slopes, document_scores, draws, spread(1), margins)
+                    targets = spread(constants.document_target)
+                    lost, live = pair_loss(slopes, document_scores, draws, spread(1), targets)
                     losses += lost * (1 / WIDTH)
                     actives += live * (1 / WIDTH)
                 is_shared = _note_pushes(pushes, slopes) != 0
                 if is_shared:
                     whole.plan(
-                        document_weights,
-                        document_grams,
-                        slopes,
-                        overlaps,
-                        document_scale,
-                        rate,
-                        cap,
+                        document_weights, document_grams, slopes, overlaps, document_scale, lr, clip
                     )
                     shares, slope = lane_of(document_weights, 0), lane_of(slopes, 0)
                     whole.meet(document, (candidates, gradients, shared), shares, slope)
             if steps_document and is_shared:
-                text.begin(documents, index, document, shared, lane_of(of_document, 0), rate, cap)
-                text.solve(of_document, rate, cap)
+                text.begin(documents, index, document, shared, lane_of(of_document, 0), lr, clip)
+                text.solve(of_document, lr, clip)
 
             for group in range(0, count, WIDTH):
                 for k in range(group, min(group + WIDTH, count)):
@@ -327,20 +319,16 @@ def build_kernel(shape: Specialization) -> Any:
                     if steps_words and nonzero_bits(pushes[k]):
                         gradient = block(gradients, 0, k * r1, height, r1)
                         window.settle(gradient, block(candidates, 0, k * r1, height, r1))
-                        row, notes = (
-                            centre.again(centres, words[k], store, k),
-                            lane_of(of_centres, k - group),
-                        )
-                        centre.begin(centres, words[k], row, gradient, notes, rate, cap)
+                        row = centre.again(centres, words[k], store, k)
+                        notes = lane_of(of_centres, k - group)
+                        centre.begin(centres, words[k], row, gradient, notes, lr, clip)
                 if steps_words:
-                    centre.solve(of_centres, rate, cap)
+                    centre.solve(of_centres, lr, clip)
                 for k in range(group, min(group + WIDTH, count)):
                     if steps_words and nonzero_bits(pushes[k]):
                         gradient = block(gradients, 0, k * r1, height, r1)
-                        row, notes = (
-                            centre.again(centres, words[k], store, k),
-                            lane_of(of_centres, k - group),
-                        )
+                        row = centre.again(centres, words[k], store, k)
+                        notes = lane_of(of_centres, k - group)
                         centre.finish(centres, words[k], row, gradient, notes)
                         clear(gradient)
             if steps_document and is_shared:

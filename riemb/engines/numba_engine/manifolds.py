@@ -5,7 +5,7 @@ once, `square(notes)` gives the Riemannian gradients' squared norms, and `solve(
 finds the coefficients that retract each x along −length times its gradient. `move(notes, x,
 gradient)` applies one lane's. ⟨x,x⟩ is measured, not assumed, so rounding and races never build up.
 
-Where the step is x ← αx + βg, `mixture(xx, xg, gg, rate, cap)` gives α and β for SGD directly.
+Where the step is x ← αx + βg, `mixture(xx, xg, gg, lr, clip)` gives α and β for SGD directly.
 """
 
 import math
@@ -46,16 +46,16 @@ class ManifoldKernels(NamedTuple):
 
 
 @inlined
-def capped(rate: float, cap: float, square: float) -> float:
-    """The rate, lowered as if a gradient of squared norm `square` were cut to norm `cap`."""
-    return rate * cap / math.sqrt(square) if square > cap * cap else rate
+def clipped(lr: float, clip: float, square: float) -> float:
+    """The learning rate, lowered as if a gradient of squared norm `square` were clipped."""
+    return lr * clip / math.sqrt(square) if square > clip * clip else lr
 
 
 @inlined
-def capped_lanes(rate: float, cap: float, square: Lanes) -> Lanes:
-    if nonzero_bits(square > cap * cap):  # seldom, which spares a root and a division
-        return rate * cap / sqrt(maximum(square, cap * cap))
-    return spread(rate)
+def clipped_lanes(lr: float, clip: float, square: Lanes) -> Lanes:
+    if nonzero_bits(square > clip * clip):  # seldom, which spares a root and a division
+        return lr * clip / sqrt(maximum(square, clip * clip))
+    return spread(lr)
 
 
 @inlined
@@ -87,8 +87,8 @@ def _blending(
         notes[3], notes[4] = coefficients(notes[0], notes[1], notes[2], lengths)
 
     @inlined
-    def mixture(xx: Lanes, xg: Lanes, gg: Lanes, rate: float, cap: float) -> tuple[Lanes, Lanes]:
-        return coefficients(xx, xg, gg, capped_lanes(rate, cap, tangent(xg, gg)))
+    def mixture(xx: Lanes, xg: Lanes, gg: Lanes, lr: float, clip: float) -> tuple[Lanes, Lanes]:
+        return coefficients(xx, xg, gg, clipped_lanes(lr, clip, tangent(xg, gg)))
 
     return ManifoldKernels(5, survey, square, solve, _move, project, mixture)
 
@@ -132,13 +132,13 @@ def _flat() -> ManifoldKernels:
 def _into_ball(radius: float) -> Any:
     @inlined
     def coefficients(xx: Lanes, xg: Lanes, gg: Lanes, step: Lanes) -> tuple[Lanes, Lanes]:
-        scale = capped_lanes(1.0, radius, xx + step * (step * gg - 2 * xg))
+        scale = clipped_lanes(1.0, radius, xx + step * (step * gg - 2 * xg))
         return scale, 0 - step * scale
 
     return coefficients
 
 
-def _ball_and_free_number(radius: float, bound: float, hyperbolic: bool) -> ManifoldKernels:
+def _ball_and_extra_row(radius: float, bound: float, hyperbolic: bool) -> ManifoldKernels:
     """A vector that stays in a ball, with a last entry that is no part of it."""
     coefficients = _into_ball(radius)
 
@@ -244,8 +244,8 @@ _OF_ANY_RANK = {
     "unit_norm": _sphere(),
     "flat": _flat(),
     "ball": _blending(_whole, _into_ball(ROTATION_RADIUS)),
-    "bounded_mean": _ball_and_free_number(MEAN_RADIUS, SPREAD_BOUND, hyperbolic=False),
-    "poincare": _ball_and_free_number(POINCARE_RADIUS, math.inf, hyperbolic=True),
+    "bounded_mean": _ball_and_extra_row(MEAN_RADIUS, SPREAD_BOUND, hyperbolic=False),
+    "poincare": _ball_and_extra_row(POINCARE_RADIUS, math.inf, hyperbolic=True),
 }
 
 

@@ -1,7 +1,7 @@
 """Optimizer plug-ins, with the formulas of `engines/optimizer_state.py`.
 
 Each makes the three parts of a step, as `manifolds.py` describes them:
-`begin(table, index, x, gradient, notes, rate, cap)`, `solve(notes, rate, cap)` and
+`begin(table, index, x, gradient, notes, lr, clip)`, `solve(notes, lr, clip)` and
 `finish(table, index, x, gradient, notes)`. `x` is row `index` of the table. An optimizer may use
 the two rows of `notes` below the manifold's.
 """
@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riemb.engines.numba_engine.manifolds import ManifoldKernels, capped, capped_lanes
+from riemb.engines.numba_engine.manifolds import ManifoldKernels, clipped, clipped_lanes
 from riemb.engines.numba_engine.simd.lanes import inlined, maximum, sqrt
 from riemb.engines.numba_engine.simd.matrices import Matrix, row_of
 from riemb.engines.numba_engine.simd.products import blend, squared_norm
 from riemb.engines.optimizer_state import ADAM_BETAS, ADAM_EPSILON
 
 
-class Table(NamedTuple):
+class Buffers(NamedTuple):
     """A table's memory, with the optimizers' state, which is empty where it is not used."""
 
     points: np.ndarray  # (rows, width) float32
@@ -33,22 +33,22 @@ def _sgd(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
 
     @inlined
     def begin(
-        table: Table,
+        table: Buffers,
         index: int,
         x: Matrix,
         gradient: Matrix,
         notes: Matrix,
-        rate: float,
-        cap: float,
+        lr: float,
+        clip: float,
     ) -> None:
         survey(notes, x, gradient)
 
     @inlined
-    def solve(notes: Matrix, rate: float, cap: float) -> None:
-        retract(notes, capped_lanes(rate, cap, square(notes)))
+    def solve(notes: Matrix, lr: float, clip: float) -> None:
+        retract(notes, clipped_lanes(lr, clip, square(notes)))
 
     @inlined
-    def finish(table: Table, index: int, x: Matrix, gradient: Matrix, notes: Matrix) -> None:
+    def finish(table: Buffers, index: int, x: Matrix, gradient: Matrix, notes: Matrix) -> None:
         move(notes, x, gradient)
 
     return begin, solve, finish
@@ -60,26 +60,26 @@ def _adagrad(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
 
     @inlined
     def begin(
-        table: Table,
+        table: Buffers,
         index: int,
         x: Matrix,
         gradient: Matrix,
         notes: Matrix,
-        rate: float,
-        cap: float,
+        lr: float,
+        clip: float,
     ) -> None:
         notes[before] = table.square[np.uint64(index)]
         survey(notes, x, gradient)
 
     @inlined
-    def solve(notes: Matrix, rate: float, cap: float) -> None:
+    def solve(notes: Matrix, lr: float, clip: float) -> None:
         norm_square = maximum(square(notes), 0)
-        cut = capped_lanes(1.0, cap, norm_square)
+        cut = clipped_lanes(1.0, clip, norm_square)
         notes[after] = notes[before] + cut * cut * norm_square
-        retract(notes, rate * cut / sqrt(1 + notes[after]))
+        retract(notes, lr * cut / sqrt(1 + notes[after]))
 
     @inlined
-    def finish(table: Table, index: int, x: Matrix, gradient: Matrix, notes: Matrix) -> None:
+    def finish(table: Buffers, index: int, x: Matrix, gradient: Matrix, notes: Matrix) -> None:
         table.square[np.uint64(index)] = notes[after]
         move(notes, x, gradient)
 
@@ -95,19 +95,19 @@ def _adam(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
 
     @inlined
     def begin(
-        table: Table,
+        table: Buffers,
         index: int,
         x: Matrix,
         gradient: Matrix,
         notes: Matrix,
-        rate: float,
-        cap: float,
+        lr: float,
+        clip: float,
     ) -> None:
         project(x, gradient)
         norm_square, notes[length] = squared_norm(gradient), 0
         if norm_square == 0:
             return
-        cut = capped(1.0, cap, norm_square)
+        cut = clipped(1.0, clip, norm_square)
         momentum = row_of(table.momentum, index, x.rows, x.columns, x.rows)
         blend(momentum, first, momentum, (1 - first) * cut, gradient)
         square = second * table.square[index] + (1 - second) * cut * cut * norm_square
@@ -117,17 +117,17 @@ def _adam(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
 
         steps = min(steps, len(first_bias) - 1)
         spread = math.sqrt(square / second_bias[steps]) + ADAM_EPSILON
-        notes[length] = rate / (first_bias[steps] * spread)
+        notes[length] = lr / (first_bias[steps] * spread)
         # Another thread may change the momentum between the survey and the move.
         blend(gradient, 1, momentum, 0, momentum)
         survey(notes, x, gradient)
 
     @inlined
-    def solve(notes: Matrix, rate: float, cap: float) -> None:
+    def solve(notes: Matrix, lr: float, clip: float) -> None:
         retract(notes, notes[length])
 
     @inlined
-    def finish(table: Table, index: int, x: Matrix, gradient: Matrix, notes: Matrix) -> None:
+    def finish(table: Buffers, index: int, x: Matrix, gradient: Matrix, notes: Matrix) -> None:
         if notes[length] != 0:
             move(notes, x, gradient)
             project(x, row_of(table.momentum, index, x.rows, x.columns, x.rows))

@@ -1,8 +1,8 @@
-"""Applies a traced loss to eight partners at once.
+"""Applies a traced loss to eight contexts at once.
 
-`pair_loss(slopes, scores, draws, present, margin)` writes ∂loss/∂score to `slopes`, and returns the
-loss and the number of active terms. `scores[0]` is the centre word's similarity to each partner,
-and the other entries are the negatives'. `present` is how often each partner occurs.
+`pair_loss(slopes, scores, draws, present, target)` writes ∂loss/∂score to `slopes`, and returns the
+loss and the number of active terms. `scores[0]` is the centre word's similarity to each context,
+and the other entries are the negatives'. `present` is how often each context occurs.
 
 A word that is drawn twice gets both its slopes at its first place. So `draws[k, 0]` is how many
 draws place k stands for, and `draws[k, 1]` is the first place of its word: 0 for the centre word,
@@ -22,7 +22,7 @@ def pair_loss_kernel(shape: Specialization) -> Any:
     if not shape.loss.termwise:
         return _as_a_whole(shape.loss)
     if shape.pooled and shape.negatives <= WIDTH:
-        return _of_one_partner(shape.loss)
+        return _of_one_context(shape.loss)
     return _by_terms(shape.loss)
 
 
@@ -31,10 +31,10 @@ def _by_terms(traced: TracedLoss) -> Any:
 
     @inlined
     def pair_loss(
-        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: Lanes
+        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, target: Lanes
     ) -> tuple[Lanes, Lanes]:
         given, found = local_lanes(3, 1), local_lanes(2, 1)
-        given[0], given[1] = margin, scores[0]
+        given[0], given[1] = target, scores[0]
         loss = weighted(alone(found, given, 0), present)
         pull, active = weighted(found[0], present), spread(0)
         for k in range(1, scores.rows):
@@ -43,23 +43,23 @@ def _by_terms(traced: TracedLoss) -> Any:
             loss += weighted(term(found, given, 0), times)
             pull += weighted(found[0], times)
             slopes[k] = weighted(found[1], times)
-            active += (margin - scores[0] + scores[k] > 0) * times
+            active += (target - scores[0] + scores[k] > 0) * times
         slopes[0] = pull
         return loss, active
 
     return pair_loss
 
 
-def _of_one_partner(traced: TracedLoss) -> Any:
+def _of_one_context(traced: TracedLoss) -> Any:
     """`_by_terms` where only the first lane is present, so the negatives take the lanes."""
     alone, term = map(emitted, traced.programs)
 
     @inlined
     def pair_loss(
-        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: Lanes
+        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, target: Lanes
     ) -> tuple[Lanes, Lanes]:
         given, found, times = local_lanes(3, 1), local_lanes(2, 1), local_lanes(1, 1)
-        given[0], given[1] = margin, lane_of(scores, 0)[0]
+        given[0], given[1] = target, lane_of(scores, 0)[0]
         loss, pull = weighted(alone(found, given, 0), present), found[0]
         for k in range(1, scores.rows):
             lane_of(given, k - 1)[2] = lane_of(scores, 0)[k]
@@ -69,7 +69,7 @@ def _of_one_partner(traced: TracedLoss) -> Any:
         found[1] = weighted(found[1], times[0])
         for k in range(1, scores.rows):
             slopes[k] = weighted(spread(lane_of(found, k - 1)[1]), present)
-        return loss, (margin - given[1] + given[2] > 0) * times[0]
+        return loss, (target - given[1] + given[2] > 0) * times[0]
 
     return pair_loss
 
@@ -80,15 +80,15 @@ def _as_a_whole(traced: TracedLoss) -> Any:
 
     @inlined
     def pair_loss(
-        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, margin: Lanes
+        slopes: Matrix, scores: Matrix, draws: Matrix, present: Lanes, target: Lanes
     ) -> tuple[Lanes, Lanes]:
         given, found = local_lanes(inputs, 1), local_lanes(count, 1)
-        given[0], given[1] = margin, scores[0]
+        given[0], given[1] = target, scores[0]
         counted, active = 0, spread(0)
         for k in range(1, count):
             given[2 + counted] = scores[k]
             counted += draws[k, 1] > 0
-            active += (margin - scores[0] + scores[k] > 0) * draws[k, 0]
+            active += (target - scores[0] + scores[k] > 0) * draws[k, 0]
             slopes[k] = 0
         loss = whole(found, given, counted)
         slopes[0], place = weighted(found[0], present), 1

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riemb.engines.numba_engine.manifolds import ManifoldKernels, capped, manifold_kernels
-from riemb.engines.numba_engine.optimizers import OPTIMIZERS, Table
+from riemb.engines.numba_engine.manifolds import ManifoldKernels, clipped, manifold_kernels
+from riemb.engines.numba_engine.optimizers import OPTIMIZERS, Buffers
 from riemb.engines.numba_engine.simd.lanes import inlined, spread
 from riemb.engines.numba_engine.simd.matrices import (
     Matrix,
@@ -44,17 +44,17 @@ def row_kernels(step: str, height: int, rank: int, optimizer: str, from_pieces: 
         return _from_pieces(manifold, height, rank)
 
     @inlined
-    def find(table: Table, word: int) -> None:
+    def find(table: Buffers, word: int) -> None:
         row = row_of(table.points, word, height, rank, height)
         prefetch(block(row, 0, 0, 1, 1))
         prefetch(block(row, height - 1, rank - 1, 1, 1))
 
     @inlined
-    def ahead(table: Table, word: int) -> None:
+    def ahead(table: Buffers, word: int) -> None:
         prefetch(row_of(table.points, word, height, rank, height))
 
     @inlined
-    def fetch(table: Table, word: int, store: np.ndarray, slot: int) -> Matrix:
+    def fetch(table: Buffers, word: int, store: np.ndarray, slot: int) -> Matrix:
         return row_of(table.points, word, height, rank, height)
 
     return RowKernels(
@@ -67,18 +67,18 @@ def _from_pieces(manifold: ManifoldKernels, height: int, rank: int) -> RowKernel
     note_rows, survey, _, retract, move, project, _ = manifold
 
     @inlined
-    def ahead(table: Table, word: int) -> None:
+    def ahead(table: Buffers, word: int) -> None:
         for piece in table.pieces[word]:
             if piece < 0:
                 break
             prefetch(row_of(table.points, piece, height, rank, height))
 
     @inlined
-    def again(table: Table, word: int, store: np.ndarray, slot: int) -> Matrix:
+    def again(table: Buffers, word: int, store: np.ndarray, slot: int) -> Matrix:
         return row_of(store, slot, height, rank, height)
 
     @inlined
-    def fetch(table: Table, word: int, store: np.ndarray, slot: int) -> Matrix:
+    def fetch(table: Buffers, word: int, store: np.ndarray, slot: int) -> Matrix:
         point, count = again(table, word, store, slot), 0
         clear(point)
         for piece in table.pieces[word]:
@@ -96,10 +96,16 @@ def _from_pieces(manifold: ManifoldKernels, height: int, rank: int) -> RowKernel
 
     @inlined
     def begin(
-        table: Table, word: int, x: Matrix, gradient: Matrix, notes: Matrix, rate: float, cap: float
+        table: Buffers,
+        word: int,
+        x: Matrix,
+        gradient: Matrix,
+        notes: Matrix,
+        lr: float,
+        clip: float,
     ) -> None:
         project(x, gradient)
-        length = capped(rate, cap, squared_norm(gradient))
+        length = clipped(lr, clip, squared_norm(gradient))
         for piece in table.pieces[word]:
             if piece < 0:
                 break

@@ -8,7 +8,7 @@ from riemb.engines.tracing.graph import Program
 from riemb.engines.tracing.programs import TracedLoss
 
 
-class Partner(NamedTuple):
+class Context(NamedTuple):
     step: str  # the `fused_step` of its table's manifold
     rank: int
     similarity: Program | Polar
@@ -24,9 +24,9 @@ class Specialization:
     step: str  # of the candidates
     rank: int
     from_pieces: bool
-    of_grams: bool  # whether the similarity needs aᵀa, bᵀb and the free number below `dim`
-    window: Partner
-    document: Partner | None
+    of_grams: bool  # whether the similarity needs aᵀa, bᵀb and the extra number below `dim`
+    window: Context
+    document: Context | None
     joint: bool
     pooled: bool
     has_counts: bool

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemb.engines.losses import Loss
 from riemb.engines.tracing.arrays import each
 from riemb.engines.tracing.graph import Graph, Node, Program
 from riemb.engines.tracing.recorder import Recorder, value_and_gradients
-from riemb.recipes.losses import Loss
 
 # Longer programs take minutes to compile.
 _MOST_STEPS = 20_000
@@ -28,7 +28,7 @@ class UntraceableError(Exception):
 
 
 class TracedLoss(NamedTuple):
-    """Each program takes the margin, the positive score and some negative scores.
+    """Each program takes the target, the positive score and some negative scores.
 
     It gives the loss, and then its slope for each score. Where the loss is a sum with one term for
     each negative, there are two programs: the part without any negative, and one term. Otherwise
@@ -50,15 +50,15 @@ def trace_similarity(of_gram: Callable[[Tensor], Tensor], rows: int, columns: in
 
 
 def trace_of_grams(similarity: Any) -> Program:
-    """For vectors: from aᵀb, aᵀa, bᵀb and two free numbers to the score and its five slopes.
+    """For vectors: from aᵀb, aᵀa, bᵀb and two extra numbers to the score and its five slopes.
 
-    Where points have no free number, the last two are 0.
+    Where points have no extra number, the last two are 0.
     """
     graph = Graph()
     inputs = [graph.input(at) for at in range(5)]
 
     def score(*numbers: Tensor) -> Tensor:
-        return similarity.of_grams(*numbers[:3], *(n[: similarity.free] for n in numbers[3:]))
+        return similarity.of_grams(*numbers[:3], *(n[: similarity.extra_rows] for n in numbers[3:]))
 
     with _plain_autograd():
         value, slopes = _record(graph, score, [np.array([[node]], object) for node in inputs])
@@ -169,10 +169,10 @@ def _checked(program: Program, function: Any, shapes: list[Any], skip: int = 0) 
 def _adds_up(alone: Program, term: Program, whole: Program) -> bool:
     """Whether the whole loss is the part without negatives, plus the term for each."""
     for size in _TRIAL_SIZES:
-        margin, positive, *negatives = _trial([(whole.inputs,)], size)[0].double().numpy()
-        terms = np.array([term.run([margin, positive, one]) for one in negatives], float)
-        summed = [*(terms[:, :2].sum(0) + alone.run([margin, positive])), *terms[:, 2]]
-        if not _agree(summed, whole.run([margin, positive, *negatives]), 1e-9):
+        target, positive, *negatives = _trial([(whole.inputs,)], size)[0].double().numpy()
+        terms = np.array([term.run([target, positive, one]) for one in negatives], float)
+        summed = [*(terms[:, :2].sum(0) + alone.run([target, positive])), *terms[:, 2]]
+        if not _agree(summed, whole.run([target, positive, *negatives]), 1e-9):
             return False
     return True
 

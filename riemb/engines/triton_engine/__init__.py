@@ -13,10 +13,11 @@ import triton
 from torch import Tensor
 
 from riemb.devices import on_device
-from riemb.engines.engine import BatchedEngine, Totals, falling_rates
+from riemb.engines.engine import BatchedEngine, Totals, decayed_lrs
 from riemb.engines.fusion import Polar, trace
 from riemb.engines.optimizer_state import first_state
 from riemb.engines.problem import Problem
+from riemb.engines.recipe import Recipe, Role
 from riemb.engines.triton_engine.bures import after_mean, bures
 from riemb.engines.triton_engine.emission import loss_functions, similarity_function
 from riemb.engines.triton_engine.gradient_kernel import add_gradients
@@ -26,8 +27,7 @@ from riemb.engines.triton_engine.manifolds import STEPS
 from riemb.engines.triton_engine.optimizers import OPTIMIZERS
 from riemb.engines.triton_engine.step_kernel import take_steps
 from riemb.geometry import MatrixManifold
-from riemb.recipes.recipe import Recipe, Role
-from riemb.sampling.windows import Batch
+from riemb.sampling.batches import Batch
 
 # A warp holds this many floats of a point; a larger point gets more warps, so as not to spill.
 _WARP_FLOATS = 512
@@ -72,18 +72,18 @@ class TritonEngine(BatchedEngine):
             pieces = self._lengths if problem.piece_table is None else problem.piece_table
             marks = self._marks[self._starts.get(name, 0) :]
             self._tables[name] = points, torch.zeros_like(learning), marks, pieces
-            self._moments[name] = first_state(recipe.step.optimizer, learning)
+            self._moments[name] = first_state(recipe.optimizer.name, learning)
         with on_device(problem.device):
             self._list_rows = self._bind_list(counts)
             self._take_steps = [self._bind_steps(name) for name in recipe.learning]
 
-    def train(self, batch: Batch, first_rate: float, last_rate: float) -> Totals:
+    def train(self, batch: Batch, first_lr: float, last_lr: float) -> Totals:
         totals = torch.empty(len(batch.tokens), 3, device=self.problem.device)
-        self.launch(batch, totals, first_rate, last_rate)
+        self.launch(batch, totals, first_lr, last_lr)
         loss, active, terms = totals.sum(0, dtype=torch.float64).tolist()
         return Totals(loss, active, terms, len(totals))
 
-    def launch(self, batch: Batch, totals: Tensor, first_rate: float, last_rate: float) -> None:
+    def launch(self, batch: Batch, totals: Tensor, first_lr: float, last_lr: float) -> None:
         """Queue all the batch's steps, without waiting for any."""
         steps = self.steps_for(len(totals))
         if steps == 0:
@@ -91,11 +91,11 @@ class TritonEngine(BatchedEngine):
         # The interpreter computes masked rows too, and NumPy would warn of their 0 / 0.
         with on_device(self.problem.device), np.errstate(all="ignore"):
             add = self._bind_gradients(batch, totals, steps)
-            for first, rate in enumerate(falling_rates(steps, first_rate, last_rate)):
+            for first, lr in enumerate(decayed_lrs(steps, first_lr, last_lr)):
                 add(first)
                 self._list_rows()
                 for step in self._take_steps:
-                    step(rate)
+                    step(lr)
 
     def state(self) -> dict[str, Tensor]:
         return {
@@ -106,13 +106,13 @@ class TritonEngine(BatchedEngine):
 
     def _bind_gradients(self, batch: Batch, totals: Tensor, stride: int) -> BoundKernel:
         recipe, (count, negatives) = self.problem.recipe, batch.negatives.shape
-        # Without documents, the window stands in for them, and the kernel never touches that table.
-        window, document = recipe.window, recipe.partners[-1]
+        # Without documents, the kernel is given the window's table for them, and never uses it.
+        window, document = recipe.window, recipe.contexts[-1]
         _, rank, padded, _ = _shape(recipe.manifold(recipe.candidates))
         room = _HELD_FLOATS // (rank * triton.cdiv(padded, 32 * self._warps))
         held = min(negatives, room, _MOST_HELD) * recipe.words_learn
         keeps_scores = recipe.joint or self._functions["whole"] is not None
-        log_counts = totals if batch.log_counts is None else batch.log_counts
+        pair_targets = totals if batch.pair_targets is None else batch.pair_targets
         drawn = batch.negatives.T if negatives else batch.tokens
         arguments = self._functions | {
             "centres": self._tables[recipe.candidates.table],
@@ -120,14 +120,14 @@ class TritonEngine(BatchedEngine):
             "documents": self._tables[document.table],
             "lengths": self._lengths,
             "batch": tuple(
-                part.contiguous() for part in (*batch[:4], drawn, batch.window_rows, log_counts)
+                part.contiguous() for part in (*batch[:4], drawn, batch.window_rows, pair_targets)
             ),
             "totals": totals,
             "count": count,
             "stride": stride,
             "negative_count": negatives,
-            "margin": float(window.margin),
-            "document_margin": float(document.margin),
+            "target": float(window.target),
+            "document_target": float(document.target),
             "side": self._side,
             "joint": recipe.joint,
             "pooled": recipe.pooled,
@@ -149,7 +149,7 @@ class TritonEngine(BatchedEngine):
         recipe, pieces = self.problem.recipe, self.problem.piece_table
         manifold = recipe.manifold(role)
         places = pieces.shape[1] if role.onto and pieces is not None else 0
-        of_grams = recipe.similarity.is_function_of_grams * (1 + manifold.free)
+        of_grams = recipe.similarity.is_function_of_grams * (1 + manifold.extra_rows)
         return *_shape(manifold), places, of_grams, 32 * self._warps
 
     def _bind_list(self, counts: list[int]) -> BoundKernel:
@@ -173,10 +173,10 @@ class TritonEngine(BatchedEngine):
             "listed": self._listed[self._starts[name] :],
             "length": self._lengths[recipe.learning.index(name) :],
             "state": tuple(state.values()),
-            "cap": float(recipe.step.cap),
+            "clip": float(recipe.optimizer.clip),
             "side": self._side,
             "shape": _shape(table.manifold),
-            "optimizer": OPTIMIZERS[recipe.step.optimizer],
+            "optimizer": OPTIMIZERS[recipe.optimizer.name],
         }
         rows = min(len(table), self.batch_size * (1 + recipe.sampling.negatives))
         programs = min(_MOST_STEP_PROGRAMS, -(-rows // self._side))

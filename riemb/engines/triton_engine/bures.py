@@ -4,13 +4,7 @@ import triton
 import triton.language as tl
 
 from riemb.engines.polar import POLAR_STEPS
-from riemb.engines.triton_engine.columns import (
-    Small,
-    Tile,
-    scale,
-    sum_of_products,
-    transpose,
-)
+from riemb.engines.triton_engine.columns import Small, Tile, scale, sum_of_products, transpose
 
 _TINY = tl.constexpr(1e-30)
 _POLAR_STEPS = tl.constexpr(POLAR_STEPS)

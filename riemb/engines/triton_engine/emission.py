@@ -40,15 +40,15 @@ def loss_functions(loss: TracedLoss) -> dict[str, Any]:
         return {"alone": None, "term": None, "whole": _whole(loss.programs)}
     functions: dict[str, Any] = {"whole": None}
     for name, program in zip(("alone", "term"), loss.programs, strict=True):
-        arguments = ["margin", "positive", "negative"][: program.inputs]
+        arguments = ["target", "positive", "negative"][: program.inputs]
         lines = ["zero = tl.zeros_like(positive)"]
-        results = _write(program, ["(zero + margin)", *arguments[1:]], lines)
+        results = _write(program, ["(zero + target)", *arguments[1:]], lines)
         functions[name] = _compiled(", ".join(arguments), [*lines, f"return {', '.join(results)}"])
     return functions
 
 
 def _whole(programs: tuple[Program, ...]) -> Any:
-    """`function(margin, scores, count)` gives the loss and the slopes, with `count` negatives.
+    """`function(target, scores, count)` gives the loss and the slopes, with `count` negatives.
 
     The scores and the slopes lie side by side in a `(side, slots)` tile.
     """
@@ -61,7 +61,7 @@ def _whole(programs: tuple[Program, ...]) -> Any:
         lines.append(f"s{at} = tl.sum(tl.where(slots == {at}, scores, 0.0), 1, keep_dims=True)")
     for count, program in enumerate(programs):
         branch: list[str] = []
-        given = ["(zero + margin)", *(f"s{at}" for at in range(count + 1))]
+        given = ["(zero + target)", *(f"s{at}" for at in range(count + 1))]
         loss, *slopes = _write(program, given, branch, prefix=f"v{count}_")
         branch.append(f"loss = tl.where(count == {count}, {loss}, loss)")
         for at, slope in enumerate(slopes):
@@ -70,7 +70,7 @@ def _whole(programs: tuple[Program, ...]) -> Any:
             )
         lines.append(f"if tl.max((count == {count}).to(tl.int32)) != 0:")
         lines += [f"    {line}" for line in branch]
-    return _compiled("margin, scores, count", [*lines, "return loss, slopes"])
+    return _compiled("target, scores, count", [*lines, "return loss, slopes"])
 
 
 def _write(program: Program, inputs: list[str], lines: list[str], prefix: str = "v") -> list[str]:

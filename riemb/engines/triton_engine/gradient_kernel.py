@@ -1,7 +1,7 @@
 """The gradient kernel: adds each centre word's gradients to the tables' gradient buffers.
 
 The centre word u and its negatives are the *candidates*; the window's words and the document are
-their *partners*. For each partner B and candidate A, the code that was emitted from the recipe
+their *contexts*. For each context B and candidate A, the code that was emitted from the recipe
 turns M = AᵀB into a score and W = ∂score/∂M, and the scores into a slope ∂loss/∂score. A gains
 slope · B Wᵀ, and B gains slope · A W.
 
@@ -22,7 +22,7 @@ from riemb.engines.triton_engine.negatives import (
     write_sums,
 )
 from riemb.engines.triton_engine.rows import add_gradient, any_of, fetch
-from riemb.engines.triton_engine.scoring import for_candidate, for_partner, score_pair
+from riemb.engines.triton_engine.scoring import for_candidate, for_context, score_pair
 
 
 @triton.jit
@@ -34,10 +34,10 @@ def _entry(values: Tile, chosen: Tile) -> Tile:
 @triton.jit
 def _whole_loss(
     centre: tl.tuple,
-    partner: Columns,
+    context: Columns,
     present: Tile,
     positive: Tile,
-    margin: float,
+    target: float,
     joined: Tile,
     shape: tl.constexpr,
     similarity: tl.constexpr,
@@ -53,22 +53,22 @@ def _whole_loss(
     k = tl.full((), 0, tl.int64)
     while k < centre[5]:
         _, counted, negative = fetch_negative(centre, k, present, shape)
-        score = score_pair(negative, partner, counted, shape, similarity)[0] + _entry(
+        score = score_pair(negative, context, counted, shape, similarity)[0] + _entry(
             joined, slots == k + 1
         )
         count += counted.to(tl.int32)
         scores = tl.where(counted & (slots == count), score, scores)
         k += 1
-    return whole(margin, scores, count)
+    return whole(target, scores, count)
 
 
 @triton.jit
-def _score_partner(
+def _score_context(
     centre: tl.tuple,
     sums: tl.tuple,
-    partner: Columns,
+    context: Columns,
     copies: Tile,
-    margin: float,
+    target: float,
     joined: Tile,
     role: tl.constexpr,
     shape: tl.constexpr,
@@ -79,32 +79,32 @@ def _score_partner(
     words_learn: tl.constexpr,
     all_held: tl.constexpr,
 ) -> tl.tuple:
-    """Score a partner that counts `copies` times against all candidates, and add up the gradients.
+    """Score a context that counts `copies` times against all candidates, and add up the gradients.
 
-    Gives the new sums, the partner's gradient, and whether it has one.
+    Gives the new sums, the context's gradient, and whether it has one.
 
-    In the joint objective, `joined` holds the document's score for each candidate. A partner in
+    In the joint objective, `joined` holds the document's score for each candidate. A context in
     the role "joint" adds these to its own scores, and its slopes to the candidates' `slopes`.
     The document, in the role "given", has no loss of its own and takes those slopes.
     """
     centres, u, negatives = centre[0], centre[2], centre[5]
     u_gradient, u_moves, held, slopes, loss, active, terms = sums
     slots = tl.arange(0, joined.shape[1])[None, :]
-    gradient = [tl.zeros_like(column) for column in partner]
+    gradient = [tl.zeros_like(column) for column in context]
     present, copies = copies > 0, copies.to(tl.float32)
 
-    positive, u_weights = score_pair(u, partner, present, shape, similarity)
+    positive, u_weights = score_pair(u, context, present, shape, similarity)
     if role == "joint":
         positive += _entry(joined, slots == 0)
     if role == "given":
         u_slope = _entry(slopes, slots == 0)
     elif whole is None:
-        own, u_slope = alone(margin, positive)
+        own, u_slope = alone(target, positive)
         loss += tl.where(present, copies * own, 0.0)
     else:
         added = joined if role == "joint" else tl.zeros_like(joined)
         own, found = _whole_loss(
-            centre, partner, present, positive, margin, added, shape, similarity, whole
+            centre, context, present, positive, target, added, shape, similarity, whole
         )
         u_slope = _entry(found, slots == 0)
         loss += tl.where(present, copies * own, 0.0)
@@ -114,29 +114,29 @@ def _score_partner(
     k = tl.full((), 0, tl.int64)
     while k < negatives:
         row, counted, negative = fetch_negative(centre, k, present, shape)
-        score, weights = score_pair(negative, partner, counted, shape, similarity)
+        score, weights = score_pair(negative, context, counted, shape, similarity)
         if role == "joint":
             score += _entry(joined, slots == k + 1)
         if role == "given":
             slope = _entry(slopes, slots == k + 1)
         else:
             if whole is None:
-                lost, pull, slope = term(margin, positive, score)
+                lost, pull, slope = term(target, positive, score)
                 u_slope += tl.where(counted, pull, 0.0)
                 loss += tl.where(counted, copies * lost, 0.0)
             else:
                 place += counted.to(tl.int32)
                 slope = _entry(found, slots == place)
             slope = tl.where(counted, copies * slope, 0.0)
-            active += tl.where(counted & (margin - positive + score > 0), copies, 0.0)
+            active += tl.where(counted & (target - positive + score > 0), copies, 0.0)
             terms += tl.where(counted, copies, 0.0)
         if role == "joint":
             slopes += tl.where(slots == k + 1, slope, 0.0)
         if any_of(slope != 0, shape):
-            gradient = add_scaled(gradient, slope, for_partner(negative, partner, weights, shape))
+            gradient = add_scaled(gradient, slope, for_context(negative, context, weights, shape))
             moves = moves | (slope != 0)
             if words_learn:
-                away = for_candidate(negative, partner, weights, shape)
+                away = for_candidate(negative, context, weights, shape)
                 held = add_to_negative(centres, held, row, negative, slope, away, shape, all_held)
         k += 1
 
@@ -145,17 +145,17 @@ def _score_partner(
         slopes += tl.where(slots == 0, u_slope, 0.0)
     moves = moves | (u_slope != 0)
     if any_of(moves, shape):
-        u_gradient = add_scaled(u_gradient, u_slope, for_candidate(u, partner, u_weights, shape))
+        u_gradient = add_scaled(u_gradient, u_slope, for_candidate(u, context, u_weights, shape))
         u_moves = u_moves | (u_slope != 0)
-        gradient = add_scaled(gradient, u_slope, for_partner(u, partner, u_weights, shape))
+        gradient = add_scaled(gradient, u_slope, for_context(u, context, u_weights, shape))
     return (u_gradient, u_moves, held, slopes, loss, active, terms), gradient, moves
 
 
 @triton.jit
 def _window_rows(window: tl.tuple, places: Tile) -> Tile:
     """The rows at these places of each window; −1 where there is none."""
-    first, before, partners = window
-    return tl.load(first + places + (places >= before), places < partners, other=-1)
+    first, before, size = window
+    return tl.load(first + places + (places >= before), places < size, other=-1)
 
 
 @triton.jit
@@ -179,12 +179,12 @@ def add_gradients(
     count: int,
     stride: int,
     negative_count: int,
-    margin: float,
-    document_margin: float,
+    target: float,
+    document_target: float,
     side: tl.constexpr,
     joint: tl.constexpr,
     pooled: tl.constexpr,
-    group: tl.constexpr,  # the partners of a word, for co-occurrences; else 0
+    group: tl.constexpr,  # the contexts of a word, for co-occurrences; else 0
     window_places: tl.constexpr,  # a power of two that holds the widest window
     held_count: tl.constexpr,  # the negatives whose gradients are summed in registers
     all_held: tl.constexpr,
@@ -201,18 +201,16 @@ def add_gradients(
 ) -> None:
     if tl.program_id(0) == 0:
         tl.store(lengths + tl.arange(0, 4), 0)
-    tokens, document_of, befores, afters, negatives, near, log_counts = batch
+    tokens, document_of, befores, afters, negatives, near, pair_targets = batch
     at = first + (tl.program_id(0).to(tl.int64) * side + tl.arange(0, side)[:, None]) * stride
     real = at < count
     word = tl.load(tokens + at, real, other=0)
     before = tl.load(befores + at, real, other=0)
-    partners = before + tl.load(afters + at, real, other=0)
+    size = before + tl.load(afters + at, real, other=0)
     document = tl.load(document_of + at, real, other=0)
     u = fetch(centres, word, real, shape)
     # A window has its centre in its midst, and a group has not.
-    window = (
-        (near + at * group, partners, partners) if group else (near + at - before, before, partners)
-    )
+    window = (near + at * group, size, size) if group else (near + at - before, before, size)
     rows = _window_rows(window, tl.arange(0, window_places)[None, :]).to(tl.int32)
     centre = centres, word, u, negatives + at, count, negative_count
 
@@ -236,18 +234,18 @@ def add_gradients(
             )
             k += 1
 
-    place, widest = tl.full((), 0, tl.int64), tl.max(partners)
+    place, widest = tl.full((), 0, tl.int64), tl.max(size)
     if pooled:
-        mean, members = [tl.zeros_like(column) for column in u], partners
+        mean, members = [tl.zeros_like(column) for column in u], size
         if document_shape[1] > 0:
-            mean, members = fetch(documents, document, real, document_shape), partners + real
+            mean, members = fetch(documents, document, real, document_shape), size + real
         while place < widest:
             row = _window_rows(window, place)
             mean = add_scaled(mean, 1.0, fetch(contexts, row, row >= 0, window_shape))
             place += 1
         mean = scale(mean, 1 / tl.maximum(members, 1).to(tl.float32))
-        sums, gradient, moves = _score_partner(
-            *(centre, sums, mean, tl.minimum(members, 1), margin, joined, "plain", shape),
+        sums, gradient, moves = _score_context(
+            *(centre, sums, mean, tl.minimum(members, 1), target, joined, "plain", shape),
             *(similarity, alone, term, whole, words_learn, all_held),
         )
         if words_learn:
@@ -266,22 +264,22 @@ def add_gradients(
             if group:
                 row = _window_rows(window, place)
                 copies = (row >= 0).to(tl.int32)
-                given = tl.load(log_counts + at * group + place, row >= 0, other=0.0)
+                given = tl.load(pair_targets + at * group + place, row >= 0, other=0.0)
             else:
                 row, copies = _distinct_row(window, rows, place)
-                given = margin
-            partner = fetch(contexts, row, copies > 0, window_shape)
-            sums, gradient, moves = _score_partner(
-                *(centre, sums, partner, copies, given, joined, "joint" if joint else "plain"),
+                given = target
+            context = fetch(contexts, row, copies > 0, window_shape)
+            sums, gradient, moves = _score_context(
+                *(centre, sums, context, copies, given, joined, "joint" if joint else "plain"),
                 *(shape, similarity, alone, term, whole, words_learn, all_held),
             )
             if words_learn:
-                add_gradient(contexts, row, moves, window_shape, partner, gradient)
+                add_gradient(contexts, row, moves, window_shape, context, gradient)
             place += 1
         if document_shape[1] > 0:
             point = fetch(documents, document, real, document_shape)
-            sums, own_gradient, own_moves = _score_partner(
-                *(centre, sums, point, real.to(tl.int32), document_margin, joined),
+            sums, own_gradient, own_moves = _score_context(
+                *(centre, sums, point, real.to(tl.int32), document_target, joined),
                 *("given" if joint else "plain", shape, document_similarity),
                 *(alone, term, whole, words_learn, all_held),
             )

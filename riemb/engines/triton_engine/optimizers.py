@@ -1,4 +1,4 @@
-"""Optimizer plug-ins: each gives the new points, from points and their capped tangent gradients.
+"""Optimizer plug-ins: each gives the new points, from points and their clipped tangent gradients.
 
 `state` is the momentum, square and steps. The formulas are those of `engines/optimizer_state.py`.
 """
@@ -9,15 +9,7 @@ import triton
 import triton.language as tl
 
 from riemb.engines.optimizer_state import ADAM_BETAS, ADAM_EPSILON
-from riemb.engines.triton_engine.columns import (
-    Columns,
-    Tile,
-    add_scaled,
-    inner,
-    load,
-    scale,
-    store,
-)
+from riemb.engines.triton_engine.columns import Columns, Tile, add_scaled, inner, load, scale, store
 from riemb.engines.triton_engine.manifolds import project, retract
 
 _FIRST, _SECOND = map(tl.constexpr, ADAM_BETAS)
@@ -29,13 +21,13 @@ _EPSILON = tl.constexpr(ADAM_EPSILON)
 def sgd(
     x: Columns,
     gradient: Columns,
-    rate: float,
+    lr: float,
     state: tl.tuple,
     rows: Tile,
     wanted: Tile,
     shape: tl.constexpr,
 ) -> Columns:
-    return retract(x, -rate, gradient, shape)
+    return retract(x, -lr, gradient, shape)
 
 
 @triton.jit
@@ -50,7 +42,7 @@ def _bias(steps: Tile, log_beta: tl.constexpr) -> Tile:
 def adam(
     x: Columns,
     gradient: Columns,
-    rate: float,
+    lr: float,
     state: tl.tuple,
     rows: Tile,
     wanted: Tile,
@@ -66,7 +58,7 @@ def adam(
     tl.store(state[2] + rows, steps, wanted)
 
     spread = tl.sqrt(square / _bias(steps, _LOG_SECOND)) + _EPSILON
-    moved = retract(x, -rate / (_bias(steps, _LOG_FIRST) * spread), momentum, shape)
+    moved = retract(x, -lr / (_bias(steps, _LOG_FIRST) * spread), momentum, shape)
     store(state[0], rows, wanted, shape, project(moved, momentum, shape))
     return moved
 
@@ -75,7 +67,7 @@ def adam(
 def adagrad(
     x: Columns,
     gradient: Columns,
-    rate: float,
+    lr: float,
     state: tl.tuple,
     rows: Tile,
     wanted: Tile,
@@ -84,7 +76,7 @@ def adagrad(
     square = tl.load(state[1] + rows, wanted, other=0.0) + inner(gradient, gradient)
     tl.debug_barrier()
     tl.store(state[1] + rows, square, wanted)
-    return retract(x, -rate / tl.sqrt(1 + square), gradient, shape)
+    return retract(x, -lr / tl.sqrt(1 + square), gradient, shape)
 
 
 OPTIMIZERS = {"sgd": sgd, "adam": adam, "adagrad": adagrad}

@@ -1,7 +1,7 @@
-"""A pair's score, and its gradients for the candidate A and the partner B.
+"""A pair's score, and its gradients for the candidate A and the context B.
 
 `shape[5]` is 0 for a similarity of M = AᵀB, whose slopes are W = ∂score/∂M. It is 1 for one of
-aᵀb, aᵀa and bᵀb, and 2 if each vector ends in a free number too; its slopes are one row of five.
+aᵀb, aᵀa and bᵀb, and 2 if each vector ends in a extra number too; its slopes are one row of five.
 """
 
 import triton
@@ -20,7 +20,7 @@ from riemb.engines.triton_engine.columns import (
 
 
 @triton.jit
-def _is_free(shape: tl.constexpr) -> Tile:
+def _is_extra(shape: tl.constexpr) -> Tile:
     return is_last(shape) & (shape[5] == 2)
 
 
@@ -32,9 +32,9 @@ def score_pair(
     if shape[5] == 0:
         score, slopes = similarity(gram(a, b))
     else:
-        x, y = tl.where(_is_free(shape), 0.0, a[0]), tl.where(_is_free(shape), 0.0, b[0])
-        free_a, free_b = tl.sum(a[0] - x, 1, keep_dims=True), tl.sum(b[0] - y, 1, keep_dims=True)
-        score, slopes = similarity(((dot(x, y), dot(x, x), dot(y, y), free_a, free_b),))
+        x, y = tl.where(_is_extra(shape), 0.0, a[0]), tl.where(_is_extra(shape), 0.0, b[0])
+        extra_a, extra_b = tl.sum(a[0] - x, 1, keep_dims=True), tl.sum(b[0] - y, 1, keep_dims=True)
+        score, slopes = similarity(((dot(x, y), dot(x, x), dot(y, y), extra_a, extra_b),))
     return score, [[tl.where(wanted, entry, 0.0) for entry in row] for row in slopes]
 
 
@@ -44,15 +44,15 @@ def for_candidate(a: Columns, b: Columns, slopes: Small, shape: tl.constexpr) ->
         gradient = times_transposed(b, slopes)
     else:
         own = slopes[0][0] * b[0] + 2 * slopes[0][1] * a[0]
-        gradient = (tl.where(_is_free(shape), slopes[0][3], own),)
+        gradient = (tl.where(_is_extra(shape), slopes[0][3], own),)
     return gradient
 
 
 @triton.jit
-def for_partner(a: Columns, b: Columns, slopes: Small, shape: tl.constexpr) -> Columns:
+def for_context(a: Columns, b: Columns, slopes: Small, shape: tl.constexpr) -> Columns:
     if shape[5] == 0:
         gradient = times(a, slopes)
     else:
         own = slopes[0][0] * a[0] + 2 * slopes[0][2] * b[0]
-        gradient = (tl.where(_is_free(shape), slopes[0][4], own),)
+        gradient = (tl.where(_is_extra(shape), slopes[0][4], own),)
     return gradient

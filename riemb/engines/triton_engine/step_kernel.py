@@ -13,13 +13,13 @@ from riemb.engines.triton_engine.manifolds import project
 
 @triton.jit(do_not_specialize_on_alignment=["length"])
 def take_steps(
-    rate: float,
+    lr: float,
     points: tl.tensor,
     gradients: tl.tensor,
     listed: tl.tensor,
     length: tl.tensor,
     state: tl.tuple,
-    cap: float,
+    clip: float,
     side: tl.constexpr,
     shape: tl.constexpr,
     optimizer: tl.constexpr,
@@ -38,7 +38,7 @@ def take_steps(
         store(gradients, rows, real, shape, [tl.zeros_like(column) for column in gradient])
 
         gradient = project(x, gradient, shape)
-        gradient = scale(gradient, cap / tl.maximum(tl.sqrt(inner(gradient, gradient)), cap))
-        moved = optimizer(x, gradient, rate, state, rows, wanted, shape)
+        gradient = scale(gradient, clip / tl.maximum(tl.sqrt(inner(gradient, gradient)), clip))
+        moved = optimizer(x, gradient, lr, state, rows, wanted, shape)
         store(points, rows, wanted, shape, moved)
         start += tl.num_programs(0) * side

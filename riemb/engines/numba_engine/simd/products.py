@@ -13,13 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from riemb.engines.numba_engine.simd.lanes import (
-    WIDTH,
-    as_vector,
-    call_llvm,
-    shuffle,
-    sum_lanes,
-)
+from riemb.engines.numba_engine.simd.lanes import WIDTH, as_vector, call_llvm, shuffle, sum_lanes
 from riemb.engines.numba_engine.simd.matrices import INT64, address, store_entry
 
 # An FMA takes four cycles and two can start in each, so few sums would leave the units idle.
@@ -82,11 +76,9 @@ def _walk(
     """Visit all slices of `rows` rows; consecutive slices take turns among `ways` ways."""
     stride = ways * width
     if rows >= stride:
-        before, body, after = (
-            builder.block,
-            builder.append_basic_block(),
-            builder.append_basic_block(),
-        )
+        before = builder.block
+        body = builder.append_basic_block()
+        after = builder.append_basic_block()
         builder.branch(body)
         builder.position_at_end(body)
         first = builder.phi(INT64)
@@ -267,10 +259,8 @@ def recombine(typing: Any, a: Any, of_a: Any, b: Any, of_b: Any) -> Any:
             weights = (as_vector(context, builder, builder.load(e), types.float32) for e in entries)
             return list(zip(weights, columns[side], strict=True))
 
-        columns, rank = (
-            {0: _columns(builder, values[0], a), 2: _columns(builder, values[2], b)},
-            a.layout.columns,
-        )
+        columns = {0: _columns(builder, values[0], a), 2: _columns(builder, values[2], b)}
+        rank = a.layout.columns
         results = [(columns[0][j], terms(0, j) + terms(2, j)[: j + 1]) for j in range(rank)]
         _combine(context, builder, a.layout.rows, results)
         return context.get_dummy_value()

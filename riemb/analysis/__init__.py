@@ -1,0 +1,1 @@
+"""Neighbours, senses, analogies, isotropy, alignment and export."""

@@ -1,0 +1,71 @@
+"""The orthogonal map that best turns one model's points into another's."""
+
+import torch
+from torch import Tensor
+
+from riemb.errors import InputError
+from riemb.store.run import AnyRun, Run
+
+# More words than these barely change the map of unsigned points, and each costs 400 passes.
+_MOST_UNSIGNED_WORDS = 5000
+_ROUNDS = 200
+_SETTLED = 1e-9
+
+
+def align(model: AnyRun, reference: Run) -> AnyRun:
+    """A copy of `model`, turned by the one orthogonal map that best fits the words both have.
+
+    Every table turns alike, so no similarity within the model changes.
+    """
+    own, other = model.geometry.words, reference.geometry.words
+    if len({(one.dim, one.extra_rows, one.ignores_basis) for one in (own, other)}) > 1:
+        raise InputError(
+            f"points of {own.name} with d = {own.dim} cannot be turned into points of {other.name} "
+            f"with d = {other.dim}"
+        )
+    if not own.rotation_invariant:
+        raise InputError(f"turning points of the {own.name} manifold would change their distances")
+    words = model.vocabulary.words
+    ranked = (words[row] for row in model.vocabulary.commonest_first())
+    shared = [word for word in ranked if word in reference.vocabulary]
+    if not shared:
+        raise InputError("the two models have no word in common")
+    shared = shared[:_MOST_UNSIGNED_WORDS] if own.ignores_basis else shared
+    pairs = (m.words.points[[m.vocabulary[word] for word in shared]] for m in (model, reference))
+    if own.extra_rows or own.extra_columns:
+        pairs = (own.vectors(points)[..., None] for points in pairs)
+    rotation = best_rotation(next(pairs), next(pairs), own.ignores_basis)
+    rotation = torch.block_diag(rotation, torch.eye(own.extra_rows).to(rotation))
+    tables = {
+        name: rotation.to(points) @ points if points.shape[1] == own.dim else points
+        for name, points in model.tables.items()
+    }
+    return model.replace(tables=tables, provenance=model.provenance.derived("an alignment"))
+
+
+def best_rotation(points: Tensor, reference: Tensor, ignores_basis: bool) -> Tensor:
+    """The orthogonal `(d, d)` Q that brings `(n, d, r)` points QX nearest to the reference's Y."""
+    x, y = points.double(), reference.to(points.device).double()
+    if not ignores_basis:
+        return _polar(y.sum(-1).T @ x.sum(-1))
+
+    # Only XXᵀ counts, so maximise Σ ‖YᵀQX‖². Its gradient is Σ YYᵀ Q XXᵀ.
+    def gradient(q: Tensor) -> Tensor:
+        return torch.einsum("ndr,ner->de", y @ (y.mT @ (q @ x)), x)
+
+    # Among all matrices of norm 1, power iteration finds the maximum from any start. Its polar
+    # factor is the start among the orthogonal ones, where there are local maxima.
+    q = torch.randn(x.shape[1], x.shape[1], generator=torch.Generator().manual_seed(0)).to(x)
+    for scaled in (lambda m: m / m.norm()), _polar:
+        for _ in range(_ROUNDS):
+            before, q = q, scaled(gradient(q))
+            if (q - before).norm() < _SETTLED:
+                break
+        q = _polar(q)
+    # Q and −Q are the same map of such points; take the one that is nearer to no turn.
+    return q if q.trace() >= 0 else -q
+
+
+def _polar(matrix: Tensor) -> Tensor:
+    left, _, right = torch.linalg.svd(matrix)
+    return left @ right

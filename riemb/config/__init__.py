@@ -1,0 +1,1 @@
+"""The typed settings, Hydra, and a run's identity."""

@@ -1,0 +1,233 @@
+"""Every training setting, with its default, its check and its help in one place.
+
+The files in `configs/` lay each model's tuned values over these defaults.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import Field, dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from riemb.errors import InputError
+from riemb.io.settings import FileSettings, Rule, between, one_of, option, setting
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# An installed riemb holds its configs. In a clone they lie beside it, and `python -m riemb` finds
+# the clone's package first.
+CONFIG_FOLDER = (_PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent) / "configs"
+
+_POSITIVE: Rule = "a positive number", lambda value: 0 < value < math.inf
+_FRACTION: Rule = "between 0 and 1", lambda value: 0 <= value <= 1
+_SHARE: Rule = "at least 0 and below 1", lambda value: 0 <= value < 1
+_NOT_BLANK: Rule = "more than blanks", lambda value: bool(value.strip())
+
+
+def _own_or_one_of(*choices: str) -> Rule:
+    wording = f"one of {', '.join(choices)}, or your own function's import path"
+    return wording, lambda value: value in choices or "." in value
+
+
+@dataclass
+class _Path:
+    path: str | None = option(None, "your own file or folder, in place of data=", _NOT_BLANK)
+
+
+@dataclass
+class ReadingSettings(FileSettings, _Path):
+    """The corpus's fingerprint stands for all of these in a run's identity."""
+
+
+@dataclass
+class InputSettings(ReadingSettings):
+    name: str = option("docstrings", "a named data set; chosen with data=NAME")
+
+
+@dataclass
+class StoredInput(InputSettings):
+    """Texts that a run has read."""
+
+    texts_hash: str | None = None  # older runs have none
+
+
+@dataclass
+class DataSettings(InputSettings):
+    tokenizer: str = setting(
+        "auto", "words, bigrams, whitespace, or your own function's import path"
+    )
+    lowercase: bool | None = setting(None, "null: true for words and bigrams only")
+    min_count: int = setting(5, "rarer words are left out", between(1))
+    casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
+    stemmer: str | None = setting(None, "a language to stem, such as english")
+    fold_spellings: bool = option(True, "read ligatures, full-width letters and İ as plain letters")
+
+
+@dataclass
+class ManifoldSettings:
+    name: str = setting("sphere", "chosen with manifold=NAME")
+    _target_: str | None = option(None, "the import path of a class of your own")
+
+
+@dataclass
+class ModelSettings:
+    name: str = option("jose", "chosen with model=NAME")
+    family: str | None = setting(None, "the import path of a family of your own")
+    dim: int | None = setting(100, "d, the rows of every matrix", between(1, 65_536))
+    matrix_size: int | None = setting(
+        None, "n, in place of dim for spd and rotation", between(2, 360)
+    )
+    r1: int = setting(1, "the columns of a word", between(1, 4096))
+    r2: int = setting(1, "the columns of a document", between(1, 4096))
+    with_documents: bool = setting(True, "whether documents are trained as well as words")
+    similarity: str | None = setting(
+        None, "null: the manifold's first; or your own class's import path"
+    )
+    objective: str = setting(
+        "hinge", "the loss", _own_or_one_of("hinge", "joint_hinge", "logistic", "weighted_squares")
+    )
+    margin: float | None = setting(None, "the hinge's margin; null: relative_margin", _POSITIVE)
+    document_margin: float | None = setting(
+        None, "the document hinge's margin; null: relative_document_margin", _POSITIVE
+    )
+    relative_margin: float = option(
+        0.15, "the margin as a share of the largest similarity", _POSITIVE
+    )
+    relative_document_margin: float = option(0.15, "the same for the document margin", _POSITIVE)
+    negatives_from: str = setting(
+        "words", "the table of centre words and negatives", one_of("words", "contexts")
+    )
+    densities: bool = setting(
+        False, "train vectors, and then make each document a density of rank r2"
+    )
+    whitening: float = setting(
+        0.0, "for densities: how far the words' directions are evened out", _FRACTION
+    )
+    pooled: bool = setting(False, "score the window's mean, as CBOW does")
+    x_max: float = setting(10.0, "weighted_squares: the count that gets full weight", _POSITIVE)
+    sum_tables: bool = setting(False, "save each word plus its context, or their midpoint")
+    split_count: int = setting(100, "senses: a rarer word keeps one", between(1))
+    subwords: bool = setting(False, "make words of their character n-grams")
+    buckets: int | None = setting(
+        None, "rows for the n-grams; null: by the vocabulary", between(1, 2**30)
+    )
+
+
+@dataclass
+class OptimizerSettings:
+    name: str = setting("sgd", "chosen with optimizer=NAME", one_of("sgd", "adam", "adagrad"))
+    lr: float = setting(0.04, "the first learning rate; it falls linearly", _POSITIVE)
+    max_gradient_norm: float = setting(12.0, "gradient clipping, for each row", _POSITIVE)
+    lr_after_sphere: float | None = setting(
+        None, "the first learning rate after the epochs on the sphere; null: lr / 6", _POSITIVE
+    )
+
+
+@dataclass
+class TrainSettings:
+    epochs: int | None = setting(None, "null: more for a smaller corpus", between(1))
+    sphere_epochs: int | None = setting(
+        None, "extra epochs on the sphere first; null: some of train.epochs, if needed", between(0)
+    )
+    window: int = setting(5, "the farthest context word on each side", between(1, 1000))
+    negatives: int = setting(2, "negative words for each centre word", between(1, 1000))
+    subsample: float = setting(1e-3, "thins out words more frequent than this; 0: off", _FRACTION)
+    shuffle: bool = setting(True, "visit documents in a fresh random order each epoch")
+    batch_size: int | None = setting(
+        None, "centre words to a step of torch and triton; null: by device", between(1)
+    )
+    threads: int | None = option(None, "null: every CPU allowed", between(1, 4096))
+    merge_tokens: int = option(
+        1_000_000, "under torchrun, each process's tokens between merges", between(1)
+    )
+    checkpoint_seconds: float = option(600.0, "time between checkpoints", _POSITIVE)
+    evaluate_every: int | None = option(
+        None, "score the run after every so many epochs", between(1)
+    )
+    tensorboard: bool = option(False, "write curves to OUTPUT/tensorboard")
+
+
+@dataclass
+class TaskSettings:
+    name: str = option("auto", "chosen with task=NAME")
+    repeats: int | None = option(
+        None, "seeds of a clustering (null: 3), or random splits (null: 1)", between(1)
+    )
+    gamma: float = option(0.001, "spectral clustering's exp(-gamma dist^2)", _POSITIVE)
+    kernel: str = option(
+        "auto",
+        "the SVM's; auto is projection on the Grassmannian",
+        one_of("auto", "projection", "own"),
+    )
+    penalty: float = option(1.0, "the SVM's C", _POSITIVE)
+    encoder: str = option(
+        "auto",
+        "how sts turns sentences into points",
+        one_of("auto", "documents", "embed", "subspace", "average", "sif"),
+    )
+    rank: int = option(4, "the rank of a sentence's subspace", between(1))
+    baselines: bool = option(False, "also score TF-IDF, averages and SIF, or BM25")
+    validation: float = option(
+        0.0, "the share of the training split to validate on, if the data has no such split", _SHARE
+    )
+    score_column: str | None = option(None, "in a file of pairs: a name or a number")
+    method: str = option("words", "how retrieval searches", one_of("words", "fit", "hybrid"))
+    queries: str | None = option(None, "retrieval's file of queries")
+    judgments: str | None = option(None, "retrieval's file of judgments")
+    split: str | None = option(None, "which of retrieval's judgments; null: all")
+    skip_own_id: bool | None = option(
+        None, "drop a hit with the query's id; null: if it has its text too"
+    )
+    number_queries: bool = option(False, "number the queries from 1, in order")
+
+
+@dataclass
+class Settings:
+    data: DataSettings = field(default_factory=DataSettings)
+    manifold: ManifoldSettings = field(default_factory=ManifoldSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+    task: TaskSettings = field(default_factory=TaskSettings)
+    engine: str = option(
+        "auto", "auto takes the fastest that fits", one_of("auto", "numba", "triton", "torch")
+    )
+    device: str = option("auto", "cpu, cuda, cuda:N or auto")
+    seed: int = setting(0, "seeds the tables, the sampler and the split", between(0, 2**32 - 1))
+    output: str | None = option(None, "the run folder; null: runs/DATA-MODEL-HASH", _NOT_BLANK)
+    overwrite: bool = option(False, "replace a run that is already there")
+    warm_start: str | None = option(None, "a run folder to go on training", _NOT_BLANK)
+    triangular: bool = option(False, "in a sweep, skip the cells with r1 > r2")
+    evaluate: bool = option(True, "end by scoring what the data allows")
+
+
+def from_stored(stored: dict[str, Any], schema: Any = Settings) -> Any:
+    """Settings from a run folder. One that is newer than the folder has its default."""
+    settings = schema()
+    for name in stored.keys() & vars(settings).keys():
+        default = getattr(settings, name)
+        value = from_stored(stored[name], type(default)) if is_dataclass(default) else stored[name]
+        setattr(settings, name, value)
+    return settings
+
+
+def convert(settings: Any, schema: Any) -> Any:
+    """Settings of this schema, with the values that they share with the given ones."""
+    return from_stored(vars(settings), schema)
+
+
+def walk(settings: Any, prefix: str = "") -> Iterator[tuple[str, Any, Field[Any]]]:
+    """Each setting's dotted key, value and field."""
+    for entry in fields(settings):
+        value = getattr(settings, entry.name)
+        if is_dataclass(value):
+            yield from walk(value, f"{prefix}{entry.name}.")
+        else:
+            yield prefix + entry.name, value, entry
+
+
+def check(settings: Any) -> None:
+    """Raise a ValueError for the first value that breaks its rule."""
+    for key, value, entry in walk(settings):
+        rule = entry.metadata["rule"]
+        if value is not None and rule is not None and not rule[1](value):
+            raise InputError(f"{key} must be {rule[0]}, got {value!r}")

@@ -1,1 +1,0 @@
-"""Searches and measurements on trained tables, and their export. `riemb` is their public face."""

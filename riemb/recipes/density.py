@@ -1,0 +1,136 @@
+"""`model=density`: word vectors, and then each document as a density of rank r2.
+
+A query scores Σ idf(q) (‖Eᵀq‖² + ¼ vᵀq) over its words q, where E is a basis of the density's span
+and v is the document's vector.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemb.encoders.densities import Collection, survey, write_densities
+from riemb.encoders.pooling import within_spans
+from riemb.encoders.word_vectors import centred
+from riemb.errors import InputError
+from riemb.geometry import Geometry
+from riemb.geometry.blocks import in_blocks
+from riemb.recipes.family import Family, Tables
+from riemb.store.run import Run
+from riemb.text.annotations import check_document_ids
+from riemb.text.bags import Bags
+from riemb.text.corpus import Corpus
+
+DOCUMENT_TABLES = ("documents", "document_vectors")
+_BLOCK_TOKENS, _GPU_BLOCK_TOKENS = 1 << 19, 1 << 22
+_VECTOR_SHARE = 0.25
+
+
+class Densities(Family):
+    @property
+    def document_rank(self) -> int:
+        """The documents are trained as the words are, which helps the words."""
+        return self.settings.model.r1
+
+    @property
+    def has_documents(self) -> bool:
+        return True
+
+    def resolve(self, geometry: Geometry) -> None:
+        density_geometry(geometry, self.settings.model.r2)
+        super().resolve(geometry)
+
+    def read_corpus(self, load: Callable[..., Corpus]) -> Corpus:
+        corpus = super().read_corpus(lambda: load(openings=True))
+        check_document_ids(corpus.annotations.ids or ())
+        return corpus
+
+    def finishing_bytes(self, corpus: Corpus) -> dict[str, int]:
+        model = self.settings.model
+        return {"densities": 4 * len(corpus.lengths) * (model.r2 + 1) * (model.dim or 0)}
+
+    def finish(self, run: Run, corpus: Corpus) -> Run:
+        model, texts = self.settings.model, corpus.bags
+        collection, _ = survey(texts.blocks(_BLOCK_TOKENS), len(run.vocabulary))
+        run = without_documents(run, model.r2, model.whitening, collection, run.vocabulary.counts)
+        blocks, threads = texts.blocks(block_tokens(run)), self.settings.train.threads or 1
+        return with_documents(run, blocks, len(texts.lengths), threads)
+
+    def encode(self, run: Run, texts: Bags, threads: int) -> Tensor:
+        blocks = texts.blocks(block_tokens(run))
+        return _document_tables(run, 0, blocks, len(texts.lengths), threads)[0]["documents"]
+
+    def score(self, run: Run, queries: Bags) -> Tensor:
+        rows, counts = queries.count_matrix()
+        tables, idf = run.tables, run.statistics["word_idf"][rows]
+        words, shares = tables["words"][rows], (torch.from_numpy(counts) * idf).to(tables["words"])
+        spans = in_blocks(
+            lambda block: shares @ within_spans(words[..., 0], block), words, tables["documents"]
+        )
+        vectors = tables["document_vectors"][..., 0]
+        return spans.addmm_(shares @ words[..., 0], vectors.T, alpha=_VECTOR_SHARE)
+
+
+def density_geometry(trained: Geometry, rank: int) -> Geometry:
+    words = trained.words
+    if not words.has_vectors:
+        raise InputError(
+            f"densities need word vectors, and points of the {words.name} manifold have no sign; "
+            "use model=density, jose or jose_words, or imported vectors"
+        )
+    return Geometry.of_densities(words.dim - words.extra_rows, rank)
+
+
+def block_tokens(run: Run) -> int:
+    return _GPU_BLOCK_TOKENS if run.device.type == "cuda" else _BLOCK_TOKENS
+
+
+def without_documents(
+    run: Run, rank: int, whitening: float, collection: Collection, counts: np.ndarray
+) -> Run:
+    """A run with the centred words of this one, ready for densities."""
+    before, manifold = run.tables, run.geometry.words
+    vectors = manifold.vectors(before["words"]).float()
+    # The words of a run with densities are centred already.
+    words = vectors.clone() if run.statistics else centred(vectors, counts, whitening)
+    tables = {"words": words[..., None]}
+    for name, columns in zip(DOCUMENT_TABLES, (rank, 1), strict=True):
+        tables[name] = words.new_zeros(0, words.shape[1], columns)
+    if "contexts" in before:
+        contexts = manifold.vectors(before["contexts"]).float()
+        tables["contexts"] = torch.nn.functional.normalize(contexts, dim=1)[..., None]
+    # Another family's tables in the words' space follow them, by the linear map that fits best.
+    for name in (
+        name for name in before.keys() - tables.keys() if before[name].shape[1] == manifold.dim
+    ):
+        change = torch.linalg.lstsq(vectors.cpu().double(), words.cpu().double()).solution.to(words)
+        tables[name] = (before[name][:, : len(change)].mean(-1) @ change)[..., None]
+    geometry, statistics = density_geometry(run.geometry, rank), collection._asdict()
+    return run.replace(
+        geometry=geometry, tables=tables, document_lengths=None, statistics=statistics
+    )
+
+
+def with_documents(run: Run, blocks: Iterable[Bags], count: int, threads: int) -> Run:
+    """The run with so many more documents, which come in these blocks."""
+    tables, lengths = _document_tables(run, len(run.document_lengths), blocks, count, threads)
+    return run.replace(tables=run.tables | tables, document_lengths=lengths)
+
+
+def _document_tables(
+    run: Run, kept: int, blocks: Iterable[Bags], count: int, threads: int
+) -> tuple[Tables, Tensor]:
+    """The tables and lengths of the first `kept` documents, and then of the new ones."""
+    words, tables = run.words.points[..., 0].float(), {}
+    lengths, collection = [run.document_lengths[:kept].cpu()], Collection(**run.statistics)
+    for name in DOCUMENT_TABLES:
+        # Each column is contiguous, as in a table, so that a model takes this memory as it is.
+        tables[name] = words.new_empty(kept + count, *run.tables[name].shape[:0:-1]).mT
+        tables[name][:kept] = run.tables[name][:kept]
+    for block in blocks:
+        lengths.append(torch.from_numpy(block.lengths))
+        factors, means = (table[kept : kept + len(block.lengths)] for table in tables.values())
+        write_densities(factors, means[..., 0], block, words, collection, threads)
+        kept += len(factors)
+    return tables, torch.cat(lengths)

@@ -1,1 +1,0 @@
-"""From the runs of a sweep to tables and figures."""

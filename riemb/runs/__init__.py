@@ -1,1 +1,0 @@
-"""Settings, the plan that they resolve to, the run folder, and the pipeline between them."""

@@ -1,0 +1,162 @@
+"""Scores a model's documents for query texts.
+
+words   Σ idf(q) · match(q, D) over the query's words q. Subspaces and covariances match by their
+        similarity squared, and vectors as `_vector_match` says, unless the family has its own way.
+fit     the similarity of the document to the point that `embed` gives the query
+hybrid  `words` plus BM25, each divided by its deviation over the documents
+
+A query's word outside the vocabulary that has a point counts as the word that is nearest to it.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, softplus
+
+from riemb.encoders.word_vectors import noise_weights, whitener
+from riemb.errors import InputError
+from riemb.geometry.blocks import in_blocks
+from riemb.recipes.registry import family_of
+from riemb.search.nearest import best_places, checked_k, top_scores
+from riemb.store.run import Run
+from riemb.store.stored_texts import stored_texts
+from riemb.text.bags import Bags, Texts
+from riemb.text.bm25 import Bm25, inverse_frequency
+from riemb.text.given import checked_texts
+from riemb.training.embedding import embed
+
+logger = logging.getLogger(__name__)
+
+METHODS = ("words", "fit", "hybrid")
+Hits = list[tuple[int, float]]
+Tokens = Sequence[str]
+
+# The scores of a batch of queries are held at once.
+_MOST_SCORES, _MOST_QUERIES = 1 << 22, 64
+_OTHER_SHARE, _CHANCE, _SHARPNESS = 0.3, 0.1, 12
+_MOST_SAMPLED = 20_000
+# A word comes in bursts, so c uses of it fall on about as many documents as c^0.9 at random would.
+_BURSTINESS = 0.9
+
+
+@torch.no_grad()
+def score_queries(run: Run, queries: Sequence[Tokens], method: str) -> Iterator[Tensor]:
+    """For each query, its score for each document; −inf where either has no known word."""
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, got {method!r}")
+    table, family = run.document_table().points, family_of(run)
+
+    @cache
+    def find(token: str) -> int | None:
+        row = run.find_token(token)
+        if row is not None or (point := family.unknown_word(run, token)) is None:
+            return row
+        similarity = run.geometry.similarity.pairwise_query
+        return int(top_scores(similarity, point[None], run.words.points, 1)[1])
+
+    size = max(1, min(_MOST_QUERIES, _MOST_SCORES // len(table)))
+    for start in range(0, len(queries), size):
+        some = queries[start : start + size]
+        bags = Bags.of_tokens(some, find)
+        scores = _by_fit(run, embed(run, bags)) if method == "fit" else family.score(run, bags)
+        scores = _by_words(run, bags) if scores is None else scores
+        scores[torch.from_numpy(bags.lengths == 0).to(table.device)] = -torch.inf
+        scores.masked_fill_(run.document_lengths == 0, -torch.inf)
+        for query, own in zip(some, scores, strict=True):
+            yield _with_bm25(run, query, own) if method == "hybrid" else own
+
+
+def search(run: Run, texts: Texts, k: int, method: str | None) -> list[Hits]:
+    k, queries = checked_k(k), read_queries(run, checked_texts(texts))
+    return [hits(scores, k) for scores in score_queries(run, queries, method or "words")]
+
+
+def hits(scores: Tensor, k: int) -> Hits:
+    """The rows and scores of the k best documents that have a score."""
+    found, rows = best_places(scores[None], k)
+    pairs = zip(rows[0].tolist(), found[0].tolist(), strict=True)
+    return [(row, score) for row, score in pairs if score > -torch.inf]
+
+
+def read_queries(run: Run, texts: Iterable[str | Tokens]) -> list[Tokens]:
+    """The tokens of each. The log says how many of them the model lacks."""
+    spelt = family_of(run).unknown_word
+    queries: list[Tokens] = [run.tokenizer.tokens_of(text, run.vocabulary) for text in texts]
+    unknown = [
+        [token for token in query if run.find_token(token) is None and spelt(run, token) is None]
+        for query in queries
+    ]
+    if lacking := [token for tokens in unknown for token in tokens]:
+        total, examples = sum(map(len, queries)), ", ".join(list(dict.fromkeys(lacking))[:5])
+        logger.info("The model lacks %d of the %d query words: %s", len(lacking), total, examples)
+    empty = sum(len(lacked) == len(query) for lacked, query in zip(unknown, queries, strict=True))
+    if empty and len(queries) > 1:
+        logger.warning("%d of the %d queries have no known word", empty, len(queries))
+    return queries
+
+
+def _by_fit(run: Run, points: Tensor) -> Tensor:
+    table, similarity = run.tables["documents"], run.geometry.of_documents
+    return in_blocks(lambda block: similarity.pairwise_query(points, block), points, table)
+
+
+def _by_words(run: Run, queries: Bags) -> Tensor:
+    table = run.tables["documents"]
+    rows, counts = queries.count_matrix()
+    # A run keeps only its words' counts, so the idf is estimated from those.
+    containing = -len(table) * np.expm1(-(run.vocabulary.counts[rows] ** _BURSTINESS) / len(table))
+    shares = torch.from_numpy(counts * inverse_frequency(containing, len(table))).to(table)
+    # Documents were trained against the table of centre words.
+    name = run.settings.model.negatives_from
+    words = run.tables[name][torch.from_numpy(rows)]
+    match: Callable[..., Tensor] = run.geometry.similarity.pairwise_query
+    if run.geometry.words.has_vectors and not run.geometry.similarity.is_own:
+        words, match = _vector_match(run, torch.from_numpy(rows), name)
+    power = 2 if run.geometry.words.ignores_basis else 1
+    return in_blocks(lambda block: shares @ match(words, block) ** power, words, table)
+
+
+def _vector_match(run: Run, rows: Tensor, name: str) -> tuple[Tensor, Callable[..., Tensor]]:
+    """The points of these words of table `name`, and how well such points match documents.
+
+    A word gets a little of its other vector. Words and documents are centred, and half whitened by
+    the documents' covariance. Their cosine then counts only as far as it rises above chance.
+    """
+    manifold = run.geometry.words
+
+    def units(points: Tensor) -> Tensor:
+        return normalize(manifold.vectors(points), dim=-1)
+
+    trained = run.document_lengths.nonzero()[:, 0]
+    sample = units(run.tables["documents"][trained[:: -(-len(trained) // _MOST_SAMPLED)]])
+    centre, weights = sample.mean(0), noise_weights(run.vocabulary.counts).to(sample)
+    scaling = whitener((sample - centre).T @ (sample - centre), 0.5)
+    other = "contexts" if name == "words" else "words"
+    words = normalize(units(run.tables[name]) + _OTHER_SHARE * units(run.tables[other]), dim=-1)
+
+    def match(queries: Tensor, documents: Tensor) -> Tensor:
+        cosines = queries[..., 0] @ normalize((units(documents) - centre) @ scaling, dim=-1).T
+        return softplus(cosines - _CHANCE, beta=_SHARPNESS)
+
+    return normalize((words[rows] - weights @ words) @ scaling, dim=-1)[..., None], match
+
+
+def _with_bm25(run: Run, query: Tokens, scores: Tensor) -> Tensor:
+    def read() -> Bm25:
+        texts = stored_texts(run, "method=hybrid needs")
+        return Bm25(run.tokenizer.tokens_of(text, run.vocabulary) for text in texts)
+
+    exact = torch.from_numpy(run.cached("bm25", read).scores(query)).to(scores)
+    scored = scores > -torch.inf
+    parts = (part / _deviation(part) for part in (scores[scored], exact))
+    total = torch.zeros_like(scores).masked_scatter(scored, next(parts)) + next(parts)
+    # An exact match counts even where the vectors know none of the words.
+    return total.masked_fill(~scored & (exact == 0), -torch.inf)
+
+
+def _deviation(scores: Tensor) -> float:
+    return (float(scores.std()) if len(scores) > 1 else 0.0) or 1.0

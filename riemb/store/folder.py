@@ -1,0 +1,209 @@
+"""A run folder's life: locked by one job, checkpointed, and switched whole to a new run.
+
+New files are written in a staging folder and renamed into place. The staged manifest is the
+commit point: if a job dies while renaming, whoever opens the folder next finishes the switch.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+from safetensors import safe_open
+from safetensors.torch import load_file
+from torch import Tensor
+
+from riemb.config.custom import CustomCode
+from riemb.errors import ExistingFileError, FileError, InputError, MissingFileError
+from riemb.io.safe_files import blaming, read_file
+from riemb.store import run_files as files
+from riemb.store.contents import FILES, LOG, MANIFEST, METRICS, contents_of, run_of
+from riemb.store.migration import FORMAT, migrate_identity
+from riemb.store.run import Run
+from riemb.store.tensor_files import write_tensors
+
+_RESUME = "resume.safetensors"
+_STAGING = ".riemb-staging"
+_SIGNATURES = ".riemb-scores"
+_LOCK = ".riemb-lock"
+
+
+class Unfinished(NamedTuple):
+    """What the resume file says of its run."""
+
+    identity: dict[str, Any]
+    tokens: int
+    log: list[dict[str, Any]]
+
+
+def open_run(path: Path, custom: CustomCode, *, strict: bool = True) -> Run:
+    """Read the finished run in a folder; see `run_of`."""
+    if not path.is_dir():
+        raise MissingFileError(
+            f"{path} is a file, not a run folder" if path.exists() else f"{path} does not exist"
+        )
+    if (path / _STAGING / MANIFEST).exists():
+        with claim(path):
+            pass
+    if not (path / MANIFEST).exists():
+        if (path / _RESUME).exists():
+            raise InputError(f"the run in {path} is unfinished; repeat its command to resume it")
+        raise MissingFileError(f"{path} is not a run folder: it has no {MANIFEST}")
+    return run_of(files.read_contents(path), custom, path, strict)
+
+
+@contextmanager
+def claim(path: Path) -> Iterator["RunFolder"]:
+    """Create the folder and lock it. A folder that was created and stays empty is removed."""
+    created = [folder for folder in (path, *path.parents) if not os.path.lexists(folder)]
+    lock = FileLock(path / _LOCK, timeout=0)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another job is writing to {path}; choose another output") from None
+    except OSError as error:
+        reason = "it is a file" if path.is_file() else error.strerror
+        raise FileError(f"cannot write to the output folder {path}: {reason}") from None
+    try:
+        folder = RunFolder(path)
+        folder.settle()
+        yield folder
+    finally:
+        with suppress(OSError):
+            (path / _LOCK).unlink()
+        lock.release()
+        with suppress(OSError):
+            for empty in created:
+                empty.rmdir()
+
+
+class RunFolder:
+    """A folder that this job has claimed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._staging = path / _STAGING
+
+    def finished(self) -> dict[str, Any] | None:
+        """The identity of the finished run here, which is empty unless training made it.
+
+        Gives None if there is no run, and refuses files that are not riemb's.
+        """
+        own: list[str] = [LOG] if (self.path / _RESUME).exists() else []
+        identity = None
+        if (self.path / MANIFEST).exists():
+            manifest = files.read_manifest(self.path)
+            with blaming(self.path / MANIFEST):
+                identity, own = manifest["identity"] or {}, manifest["files"]
+        for name in FILES:
+            if name not in own and os.path.lexists(self.path / name):
+                raise InputError(
+                    f"{self.path / name} is not part of a riemb run and would be overwritten; "
+                    "move it, or choose another output"
+                )
+        return identity
+
+    def check_empty(self, overwrite: bool) -> None:
+        if (self.finished() is not None or self.unfinished()) and not overwrite:
+            raise ExistingFileError(
+                f"{self.path} already holds a run; replace it with overwrite=true, or in Python "
+                "overwrite=True"
+            )
+
+    def unfinished(self) -> Unfinished | None:
+        if not (self.path / _RESUME).exists():
+            return None
+
+        facts = self._resume_facts()
+        with blaming(self.path / _RESUME):
+            state = Unfinished(*(facts[key] for key in Unfinished._fields))
+            return state._replace(identity=migrate_identity(state.identity, []))
+
+    def is_from_earlier_release(self) -> bool:
+        has_manifest = (self.path / MANIFEST).exists()
+        facts = files.read_manifest(self.path) if has_manifest else self._resume_facts()
+        return facts["format_version"] < FORMAT
+
+    def _resume_facts(self) -> dict[str, Any]:
+        def parse(path: Path) -> tuple[int, dict[str, Any]]:
+            with safe_open(path, "pt") as file:
+                facts = json.loads(file.metadata()["riemb"])
+            return int(facts["format_version"]), facts
+
+        version, facts = read_file(self.path / _RESUME, parse)
+        files.check_version(version, self.path / _RESUME)
+        return facts
+
+    def checkpoint_tensors(self) -> dict[str, Tensor]:
+        return read_file(self.path / _RESUME, load_file)
+
+    def checkpoint(self, state: Unfinished, tensors: dict[str, Tensor]) -> None:
+        """Replace the resume file. The log is refreshed too, unless it is a finished run's."""
+        facts = json.dumps({"format_version": FORMAT, **state._asdict()})
+        with self._staged() as staging:
+            write_tensors(tensors, staging / _RESUME, {"riemb": facts})
+            _move(staging / _RESUME, self.path)
+            if not (self.path / MANIFEST).exists():
+                files.write_content(LOG, state.log, staging / LOG)
+                _move(staging / LOG, self.path)
+
+    def commit(self, run: Run) -> None:
+        """Make this the folder's run. What was here stays until the new run is all on disk."""
+        with self._staged() as staging:
+            for name, content in contents_of(run).items():
+                path = staging / ("manifest" if name == MANIFEST else name)
+                files.write_content(name, content, path)
+                _flush(path)
+            (staging / "manifest").replace(staging / MANIFEST)
+
+    def signatures(self) -> dict[str, str]:
+        """What each task's scores were made from. Without them, the scores are made again."""
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self.path / _SIGNATURES).read_bytes()))
+        return {}
+
+    def replace_metrics(
+        self, metrics: dict[str, dict[str, float]], signatures: dict[str, str]
+    ) -> None:
+        with self._staged() as staging:
+            files.write_content(METRICS, metrics, staging / METRICS)
+            (staging / _SIGNATURES).write_text(json.dumps(signatures), "utf-8")
+            for name in METRICS, _SIGNATURES:
+                _move(staging / name, self.path)
+
+    def settle(self) -> None:
+        """Finish a switch that reached its commit point, and drop any other staged files."""
+        if (self._staging / MANIFEST).exists():
+            names = files.read_manifest(self._staging)["files"]
+            (self.path / MANIFEST).unlink(missing_ok=True)
+            for name in FILES:
+                if name not in names:
+                    (self.path / name).unlink(missing_ok=True)
+                elif name != MANIFEST and (self._staging / name).exists():
+                    (self._staging / name).replace(self.path / name)
+            (self.path / _RESUME).unlink(missing_ok=True)
+            (self._staging / MANIFEST).replace(self.path / MANIFEST)
+        shutil.rmtree(self._staging, ignore_errors=True)
+
+    @contextmanager
+    def _staged(self) -> Iterator[Path]:
+        self._staging.mkdir()
+        try:
+            yield self._staging
+        finally:
+            self.settle()
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def _move(path: Path, folder: Path) -> None:
+    _flush(path)
+    path.replace(folder / path.name)

@@ -1,0 +1,113 @@
+"""Brings what earlier releases stored up to the present format.
+
+Format 1 holds the first seven manifolds. Format 2 adds the others, densities, subwords, stemmers
+and lists of labels. Format 3 records every setting, and holds no text and no untyped path.
+Format 4 lists the run's inputs and torch's version, and only a trained run has an identity.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from riemb.config.identity import DATA, STOPPED
+from riemb.config.settings import StoredInput, from_stored
+from riemb.geometry.catalog import MANIFOLDS
+from riemb.store.data_paths import remember_path
+
+FORMAT = 4
+
+_FORMAT_1_MANIFOLDS = {"sphere", "grassmann", "long_matrix", "spectahedron"}
+_FORMAT_1_MANIFOLDS |= {"spd", "rotation", "euclidean"}
+# Older runs left these out of their identity, and perhaps their settings, at these values.
+_UNRECORDED = {
+    "data.casing": None,
+    "data.stemmer": None,
+    "model.densities": False,
+    "model.whitening": 0.0,
+    "model.pooled": False,
+    "model.x_max": 10.0,
+    "model.sum_tables": False,
+    "model.split_count": 100,
+    "model.subwords": False,
+    "model.buckets": None,
+    "optimizer.lr_after_sphere": 0.01,
+    "train.sphere_epochs": 0,
+}
+_FORMAT_2_INPUT = {"beir": False, "exact_labels": True}
+_FORMAT_2_TOKENIZER = {"stemmer": None, "casing": None, "fold_spellings": False}
+
+
+def format_2_reading(identity: Mapping[str, Any]) -> dict[str, Any]:
+    """Where the data of an older run seems to differ, these keys read it as it was read then."""
+    keys = {"data.exact_labels": True, "data.fold_spellings": False, "data.include": "*"}
+    return keys | {"data.beir": identity["model.densities"]}
+
+
+def migrate_manifest(manifest: dict[str, Any], log: list[dict[str, Any]]) -> dict[str, Any]:
+    """`format_version` stays as it was stored."""
+    if (version := manifest["format_version"]) >= FORMAT:
+        return manifest
+    settings, identity = dict(manifest["settings"]), manifest["identity"]
+    inputs = [settings["data"], *settings.pop("added", [])] if "data" in settings else []
+    for key, value in (_UNRECORDED | {"data.fold_spellings": False}).items():
+        group, name = key.split(".")
+        settings[group] = {name: value} | settings.get(group, {})
+    settings["model"]["densities"] = "densities" in manifest
+    documents = {"documents": ("spectahedron", "frobenius") if "densities" in manifest else None}
+    built_in = _FORMAT_1_MANIFOLDS if version == 1 else MANIFOLDS
+    manifest = {"own_manifold": manifest["geometry"]["manifold"] not in built_in} | manifest
+    return manifest | {
+        "versions": {"riemb": manifest.get("riemb_version"), "torch": None},
+        "geometry": manifest["geometry"] | documents,
+        "tokenizer": _FORMAT_2_TOKENIZER | manifest["tokenizer"],
+        "settings": settings | {"data": _FORMAT_2_INPUT | settings["data"]},
+        "inputs": list(map(_migrate_input, inputs)),
+        "identity": migrate_identity(identity, log) if DATA in identity else None,
+        "derived_from": None if DATA in identity else ", ".join(identity),
+    }
+
+
+def migrate_tensors(tensors: dict[str, Tensor], manifest: dict[str, Any]) -> dict[str, Tensor]:
+    if "densities" in manifest:
+        mean_length = manifest["densities"]["mean_length"]
+        tensors["mean_length"] = torch.tensor([mean_length], dtype=torch.float64)
+    return tensors
+
+
+def migrate_identity(identity: dict[str, Any], log: list[dict[str, Any]]) -> dict[str, Any]:
+    """`log` is a finished run's, or empty."""
+    identity = _UNRECORDED | identity
+    # A built-in similarity that was given as a class was named by its file.
+    similarity = re.sub(r"^(riemb\.geometry\.)\w+\.", r"\1", identity["model.similarity"])
+    identity["model.similarity"] = similarity
+    if identity["train.sphere_epochs"] == 0:
+        identity["optimizer.lr_after_sphere"] = None
+    planned = identity["train.epochs"] + (identity["train.sphere_epochs"] or 0)
+    if log and (reached := round(log[-1]["epoch"])) < planned:
+        identity[STOPPED] = reached
+    return identity
+
+
+def migrate_pickle(state: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The manifest and the tensors, from the attributes of a `Model` that was pickled whole."""
+    manifest = {name: state[name].describe() for name in ("geometry", "tokenizer")}
+    manifest |= {"format_version": 2, "settings": state["settings"], "identity": state["_identity"]}
+    manifest["own_manifold"] = type(state["geometry"].words) not in MANIFOLDS.values()
+    tensors = {name: table.points for name, table in state["_modules"].items() if table is not None}
+    tensors |= state["_buffers"] | {"word_counts": torch.from_numpy(state["vocabulary"].counts)}
+    if state.get("_collection") is not None:
+        tensors["word_idf"], _, mean_length = state["_collection"]
+        manifest["densities"] = {"mean_length": mean_length}
+    return migrate_manifest(manifest, state["log"]), migrate_tensors(tensors, manifest)
+
+
+def _migrate_input(stored: dict[str, Any]) -> dict[str, Any]:
+    data = from_stored(_FORMAT_2_INPUT | stored, StoredInput)
+    # The absolute path moves to the cache, so that a copy of the model does not hold it.
+    if (found_at := stored.get("found_at")) and Path(found_at).exists():
+        remember_path(data, Path(found_at))
+    return vars(data)

@@ -1,0 +1,106 @@
+"""`Plan`: a run with every choice made. Settings are resolved here, once."""
+
+import logging
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from riemb.config.code_hashes import function_hashes
+from riemb.config.custom import CustomCode
+from riemb.config.identity import run_identity
+from riemb.config.inputs import find_source, find_tokenizer, read_like
+from riemb.config.settings import Settings
+from riemb.devices import allowed_cpus, find_device
+from riemb.engines.problem import Execution
+from riemb.errors import InputError
+from riemb.geometry import Geometry
+from riemb.recipes.family import Family, Stage
+from riemb.sampling.windows import expected_centres
+from riemb.text.cache import load_corpus
+from riemb.text.corpus import Corpus
+from riemb.text.source import Source
+from riemb.training.processes import Processes
+from riemb.training.resolution import resolve
+from riemb.training.warm_start import WarmStart
+
+logger = logging.getLogger(__name__)
+
+# With train.epochs unset, a corpus of n tokens gets this many epochs divided by √n.
+_EPOCH_SCALE = 72_000
+_EPOCH_RANGE = 5, 200
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings  # with nothing left unset that training needs
+    family: Family
+    geometry: Geometry
+    stages: list[Stage]
+    corpus: Corpus
+    warm_start: WarmStart | None
+    execution: Execution
+    custom: CustomCode
+    identity: dict[str, Any]
+
+
+def make_plan(
+    given: Settings, source: Source | None, custom: CustomCode, processes: Processes
+) -> Plan:
+    """The plan for training on the source, or on the settings' data."""
+    family, geometry, recipe, custom = resolve(given, custom)
+    settings = family.settings
+    data, train, device = settings.data, settings.train, _device(settings, processes)
+    threads = train.threads or max(1, allowed_cpus() // processes.local_size)
+    tokenizer = find_tokenizer(data, custom.tokenizer)
+    warm = WarmStart(family, geometry, custom) if settings.warm_start else None
+    if warm and source is None:
+        data = settings.data = read_like(data, warm.run.data)
+    source, known = source or find_source(data), warm.run.vocabulary.words if warm else ()
+    load = partial(load_corpus, source, tokenizer, data.min_count, known, threads)
+    corpus = family.read_corpus(partial(load, may_choose=data.tokenizer == "auto"))
+    _check_corpus(corpus, source, data.min_count)
+
+    epochs = train.epochs or default_epochs(len(corpus.tokens))
+    settings.device, train.threads, train.epochs = str(device), threads, epochs
+    data.name, data.tokenizer = source.name, corpus.tokenizer.kind
+    data.lowercase = corpus.tokenizer.lowercase
+    centres = expected_centres(corpus.vocabulary.counts, train.subsample)
+    execution = Execution.sized(device, threads, train.batch_size, centres, epochs)
+    identity = run_identity(settings, corpus.fingerprint, warm.fingerprint() if warm else None)
+    identity |= function_hashes(recipe)
+    stages = family.stages(recipe, range(epochs))
+    custom = custom._replace(tokenizer=tokenizer.split)
+    return Plan(settings, family, geometry, stages, corpus, warm, execution, custom, identity)
+
+
+def default_epochs(corpus_tokens: int) -> int:
+    fewest, most = _EPOCH_RANGE
+    return max(fewest, min(most, round(_EPOCH_SCALE / math.sqrt(corpus_tokens))))
+
+
+def _device(settings: Settings, processes: Processes) -> torch.device:
+    wants_cpu = settings.device == "auto" and settings.engine == "numba"
+    device = find_device("cpu" if wants_cpu else settings.device)
+    if device.type == "cpu":
+        return torch.device("cpu")
+    if processes.size == 1:
+        return device
+    # With an index, device=cuda:2 gives this node's processes the GPUs from 2 on.
+    first = device.index if ":" in settings.device else 0
+    return find_device(f"cuda:{first + processes.local_index}")
+
+
+def _check_corpus(corpus: Corpus, source: Source, min_count: int) -> None:
+    if (corpus.vocabulary.counts > 0).sum() < 2:
+        raise InputError(
+            f"only one word in {source.origin} reaches the minimum count of {min_count}, "
+            "and training needs two. Lower data.min_count"
+        )
+    lengths = corpus.lengths
+    sizes = (f"{size:,}" for size in (len(lengths), len(corpus.tokens), len(corpus.vocabulary)))
+    logger.info("%s: %s documents, %s tokens, %s words", source.name, *sizes)
+    if empty := int((lengths == 0).sum()):
+        logger.info("%d documents have no known word; they keep their rows, untrained", empty)
