@@ -86,7 +86,7 @@ def test_a_failed_replacement_keeps_the_old_run(train, tmp_path, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(files, "write_log", full_disk)
+    monkeypatch.setattr(files, "finite_scores", full_disk)
     with pytest.raises(OSError, match="No space"):
         train(output=tmp_path, seed=1, overwrite=True)
     assert contents(tmp_path) == before
