@@ -15,9 +15,11 @@ from .analysis.senses import Sense as Sense
 from .analysis.sentence_encoder import SentenceEncoder as SentenceEncoder
 from .api import train as train
 from .evaluation.tasks import evaluate as evaluate
+from .indexes import Index as Index
+from .indexing import index as index
+from .loading import load as load
 from .model import Model as Model
-from .model import load as load
 from .public import __version__ as __version__
-from .search.index import index as index
+from .search.stored_passages import Passage as Passage
 from .text.tokenizer import Tokenizer as Tokenizer
 from .text.vocabulary import Vocabulary as Vocabulary

@@ -6,13 +6,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from riemb.analysis.analogy import answer
 from riemb.analysis.neighbors import nearest_documents, nearest_words
-from riemb.analysis.selection import commonest_words, with_vectors
+from riemb.analysis.selection import with_vectors
 from riemb.analysis.sense_tagging import Tag, tag
 from riemb.analysis.senses import Sense, senses_of
 from riemb.analysis.words import (
@@ -23,21 +22,14 @@ from riemb.analysis.words import (
     points,
     similarity_for,
 )
-from riemb.config.custom import CustomCode
-from riemb.config.settings import ReadingSettings
-from riemb.devices import find_device
-from riemb.engines.losses import Objective
 from riemb.errors import InputError
-from riemb.geometry import Bures, MatrixManifold, Similarity
-from riemb.io.vector_files import read_vectors
+from riemb.geometry import Bures, MatrixManifold
 from riemb.public import public
 from riemb.search.scoring import search
-from riemb.store.contents import FILES, MANIFEST
-from riemb.store.folder import claim, open_run
+from riemb.store.folder import claim
 from riemb.store.imported import run_of_points, run_of_vectors
 from riemb.store.pickles import pickled_state, unpickled_run
 from riemb.store.run import Run
-from riemb.store.stored_texts import find_texts
 from riemb.text.bags import Texts
 from riemb.text.tokenizer import Splitter, Tokenizer
 from riemb.training.embedding import embed
@@ -114,9 +106,9 @@ class Model(Run):
     ) -> list[tuple[int, float]]:
         """The rows of the k documents that best answer a text, with their scores.
 
-        `"words"` scores the text's words against each document, and is the default.
+        `"words"` scores the text's words against each document. `"hybrid"` adds exact matches. It
+        is the default for densities, and other models read their documents' file again for it.
         `"fit"` compares the point that `embed` gives the text.
-        `"hybrid"` adds BM25 to `"words"`, for which it reads the documents' file again.
         """
         (found,) = self.search_many([text], k, method)
         if not found:
@@ -208,47 +200,3 @@ class Model(Run):
             self.provenance = self.provenance.derived("edited tables")
         for name in state.get("frozen", ()):
             self.get_parameter(name).requires_grad_(False)
-
-
-def load(
-    path: str | os.PathLike[str],
-    device: str | torch.device = "cpu",
-    *,
-    manifold: type[MatrixManifold] | None = None,
-    tokenizer: Splitter | None = None,
-    limit: int | None = None,
-    encoding: str | None = None,
-    similarity: type[Similarity] | None = None,
-    objective: Objective | None = None,
-    family: type | None = None,
-    data_path: str | os.PathLike[str] | None = None,
-) -> Model:
-    """Open a run folder, or a word2vec, GloVe or fastText `.vec` file, compressed or not.
-
-    A run folder names your own classes and functions, but never imports them. So give its
-    `manifold` and `similarity` again to open it, its `tokenizer` to read new text, and its
-    `objective` and `family` to embed. `limit` takes the commonest words only. `encoding` is a
-    vector file's, if it is not UTF-8. `data_path` says where the model's own texts are now.
-    """
-    target, path = find_device(device), Path(path).expanduser()
-    if path.is_file() and path.name in FILES and (path.parent / MANIFEST).exists():
-        path = path.parent
-    if path.is_file():
-        if any(part is not None for part in (manifold, similarity, objective, family, data_path)):
-            raise InputError(
-                f"{path} holds word vectors alone, and no manifold, similarity, objective or texts"
-            )
-        return Model.from_vectors(*read_vectors(path, limit, encoding), tokenizer).to(target)
-    run = open_run(path, CustomCode(manifold, tokenizer, similarity, objective, family))
-    if encoding is not None:
-        raise InputError(
-            f"encoding is for a file of word vectors, and {path} is a run folder; the encoding of "
-            "texts or queries is data.encoding"
-        )
-    if objective is not None:
-        from riemb.config.code_hashes import check_objective
-
-        check_objective(run.settings, run.provenance.identity or {}, objective)
-    if data_path is not None:
-        find_texts(run, ReadingSettings(path=os.fspath(data_path)))
-    return Model.of(commonest_words(run, limit)).to(target)

@@ -17,7 +17,7 @@ MODULES = ("riemb", "riemb.nn", "riemb.estimators", "riemb.geometry", "riemb.err
 # Methods that only riemb itself needs.
 INNER = {"attach", "cached", "closed_form", "data", "describe", "find_token", "for_contexts"}
 INNER |= {"fused_step", "is_column_mean", "is_function_of_gram", "is_function_of_grams", "is_own"}
-INNER |= {"known_counts", "pieces", "replace", "title"}
+INNER |= {"known_counts", "pieces", "reading", "replace", "title"}
 
 
 def call(name: str, function: Any) -> str:

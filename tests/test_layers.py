@@ -11,7 +11,8 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "riemb"
 LAYERS = """errors public devices compiling io text datasets geometry sampling engines config store
-encoders recipes training search labelling analysis model nn evaluation sweeps api estimators cli"""
+encoders recipes training search labelling analysis model indexes searchers loading nn evaluation
+sweeps api indexing estimators cli"""
 LAYERS = LAYERS.split()
 MODULES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8"))
@@ -96,7 +97,7 @@ SENSE_COMMANDS += ["evaluation/contextual_similarity.py"]
     [
         ("sense", SENSE_COMMANDS),
         ("subword", []),
-        ("densit", ["search/index.py"]),
+        ("densit", ["indexing.py", "search/changes.py"]),
     ],
 )
 def test_a_family_is_named_only_in_its_own_files(family, users):

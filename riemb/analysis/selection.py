@@ -12,10 +12,13 @@ def commonest_words(run: AnyRun, limit: int | None) -> AnyRun:
     if limit < 1:
         raise InputError(f"limit must be at least 1, got {limit}")
     rows, words = sorted(run.vocabulary.commonest_first()[:limit]), run.vocabulary.words
+    # Other statistics than these may name words by their old rows.
+    kept = {name: t for name, t in run.statistics.items() if t.numel() == 1}
+    kept |= {name: t[rows] for name, t in run.statistics.items() if name.startswith("word_")}
     return run.replace(
         vocabulary=Vocabulary([words[row] for row in rows], run.vocabulary.counts[rows]),
         tables={n: t[rows] if n in ("words", "contexts") else t for n, t in run.tables.items()},
-        statistics={n: t[rows] if n.startswith("word_") else t for n, t in run.statistics.items()},
+        statistics=kept,
         provenance=run.provenance.derived(f"the {limit} commonest words"),
     )
 

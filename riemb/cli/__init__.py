@@ -13,7 +13,7 @@ from riemb.public import __version__
 
 _COMMANDS = {
     "train": "train embeddings, score them and write a run folder",
-    "index": "make documents searchable, with any word vectors",
+    "index": "make documents searchable, and keep the index up to date",
     "search": "find the documents that answer a query",
     "neighbors": "list the nearest words or documents",
     "analogy": "answer: a is to b as c is to ?",

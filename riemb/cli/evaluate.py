@@ -6,6 +6,7 @@
   riemb evaluate checkpoint=glove.txt task=sts encoder=sif
   riemb evaluate checkpoint=runs/grid task=clustering      every cell, which keeps its scores
   riemb evaluate checkpoint=runs/papers task=retrieval data=scifact baselines=true
+  riemb evaluate task=retrieval run=theirs.trec judgments=qrels.txt
 
 For words: word_similarity, analogy, categorization, contextual_similarity, entailment,
 sense_induction, isotropy.
@@ -18,6 +19,7 @@ import logging
 import math
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import riemb
 from riemb.cli.arguments import parse
@@ -59,7 +61,8 @@ def run(arguments: list[str]) -> None:
         return
     task = query.task.name
     texts, path, reading = _meaning_of_data(query)
-    model = query.load(texts)
+    is_run = query.task.run is not None and not query.checkpoint
+    model: Any = None if is_run else query.open(texts)
     if query.output is not None and task != "isotropy":
         raise InputError(
             "output names the image of task=isotropy; for scores, redirect format=json"

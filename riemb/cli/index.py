@@ -1,40 +1,169 @@
-"""Turn documents into densities that can be searched, over trained or imported word vectors.
+"""Make documents searchable, and keep the index up to date.
 
-  riemb index checkpoint=glove.txt data.path=papers.jsonl rank=8 output=runs/papers
-  riemb index checkpoint=runs/papers data.path=new.jsonl add=true output=runs/more
+  riemb index data.path=notes output=runs/notes
+  riemb index data.path=notes output=runs/notes sync=true
+  riemb index checkpoint=glove.txt data.path=papers.jsonl output=runs/papers
 
-Nothing is trained. With add=true the index keeps its rows, and the new documents follow them.
+It trains word vectors on the documents, unless a checkpoint gives them. sync, add, update, remove
+and renew change the index in the output folder, or else a copy of the checkpoint.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
+import riemb
 from riemb.cli.arguments import parse
-from riemb.cli.query import TextInput, Writer
-from riemb.config.inputs import find_source
-from riemb.io.settings import between, setting
+from riemb.cli.query import OwnFunctions, TextInput, Writer
+from riemb.config.inputs import changed_keys, find_source
+from riemb.errors import InputError
+from riemb.io.outputs import check_folder_name
+from riemb.io.settings import between, one_of, setting
+from riemb.text.fields import IndexOptions
+from riemb.text.source import Source
+
+_CHANGES = ("sync", "add", "update", "remove", "renew")
+
+
+@dataclass
+class Texts(TextInput):
+    stemmer: str | None = setting(None, "a language to stem, such as english")
+    tokenizer: str | None = setting(None, "words, bigrams, whitespace, or a function's import path")
+    casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
+
+
+@dataclass
+class Words(OwnFunctions):
+    dim: int | None = setting(None, "d, for words that the index trains; null: 100", between(1))
+
+
+@dataclass
+class Training:
+    epochs: int | None = setting(None, "null: more for a smaller corpus", between(1))
 
 
 @dataclass
 class Index(Writer):
-    data: TextInput = field(default_factory=TextInput)
-    rank: int | None = setting(None, "null: 8, or with add the index's own", between(1, 4096))
-    whitening: float | None = setting(None, "from 0 to 1; evens out the words' directions; null: 0")
-    add: bool = setting(False, "keep the documents that the checkpoint has indexed")
+    data: Texts = field(default_factory=Texts)
+    model: Words = field(default_factory=Words)
+    train: Training = field(default_factory=Training)
+    sync: bool = setting(False, "add, update and remove documents, to match the data")
+    add: bool = setting(False, "add the data's documents")
+    update: bool = setting(False, "replace the documents that have the data's ids")
+    remove: str | None = setting(None, "the ids of documents to remove, separated by commas")
+    renew: bool = setting(False, "train the words afresh, on the index's texts or on the data")
+    store_text: bool | None = setting(None, "false: keep only word counts; null: true")
+    rank: int | None = setting(None, "of a passage's density; null: 8", between(1, 4096))
+    whitening: float | None = setting(None, "from 0 to 1; null: 0.5, or 0 for a checkpoint's words")
+    seed: int | None = setting(None, "for training the words; null: 0", between(0, 2**32 - 1))
     threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Those of `riemb.train` that are set."""
+        given = {key: getattr(self.data, key) for key in ("stemmer", "tokenizer", "casing")}
+        given |= {"dim": self.model.dim, "epochs": self.train.epochs, "seed": self.seed}
+        return {k: v for k, v in (given | {"threads": self.threads}).items() if v is not None}
 
 
 def run(arguments: list[str]) -> None:
     query = parse(Index, arguments, __doc__)
-    output = query.target("FOLDER")
-    from riemb.search.index import index_documents
-    from riemb.store.folder import claim
+    check_folder_name(output := query.target("FOLDER"))
+    if len(changes := [name for name in _CHANGES if getattr(query, name)]) > 1:
+        raise InputError(f"give one of {' and '.join(changes)} at a time")
+    from riemb.store.folder import claim, holds_index
 
     with claim(output) as folder:
-        folder.check_empty(query.overwrite)
-        words = query.load()
-        data = query.data.like(words)
-        model = index_documents(
-            words, find_source(data), data, query.rank, query.whitening, query.add, query.threads
+        origin = Path(query.checkpoint or output).expanduser()
+        is_own = origin.exists() and origin.samefile(output)
+        # A sync may repeat the command that made the index, with the checkpoint of its words.
+        if holds_index(output) and changes and (is_own or (query.sync and not holds_index(origin))):
+            index = _changed(query, replace(query, checkpoint=str(output)).open())
+        else:
+            folder.check_empty(query.overwrite)
+            if changes and not (query.checkpoint or query.sync):
+                raise InputError(f"{output} holds no index to {changes[0]}")
+            model = query.open() if query.checkpoint else None
+            if changes and isinstance(model, riemb.Index):
+                index = _changed(query, model.copy())
+            elif set(changes) - {"sync", "add"}:
+                raise InputError(f"{query.checkpoint} is a model, and {changes[0]} needs an index")
+            else:
+                index = _built(query, model, query.data.like(model), query.keywords)
+        index.save_in(folder, overwrite=True)
+    with index.reading() as stored:
+        print(f"{len(stored):,} documents, {stored.count:,} passages\nindex: {query.output}")
+
+
+def _built(
+    query: Index, model: Any, data: TextInput, keywords: dict, source: Source | None = None
+) -> Any:
+    from riemb.indexing import build_index
+
+    keywords = keywords | ({"device": query.device} if model is None else {})
+    choices = query.add, query.rank, query.whitening, query.store_text
+    return build_index(model, source or find_source(data, IndexOptions), data, *choices, **keywords)
+
+
+def _changed(query: Index, index: Any) -> Any:
+    from riemb.indexing import check_unchanged
+
+    if query.renew:
+        return _renewed(query, index)
+    check_unchanged(index, query.rank, query.whitening, query.store_text, query.keywords)
+    index.threads, index.progress = query.threads, True
+    if query.remove is not None:
+        ids = (
+            [query.remove]
+            if query.remove in (index.document_ids or ())
+            else query.remove.split(",")
         )
-        folder.commit(model)
-    print(f"{len(model.document_lengths):,} documents\nrun folder: {query.output}")
+        index.remove(ids)
+        return index
+    source = find_source(_data(query, index), IndexOptions)
+    with index.changing() as change:
+        if query.sync:
+            print(
+                "{:,} added, {:,} updated, {:,} removed".format(
+                    *change.sync(source.read(), source.origin)
+                )
+            )
+        elif not (change.add if query.add else change.update)(source.read()):
+            raise InputError(f"{source.origin} is empty")
+    return index
+
+
+def _data(query: Index, index: Any) -> TextInput:
+    """The index's own data is read with the keys that it was first read with."""
+    from riemb.store.data_paths import recall_path
+
+    data, own = query.data, index.data
+    where = recall_path(own)
+    if query.sync and not (data.path or data.name) and (where or own.name != "texts"):
+        data = replace(data, path=where, name=own.name)
+    given, earlier = (Path(path or "").expanduser().resolve() for path in (data.path, where))
+    if data.path and where and (given == earlier or (given.name == earlier.name and not query.add)):
+        data = replace(data, **changed_keys(own) | changed_keys(data))
+    return data.like(index)
+
+
+def _renewed(query: Index, index: Any) -> Any:
+    with index.reading() as stored:
+        words, keeps_text = stored.words, stored.database.fact("store_text")
+        keywords = {
+            key: getattr(words.tokenizer, key) for key in ("stemmer", "casing", "lowercase")
+        }
+        keywords["tokenizer"] = words.tokenizer.split or words.tokenizer.kind
+        keywords |= {"dim": words.dim} if stored.database.fact("own_words") else {}
+        query.rank, query.store_text = (
+            query.rank or words.rank,
+            keeps_text if query.store_text is None else query.store_text,
+        )
+        if query.data.path or query.data.name:
+            return _built(query, None, _data(query, index), keywords | query.keywords)
+        if any(document.text is None for document in stored.documents()):
+            raise InputError(
+                "this index keeps no text of some documents; name them all with data.path"
+            )
+        source = Source(index.data.name, str(query.output), stored.documents)
+        return _built(query, None, index.data, keywords | query.keywords, source)

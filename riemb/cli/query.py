@@ -43,7 +43,11 @@ class Query:
     )
 
     def load(self, texts: ReadingSettings | None = None) -> "riemb.Model":
-        """`texts` may say where the model's own texts are now."""
+        """The checkpoint as a model. `texts` may say where its own texts are now."""
+        found = self.open(texts)
+        return found.to_model() if isinstance(found, riemb.Index) else found
+
+    def open(self, texts: ReadingSettings | None = None) -> "riemb.Model | riemb.Index":
         from riemb.store.stored_texts import find_texts
 
         if not self.checkpoint:
@@ -53,10 +57,12 @@ class Query:
             self.device,
             manifold=imported("manifold._target_", self.manifold._target_),
             tokenizer=imported("tokenizer", self.tokenizer),
-            **{key: imported(f"model.{key}", path) for key, path in vars(self.model).items()},
+            **{n: imported(f"model.{n}", getattr(self.model, n)) for n in vars(OwnFunctions())},
             limit=self.limit,
             encoding=self.encoding,
         )
+        if isinstance(model, riemb.Index):
+            return model if self.vectors == "words" else model.with_vectors(self.vectors)
         if texts is not None and texts.path is not None:
             find_texts(model, texts)
         return model.with_vectors(self.vectors)
@@ -97,12 +103,12 @@ class ContextQuery(Query):
 class TextInput(InputSettings):
     name: str = setting("", "a named data set; chosen with data=NAME")
 
-    def like(self, model: "riemb.Model") -> "TextInput":
+    def like(self, model: "riemb.Model | riemb.Index | None") -> "TextInput":
         """With the keys that the model's own texts were read with, where they fit."""
 
         if not self.name and self.path is None:
             raise InputError("name the texts with data.path=FILE or data=NAME")
-        return read_like(self, model.data)
+        return self if model is None else read_like(self, model.data)
 
     def source(self, model: "riemb.Model") -> Source:
 

@@ -1,21 +1,27 @@
 """Find the documents that answer a query, or each query of a file.
 
-  riemb search checkpoint=runs/papers text="vitamin D and bone loss"
-  riemb search checkpoint=runs/papers queries=queries.jsonl k=100 output=run.trec
+  riemb search checkpoint=runs/notes text="roll back a release"
+  riemb search checkpoint=runs/notes text="roll back a release" where.status=open,new format=json
+  riemb search checkpoint=runs/notes queries=queries.jsonl k=100 output=run.trec
+
+where.FIELD=VALUES keeps the documents of an index that have one of these values in that field.
 
 A file of queries has one to a line, or an id and a text in each line, row, object or TREC topic.
 The data keys say how to read it. Its results are a TREC run, or a table if the output ends in
 .csv, .tsv, .jsonl or .parquet. Documents are named by id or, where the data had none, by row.
 """
 
+import json
 import logging
 import sys
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import riemb
-from riemb.cli.arguments import parse
-from riemb.cli.hits import print_hits
+from riemb.cli.arguments import parse, split_argument, unquote
+from riemb.cli.hits import describe_hits, print_hits
 from riemb.cli.query import OwnTexts, Writer
 from riemb.config.inputs import file_options
 from riemb.datasets.query_files import Queries, read_query_file
@@ -32,7 +38,10 @@ class Search(Writer):
     text: str | None = setting(None, "one query")
     queries: str | None = setting(None, "a file of queries")
     k: int = setting(10, "how many documents to list for a query", between(1))
-    method: str = setting("words", "hybrid adds BM25", one_of("words", "fit", "hybrid"))
+    method: str | None = setting(
+        None, "null: hybrid for densities, else words", one_of("words", "fit", "hybrid")
+    )
+    format: str = setting("table", "how to print", one_of("table", "json"))
     skip_own_id: bool | None = setting(
         None, "drop a hit with the query's id; null: if it has its text too"
     )
@@ -42,65 +51,104 @@ class Search(Writer):
 
 
 def run(arguments: list[str]) -> None:
-    query = parse(Search, arguments, __doc__)
+    filters = [argument for argument in arguments if argument.startswith("where.")]
+    query = parse(Search, [one for one in arguments if one not in filters], __doc__)
     if (query.text is None) == (query.queries is None):
         raise InputError('give either text="..." or queries=FILE')
-    if query.text is not None and query.output is None:
-        model = query.load(query.data)
-        print_hits(model, model.search(query.text, query.k, query.method))
-    else:
-        _write_run(query)
-
-
-def _write_run(query: Search) -> None:
-    from riemb.search.rankings import run_lines
-
-    output, kind = query.file({".trec": ["trec"], **TABLE_SUFFIXES}, "trec") or (None, "")
-    found = _rankings(query)
-    empty = sum(not ranking for ranking in found.values())
-    summary = f"{len(found):,} queries, {empty:,} of them with no result"
-    lines = (line for name, ranking in found.items() for line in run_lines(name, ranking))
-    if output is None:
-        sys.stdout.writelines(list(lines))
-        logger.info("%s", summary)
-        return
-    if kind == "trec":
-        with open_output(output) as file:
-            file.writelines(map(str.encode, lines))
-    else:
-        columns = (
-            Column("query"),
-            Column("rank", "integer"),
-            Column("id"),
-            Column("score", "number"),
-        )
-        ranked = ((name, at, hit) for name in found for at, hit in enumerate(found[name], 1))
-        write_table(output, kind, columns, ((name, at, *hit) for name, at, hit in ranked))
-    print(f"{summary}: {output}")
-
-
-def _rankings(query: Search) -> dict[str, list[tuple[str, float]]]:
-    from riemb.search.rankings import rank_by_id
-    from riemb.search.scoring import read_queries, score_queries
-    from riemb.search.self_matches import skipped_ids
-
+    if query.output and query.format == "json":
+        raise InputError("format says how to print; the suffix of the output says what is written")
+    output, kind = query.file({".trec": ["trec"], **TABLE_SUFFIXES}, "trec") or (None, "trec")
     texts: Queries = {"1": query.text or ""}
     if query.queries:
         path = Path(query.queries).expanduser()
         texts = read_query_file(path, file_options(query.data), query.number_queries)
-    model = query.load(OwnTexts(query.data.path) if query.queries else query.data)
-    scores = score_queries(model, read_queries(model, texts.values()), query.method)
-    names = _names(model)
-    has_ids = query.queries and model.document_ids
-    skipped = skipped_ids(
-        model, texts, names, query.skip_own_id if has_ids else bool(query.skip_own_id)
+    model = query.open(OwnTexts(query.data.path) if query.queries else query.data)
+    with model.reading() if isinstance(model, riemb.Index) else nullcontext():
+        if query.queries or output:
+            _answer_all(query, model, texts, _where(filters), output, kind)
+            return
+        from riemb.searchers import ranked_documents
+
+        (ranked,) = ranked_documents(model, [texts["1"]], query.k, query.method, _where(filters))
+        if not len(ranked.rows):
+            model.search(texts["1"], 1, query.method)  # refuses a text with no known word
+            logger.info("No document has these fields and answers the text")
+        found = describe_hits(model, ranked, query.k)
+        if query.format == "json":
+            print(json.dumps(found, indent=2))
+        else:
+            print_hits(model, found, query.text)
+
+
+def _where(filters: list[str]) -> dict[str, list[str]] | None:
+    """A value with commas stands for itself, and for each of its parts."""
+    where: dict[str, list[str]] = {}
+    for key, value in map(split_argument, filters):
+        parts = map(unquote, map(str.strip, value.removeprefix("[").removesuffix("]").split(",")))
+        where.setdefault(key.removeprefix("where."), []).extend([unquote(value), *parts])
+    return where or None
+
+
+def _answer_all(
+    query: Search, model: Any, texts: Queries, where: Any, output: Path | None, kind: str
+) -> None:
+    from riemb.search.trec import run_lines, with_ids
+    from riemb.searchers import in_trec_order, ranked_documents, self_matches
+
+    has_ids, names = query.queries and model.document_ids, _names(model)
+    skipped = self_matches(model, texts, query.skip_own_id if has_ids else bool(query.skip_own_id))
+    ranked = ranked_documents(
+        model, [*texts.values()], query.k + bool(skipped), query.method, where
     )
-    return dict(zip(texts, rank_by_id(scores, texts, names, query.k, skipped), strict=True))
+    found = dict(
+        zip(texts, in_trec_order(ranked, list(texts), names, query.k, skipped), strict=True)
+    )
+    empty = sum(not len(one.rows) for one in found.values())
+    summary = f"{len(found):,} queries, {empty:,} of them with no result"
+    lines = (line for name, one in found.items() for line in run_lines(name, with_ids(one, names)))
+    if query.format == "json":
+        hits = {
+            name: describe_hits(model, one, query.k, reads=False) for name, one in found.items()
+        }
+        print(json.dumps(hits, indent=2))
+    elif output is None:
+        sys.stdout.writelines(list(lines))
+    elif kind == "trec":
+        with open_output(output) as file:
+            file.writelines(map(str.encode, lines))
+    else:
+        _write_table(model, found, names, output, kind)
+    if output is None:
+        logger.info("%s", summary)
+    else:
+        print(f"{summary}: {output}")
 
 
-def _names(model: "riemb.Model") -> list[str]:
+def _write_table(model: Any, found: dict, names: list[str], output: Path, kind: str) -> None:
+    columns = [Column("query"), Column("rank", "integer"), Column("id"), Column("score", "number")]
+    more = [
+        Column("text"),
+        Column("start", "integer"),
+        Column("end", "integer"),
+        Column("fields", "object"),
+    ]
+    more = more if isinstance(model, riemb.Index) else []
+    rows = (
+        (name, at, names[hit["row"]], hit["score"], *(hit[column.name] for column in more))
+        for name, ranked in found.items()
+        for at, hit in enumerate(describe_hits(model, ranked, len(ranked.rows), reads=False), 1)
+    )
+    write_table(output, kind, columns + more, rows)
+
+
+def _names(model: Any) -> list[str]:
     if model.document_ids is None:
         logger.info("The data had no ids, so documents are named by their rows, from 0")
-        return [str(row) for row in range(len(model.document_lengths))]
+        return [
+            str(row)
+            for row in range(
+                len(model if isinstance(model, riemb.Index) else model.document_lengths)
+            )
+        ]
     # A bare number could be another document's id.
     return [name or f"row:{row}" for row, name in enumerate(model.document_ids)]

@@ -15,6 +15,7 @@ from riemb.datasets.corpora import named_source
 from riemb.errors import InputError
 from riemb.io.lines import as_path, plain_name, read_lines
 from riemb.text.documents import FileOptions, file_source
+from riemb.text.fields import IndexOptions
 from riemb.text.given import memory_source
 from riemb.text.source import Source
 from riemb.text.tokenizer import Splitter, Tokenizer
@@ -26,9 +27,9 @@ _LABEL_KEYS = ("label_separator", "missing_label", "exact_labels", "beir")
 _LAYOUT_KEYS = ("text_column", "separator", "header", "quoted", "quote", "sheet")
 
 
-def find_source(data: InputSettings) -> Source:
+def find_source(data: InputSettings, kind: type[FileOptions] = FileOptions) -> Source:
     if data.path is not None:
-        return file_source(as_path(data.path), file_options(data))
+        return file_source(as_path(data.path), kind(**vars(file_options(data))))
     given = changed_keys(data).keys() - {"exact_labels", "beir", "include"}
     if given:
         raise InputError(f"data.{min(given)} is for a file in data.path, not for data={data.name}")
@@ -49,12 +50,25 @@ def given_source(
     texts: Any, labels: Any, splits: Any, ids: Any, data: InputSettings
 ) -> Source | None:
     """The source of texts that a program holds. A path gives None, and goes into `data`."""
+    if isinstance(texts, Source):
+        return texts
     if texts is None or isinstance(texts, str | os.PathLike):
         if any(column is not None for column in (labels, splits, ids)):
             raise InputError("labels, splits and ids go with a list of texts; a file has columns")
         data.path = None if texts is None else os.fspath(texts)
         return None
     return memory_source(texts, labels, splits, ids, file_options(data))
+
+
+def document_source(texts: Any, like: InputSettings, **columns: Any) -> Source:
+    """For an index: a path, read as earlier data was, or texts with their `columns`."""
+    if not isinstance(texts, str | os.PathLike):
+        return memory_source(texts, options=IndexOptions(), **columns)
+    if any(column is not None for column in columns.values()):
+        raise InputError(
+            "labels, splits, ids and fields go with a list of texts; a file has columns"
+        )
+    return find_source(read_like(InputSettings(path=os.fspath(texts)), like), IndexOptions)
 
 
 def find_tokenizer(data: DataSettings, own: Splitter | None = None) -> Tokenizer:

@@ -170,7 +170,10 @@ class TaskSettings:
         0.0, "the share of the training split to validate on, if the data has no such split", _SHARE
     )
     score_column: str | None = option(None, "in a file of pairs: a name or a number")
-    method: str = option("words", "how retrieval searches", one_of("words", "fit", "hybrid"))
+    method: str | None = option(
+        None, "how retrieval searches; null: hybrid for densities", one_of("words", "fit", "hybrid")
+    )
+    run: str | None = option(None, "a TREC run for retrieval to score, in place of a model")
     queries: str | None = option(None, "retrieval's file of queries")
     judgments: str | None = option(None, "retrieval's file of judgments")
     split: str | None = option(None, "which of retrieval's judgments; null: all")

@@ -29,15 +29,13 @@ class Collection(NamedTuple):
     mean_length: Tensor  # (1,) float64
 
 
-def survey(blocks: Iterable[Bags], words: int) -> tuple[Collection, np.ndarray]:
-    """The collection of these texts, and how often each word occurs in them."""
-    containing, counts, documents = np.zeros(words, np.int64), np.zeros(words, np.int64), 0
+def survey(blocks: Iterable[Bags], words: int) -> Collection:
+    containing, tokens, documents = np.zeros(words, np.int64), 0, 0
     for block in blocks:
         containing += np.bincount(block.distinct()[1], minlength=words)
-        counts += np.bincount(block.tokens, minlength=words)
-        documents += len(block.lengths)
+        tokens, documents = tokens + len(block.tokens), documents + len(block.lengths)
     idf = torch.from_numpy(inverse_frequency(containing, documents)).float()
-    return Collection(idf, torch.from_numpy(counts.sum(keepdims=True) / max(documents, 1))), counts
+    return Collection(idf, torch.tensor([tokens / max(documents, 1)], dtype=torch.float64))
 
 
 def write_densities(

@@ -9,6 +9,7 @@ from riemb.analysis import sentences
 from riemb.evaluation.spaces import PointSpace, Space, SparseSpace
 from riemb.geometry import Cosine, Sphere
 from riemb.model import Model
+from riemb.recipes.density import word_counts
 from riemb.store.stored_texts import stored_texts
 from riemb.text.bags import Bags
 
@@ -28,7 +29,9 @@ def baseline_spaces(model: Model, bags: Bags) -> Iterator[tuple[str, Space]]:
 
 
 def training_texts(model: Model) -> Bags:
-    """The model's documents, read again from where it was trained."""
+    """The model's documents, read again. One that an index made has only their words' counts."""
+    if not model.provenance.inputs and (counted := word_counts(model)) is not None:
+        return Bags.of_counts(*counted)
     return model.bags(stored_texts(model, "baselines need"))
 
 

@@ -1,7 +1,8 @@
 """Search, scored as trec_eval scores it: nDCG@10, recall@100, and MRR over the first hundred.
 
 Means are over every judged query, so one that finds nothing counts as 0. The baseline is BM25 on
-the model's own tokens, and on their stems.
+the model's own tokens, and on their stems. An index also has its exact words' score alone, which is
+BM25 over the same passages.
 """
 
 import logging
@@ -9,12 +10,13 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from riemb.config.settings import TaskSettings
 from riemb.datasets.judgments import (
     COLLECTIONS,
     Benchmark,
@@ -24,13 +26,16 @@ from riemb.datasets.judgments import (
     read_judgments,
 )
 from riemb.datasets.query_files import read_query_file
+from riemb.datasets.trec_runs import read_run
 from riemb.errors import InputError
 from riemb.evaluation.task import Request, Scores, Task, available
+from riemb.indexes import Index
 from riemb.io.lines import as_path, plain_name
 from riemb.model import Model
-from riemb.search.rankings import Ranking, rank_by_id
-from riemb.search.scoring import read_queries, score_queries
-from riemb.search.self_matches import skipped_ids
+from riemb.search.ranking import EXACT, Ranked
+from riemb.search.scoring import best_documents
+from riemb.search.trec import Ranking, with_ids
+from riemb.searchers import in_trec_order, ranked_documents, self_matches
 from riemb.store.data_paths import recall_path
 from riemb.store.stored_texts import stored_texts
 from riemb.text.bm25 import Bm25
@@ -42,8 +47,8 @@ logger = logging.getLogger(__name__)
 _TOP, _DEPTH = 10, 100
 # The share of the judged queries that a file may lack, while it has others, and still be theirs.
 _MOST_LACKING = 0.1
-# From query texts to each one's scores for all the documents.
-_Scorer = Callable[[list[Any]], Iterable[Tensor]]
+# From query texts to each one's so many best documents.
+_Scorer = Callable[[list[Any], int], list[Ranked]]
 
 
 def measures(ranking: Ranking, grades: dict[str, float]) -> Scores:
@@ -90,11 +95,11 @@ class Retrieval(Task):
                 yield "/".join(filter(None, ("retrieval", suffix))), scores
 
 
-def _own_collection(model: Model) -> str | None:
+def _own_collection(model: Model | Index) -> str | None:
     return model.data.name if model.data.name in COLLECTIONS and not model.data.path else None
 
 
-def _find_benchmark(model: Model, request: Request) -> tuple[str, Benchmark]:
+def _find_benchmark(model: Model | Index, request: Request) -> tuple[str, Benchmark]:
     options, own_path = request.options, recall_path(model.data)
     if options.queries or options.judgments:
         if not (options.queries and options.judgments) or request.data or request.file:
@@ -122,10 +127,11 @@ def _splits(benchmark: Benchmark, wanted: str | None) -> list[str]:
 
 
 def _score(
-    model: Model, request: Request, benchmark: Benchmark, splits: list[str]
+    model: Model | Index, request: Request, benchmark: Benchmark, splits: list[str]
 ) -> Iterator[tuple[tuple[str, str], Scores]]:
     """By split and system; the model itself is the system ""."""
-    model.document_table()
+    if isinstance(model, Model):
+        model.document_table()
     if model.document_ids is None or None in model.document_ids:
         raise InputError(
             "judgments name documents by id, and this model's lack theirs; train or index "
@@ -137,18 +143,44 @@ def _score(
     for split, judgments in judged.items():
         _check_names(judgments, set(texts), set(ids), str(benchmark.judgments[split]))
 
-    def own(queries: list[Any]) -> Iterable[Tensor]:
-        return score_queries(model, read_queries(model, queries), options.method)
-
-    systems = {"": (ids, own)} | (_baselines(model, benchmark, ids) if options.baselines else {})
+    systems: dict[str, _Scorer] = {"": partial(ranked_documents, model, method=options.method)}
+    systems |= _baselines(model, benchmark, ids) if options.baselines else {}
     for split, judgments in judged.items():
         queries = {name: texts.get(name, "") for name in judgments}
-        skipped = skipped_ids(model, queries, ids, options.skip_own_id)
-        for system, (names, scorer) in systems.items():
-            rankings = rank_by_id(scorer([*queries.values()]), queries, names, _DEPTH, skipped)
-            each = list(map(measures, rankings, judgments.values()))
-            means = {key: statistics.fmean(one[key] for one in each) for key in each[0]}
-            yield (split, system), means
+        skipped = self_matches(model, queries, options.skip_own_id)
+        for system, scorer in systems.items():
+            found = scorer([*queries.values()], _DEPTH + bool(skipped))
+            ordered = in_trec_order(found, list(queries), ids, _DEPTH, skipped)
+            yield (split, system), _means([with_ids(one, ids) for one in ordered], judgments)
+
+
+def _means(rankings: Iterable[Ranking], judgments: Judgments) -> Scores:
+    each = list(map(measures, rankings, judgments.values()))
+    return {key: statistics.fmean(one[key] for one in each) for key in each[0]}
+
+
+def score_run(options: TaskSettings, data: str | None, folder: Path | None) -> dict[str, Scores]:
+    """The scores of anyone's TREC run."""
+    path = as_path(options.run or "")
+    if options.judgments and not (data or folder):
+        files = {"": as_path(options.judgments)}
+    elif (data in COLLECTIONS or folder) and not options.judgments:
+        benchmark = folder_benchmark(folder) if folder else named_benchmark(data or "")
+        files = {split: benchmark.judgments[split] for split in _splits(benchmark, options.split)}
+    else:
+        raise InputError("a run needs its judgments; give them as judgments=FILE")
+    run, found = read_run(path), {}
+    for split, file in files.items():
+        judgments = read_judgments(file)
+        if lacking := judgments.keys() - run.keys():
+            if len(lacking) == len(judgments):
+                continue
+            logger.warning("%s lacks %d queries of %s, which score 0", path, len(lacking), file)
+        name = "/".join(filter(None, (plain_name(path).stem, split)))
+        found[name] = _means((run.get(query, []) for query in judgments), judgments)
+    if not found:
+        raise InputError(f"none of the queries of {path}, such as {min(run)!r}, has a judgment")
+    return found
 
 
 def _check_names(judgments: Judgments, queries: set[str], documents: set[str], origin: str) -> None:
@@ -179,12 +211,17 @@ def _check_names(judgments: Judgments, queries: set[str], documents: set[str], o
             )
 
 
-def _baselines(model: Model, benchmark: Benchmark, ids: list[str]) -> dict[str, Any]:
+def _baselines(model: Model | Index, benchmark: Benchmark, ids: list[str]) -> dict[str, Any]:
     """BM25 over the model's documents, whose texts come from the benchmark if it has them all."""
     documents = read_documents(benchmark.corpus, FileOptions()) if benchmark.corpus else ()
     by_id = {document.id: document.text for document in documents}
     if by_id.keys() >= set(ids):
         texts = [by_id[name] for name in ids]
+    elif isinstance(model, Index):
+        with model.reading() as stored:
+            texts = [document.text for document in stored.documents()]
+        if None in texts:
+            raise InputError("baselines need the texts, which this index does not keep")
     else:
         texts = list(stored_texts(model, "baselines need"))
 
@@ -196,11 +233,14 @@ def _baselines(model: Model, benchmark: Benchmark, ids: list[str]) -> dict[str, 
 
         bm25 = Bm25(map(tokens, texts))
 
-        def score(queries: list[Any]) -> Iterator[Tensor]:
-            for scores in (torch.from_numpy(bm25.scores(tokens(query))) for query in queries):
-                yield scores.masked_fill(scores == 0, -torch.inf)
+        def score(queries: list[Any], k: int) -> list[Ranked]:
+            found = (bm25.scores(tokens(query)) for query in queries)
+            return [best_documents(np.where(own > 0, own, -np.inf), k) for own in found]
 
         return score
 
     stemmer = model.tokenizer.stemmer
-    return {"bm25": (ids, scorer(stemmer)), "bm25_stemmed": (ids, scorer(stemmer or "english"))}
+    systems = {"bm25": scorer(stemmer), "bm25_stemmed": scorer(stemmer or "english")}
+    if isinstance(model, Index):
+        systems["bm25_passages"] = partial(ranked_documents, model, method=EXACT)
+    return systems

@@ -22,6 +22,7 @@ from riemb.evaluation import (
 )
 from riemb.evaluation.task import Request, Scores, Task
 from riemb.evaluation.word_task import Isotropy
+from riemb.indexes import Index
 from riemb.model import Model
 from riemb.text.fields import FileOptions
 
@@ -50,7 +51,7 @@ def find_task(name: str) -> Task:
 
 
 def evaluate(
-    model: Model,
+    model: Model | Index | None,
     task: str,
     data: str | None = None,
     *,
@@ -61,7 +62,8 @@ def evaluate(
 
     Word tasks leave out what the vocabulary does not cover, and report `covered` and `total`.
     A score is NaN where too little is covered. `options` are the command line's `task.` keys and,
-    for retrieval's file of queries, its `data.` keys.
+    for retrieval's file of queries, its `data.` keys. With `run`, retrieval scores a TREC run
+    in place of a model.
     """
     found, known = find_task(task), [*vars(TaskSettings()), *vars(FileOptions())]
     if unknown := options.keys() - known:
@@ -76,4 +78,11 @@ def evaluate(
     file = None if path is None else Path(path).expanduser()
     if file is not None and data is not None:
         raise InputError("give the name of a data set or the path of a file, not both")
-    return found.scores(model, Request(task, chosen, data, file, reading=reading))
+    if chosen.run is not None:
+        if model is not None or task != "retrieval":
+            raise InputError("a TREC run is scored by the retrieval task, and in place of a model")
+        return retrieval.score_run(chosen, data, file)
+    if model is None:
+        raise InputError("give a model to score")
+    scored: Any = model.to_model() if isinstance(model, Index) and task != "retrieval" else model
+    return found.scores(scored, Request(task, chosen, data, file, reading=reading))

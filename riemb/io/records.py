@@ -13,6 +13,19 @@ from riemb.io.lines import read_lines
 Record = tuple[str, dict[str, Any]]
 
 
+class _Number(str):
+    """A number of a JSON file, as it was written."""
+
+
+def typed(value: Any) -> Any:
+    """A record's value with its numbers as numbers."""
+    if isinstance(value, dict):
+        return {name: typed(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(typed, value))
+    return json.loads(value) if isinstance(value, _Number) else value
+
+
 def read_json(path: Path, encoding: str | None) -> Iterator[Record]:
     """One value to a line, or one array of them. A bare string, or a list of tokens, is a text."""
     lines = (
@@ -42,13 +55,15 @@ def import_pyarrow(path: Path) -> Any:
     return pyarrow
 
 
-def read_parquet(path: Path, wanted: set[str]) -> Iterator[Record]:
-    """`wanted` names the columns to read, in lower case; the others are there but empty."""
+def read_parquet(path: Path, wanted: set[str] | None) -> Iterator[Record]:
+    """`wanted` names the columns to read, in lower case, or is None for all. Others are empty."""
     pyarrow = import_pyarrow(path)
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             names = file.schema_arrow.names
-            columns = [name for name in names if name.strip().casefold() in wanted] or names[:1]
+            columns = [
+                n for n in names if wanted is None or n.strip().casefold() in wanted
+            ] or names[:1]
             batches = file.iter_batches(1024, columns=columns)
             for number, row in enumerate(chain.from_iterable(b.to_pylist() for b in batches), 1):
                 yield f"{path}, row {number}", dict.fromkeys(names) | row
@@ -61,8 +76,8 @@ def _parse(text: str, path: Path, first_line: int) -> Any:
         # Numbers stay as they are written, because ids are opaque.
         return json.loads(
             text.rstrip(),
-            parse_int=str,
-            parse_float=str,
+            parse_int=_Number,
+            parse_float=_Number,
             parse_constant=lambda _: None,
             strict=False,
         )

@@ -24,12 +24,16 @@ class Column(NamedTuple):
     """A cell of any kind but `vector` may be None."""
 
     name: str
-    kind: Literal["text", "texts", "integer", "number", "vector"] = "text"
+    kind: Literal["text", "texts", "integer", "number", "vector", "object"] = "text"
     width: int = 0  # of a vector, which CSV and TSV spread over the columns x1, x2, …
 
 
 def write_table(path: Path, kind: str, columns: Sequence[Column], rows: Iterable[Row]) -> None:
     """If `rows` raises, nothing is written."""
+    if kind != "jsonl":  # the other formats hold an object as JSON text
+        objects = [column.kind == "object" for column in columns]
+        columns = [c._replace(kind="text") if c.kind == "object" else c for c in columns]
+        rows = (list(map(_as_json, row, objects)) for row in rows) if any(objects) else rows
     with open_output(path) as stream:
         if kind == "parquet":
             _write_parquet(path, stream, columns, iter(rows))
@@ -45,6 +49,10 @@ def write_table(path: Path, kind: str, columns: Sequence[Column], rows: Iterable
                 table = csv.writer(text, "excel-tab" if kind == "tsv" else "excel")
                 table.writerow(name for column in columns for name in _names(column))
                 table.writerows(_cells(columns, row) for row in rows)
+
+
+def _as_json(cell: Any, is_object: bool) -> Any:
+    return json.dumps(cell, ensure_ascii=False) if is_object else cell
 
 
 def _names(column: Column) -> list[str]:

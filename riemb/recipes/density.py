@@ -1,10 +1,10 @@
 """`model=density`: word vectors, and then each document as a density of rank r2.
 
-A query scores Σ idf(q) (‖Eᵀq‖² + ¼ vᵀq) over its words q, where E is a basis of the density's span
-and v is the document's vector.
+By `method=words`, a query scores Σ idf(q) (‖Eᵀq‖² + ¼ vᵀq) over its words q, where E is a basis of
+the density's span and v is the document's vector.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -24,6 +24,7 @@ from riemb.text.corpus import Corpus
 
 DOCUMENT_TABLES = ("documents", "document_vectors")
 _BLOCK_TOKENS, _GPU_BLOCK_TOKENS = 1 << 19, 1 << 22
+_BAGS = ("bag_words", "bag_counts", "bag_sizes")
 _VECTOR_SHARE = 0.25
 
 
@@ -52,14 +53,11 @@ class Densities(Family):
 
     def finish(self, run: Run, corpus: Corpus) -> Run:
         model, texts = self.settings.model, corpus.bags
-        collection, _ = survey(texts.blocks(_BLOCK_TOKENS), len(run.vocabulary))
-        run = without_documents(run, model.r2, model.whitening, collection, run.vocabulary.counts)
-        blocks, threads = texts.blocks(block_tokens(run)), self.settings.train.threads or 1
-        return with_documents(run, blocks, len(texts.lengths), threads)
+        run = without_documents(run, model.r2, model.whitening, run.vocabulary.counts)
+        return with_documents(run, texts, self.settings.train.threads or 1)
 
     def encode(self, run: Run, texts: Bags, threads: int) -> Tensor:
-        blocks = texts.blocks(block_tokens(run))
-        return _document_tables(run, 0, blocks, len(texts.lengths), threads)[0]["documents"]
+        return _document_tables(run, texts, threads)["documents"]
 
     def score(self, run: Run, queries: Bags) -> Tensor:
         rows, counts = queries.count_matrix()
@@ -82,18 +80,14 @@ def density_geometry(trained: Geometry, rank: int) -> Geometry:
     return Geometry.of_densities(words.dim - words.extra_rows, rank)
 
 
-def block_tokens(run: Run) -> int:
-    return _GPU_BLOCK_TOKENS if run.device.type == "cuda" else _BLOCK_TOKENS
-
-
-def without_documents(
-    run: Run, rank: int, whitening: float, collection: Collection, counts: np.ndarray
-) -> Run:
+def without_documents(run: Run, rank: int, whitening: float, counts: np.ndarray) -> Run:
     """A run with the centred words of this one, ready for densities."""
     before, manifold = run.tables, run.geometry.words
     vectors = manifold.vectors(before["words"]).float()
     # The words of a run with densities are centred already.
-    words = vectors.clone() if run.statistics else centred(vectors, counts, whitening)
+    words = (
+        vectors.clone() if run.geometry.document_similarity else centred(vectors, counts, whitening)
+    )
     tables = {"words": words[..., None]}
     for name, columns in zip(DOCUMENT_TABLES, (rank, 1), strict=True):
         tables[name] = words.new_zeros(0, words.shape[1], columns)
@@ -106,31 +100,40 @@ def without_documents(
     ):
         change = torch.linalg.lstsq(vectors.cpu().double(), words.cpu().double()).solution.to(words)
         tables[name] = (before[name][:, : len(change)].mean(-1) @ change)[..., None]
-    geometry, statistics = density_geometry(run.geometry, rank), collection._asdict()
+    geometry = density_geometry(run.geometry, rank)
+    return run.replace(geometry=geometry, tables=tables, document_lengths=None, statistics=None)
+
+
+def with_documents(run: Run, texts: Bags, threads: int) -> Run:
+    """The run with these texts as its documents. It keeps their words' counts, for search."""
+    parts = [
+        (np.bincount(owners, minlength=len(block.lengths)), rows, counts)
+        for block in texts.blocks(_BLOCK_TOKENS)
+        for owners, rows, counts in [block.distinct()]
+    ]
+    sizes, rows, counts = (np.concatenate(own, dtype=np.int32) for own in zip(*parts, strict=True))
+    bags = dict(zip(_BAGS, map(torch.from_numpy, (rows, counts, sizes)), strict=True))
+    collection = survey(texts.blocks(_BLOCK_TOKENS), len(run.vocabulary))
+    run = run.replace(statistics=collection._asdict() | bags)
     return run.replace(
-        geometry=geometry, tables=tables, document_lengths=None, statistics=statistics
+        tables=run.tables | _document_tables(run, texts, threads),
+        document_lengths=torch.from_numpy(texts.lengths),
     )
 
 
-def with_documents(run: Run, blocks: Iterable[Bags], count: int, threads: int) -> Run:
-    """The run with so many more documents, which come in these blocks."""
-    tables, lengths = _document_tables(run, len(run.document_lengths), blocks, count, threads)
-    return run.replace(tables=run.tables | tables, document_lengths=lengths)
+def word_counts(run: Run) -> list[np.ndarray] | None:
+    """The documents' distinct words and their counts, end to end, and how many each has."""
+    return [run.statistics[name].numpy() for name in _BAGS] if _BAGS[0] in run.statistics else None
 
 
-def _document_tables(
-    run: Run, kept: int, blocks: Iterable[Bags], count: int, threads: int
-) -> tuple[Tables, Tensor]:
-    """The tables and lengths of the first `kept` documents, and then of the new ones."""
-    words, tables = run.words.points[..., 0].float(), {}
-    lengths, collection = [run.document_lengths[:kept].cpu()], Collection(**run.statistics)
-    for name in DOCUMENT_TABLES:
-        # Each column is contiguous, as in a table, so that a model takes this memory as it is.
-        tables[name] = words.new_empty(kept + count, *run.tables[name].shape[:0:-1]).mT
-        tables[name][:kept] = run.tables[name][:kept]
-    for block in blocks:
-        lengths.append(torch.from_numpy(block.lengths))
-        factors, means = (table[kept : kept + len(block.lengths)] for table in tables.values())
+def _document_tables(run: Run, texts: Bags, threads: int) -> Tables:
+    words, start = run.words.points[..., 0].float(), 0
+    collection = Collection(*map(run.statistics.__getitem__, Collection._fields))
+    # Each column is contiguous, as in a table, so that a model takes this memory as it is.
+    shapes = {name: run.tables[name].shape[:0:-1] for name in DOCUMENT_TABLES}
+    tables = {name: words.new_empty(len(texts.lengths), *shapes[name]).mT for name in shapes}
+    for block in texts.blocks(_GPU_BLOCK_TOKENS if words.is_cuda else _BLOCK_TOKENS):
+        factors, means = (table[start : start + len(block.lengths)] for table in tables.values())
         write_densities(factors, means[..., 0], block, words, collection, threads)
-        kept += len(factors)
-    return tables, torch.cat(lengths)
+        start += len(factors)
+    return tables

@@ -3,14 +3,15 @@
 words   Σ idf(q) · match(q, D) over the query's words q. Subspaces and covariances match by their
         similarity squared, and vectors as `_vector_match` says, unless the family has its own way.
 fit     the similarity of the document to the point that `embed` gives the query
-hybrid  `words` plus BM25, each divided by its deviation over the documents
+hybrid  `words` plus BM25, each divided by its deviation over the documents. A model that keeps its
+        documents' word counts has the score of `ranking.py` instead, and by default.
 
 A query's word outside the vocabulary that has a point counts as the word that is nearest to it.
 """
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -21,7 +22,9 @@ from riemb.encoders.word_vectors import noise_weights, whitener
 from riemb.errors import InputError
 from riemb.geometry.blocks import in_blocks
 from riemb.recipes.registry import family_of
-from riemb.search.nearest import best_places, checked_k, top_scores
+from riemb.search.density_model import model_passages
+from riemb.search.nearest import checked_k, top_scores
+from riemb.search.ranking import Ranked, rank
 from riemb.store.run import Run
 from riemb.store.stored_texts import stored_texts
 from riemb.text.bags import Bags, Texts
@@ -43,21 +46,39 @@ _MOST_SAMPLED = 20_000
 _BURSTINESS = 0.9
 
 
-@torch.no_grad()
-def score_queries(run: Run, queries: Sequence[Tokens], method: str) -> Iterator[Tensor]:
-    """For each query, its score for each document; −inf where either has no known word."""
-    if method not in METHODS:
+def check_method(method: str | None) -> None:
+    if method not in (None, *METHODS):
         raise InputError(f"method must be one of {', '.join(METHODS)}, got {method!r}")
-    table, family = run.document_table().points, family_of(run)
 
-    @cache
-    def find(token: str) -> int | None:
-        row = run.find_token(token)
-        if row is not None or (point := family.unknown_word(run, token)) is None:
-            return row
-        similarity = run.geometry.similarity.pairwise_query
-        return int(top_scores(similarity, point[None], run.words.points, 1)[1])
 
+def nearest_known(run: Run, token: str) -> int | None:
+    """A token's row or else, if it has a point, the row of the word nearest to that."""
+    row = run.find_token(token)
+    if row is not None or (point := family_of(run).unknown_word(run, token)) is None:
+        return row
+    return int(
+        top_scores(run.geometry.similarity.pairwise_query, point[None], run.words.points, 1)[1]
+    )
+
+
+@torch.no_grad()
+def rank_documents(
+    run: Run, texts: Iterable[str | Tokens], k: int, method: str | None
+) -> Iterator[Ranked]:
+    """For each text, at least its k best documents, and any that tie with the last."""
+    check_method(method)
+    table, family, find = (
+        run.document_table().points,
+        family_of(run),
+        cache(partial(nearest_known, run)),
+    )
+    queries = [run.tokenizer.tokens_of(text, run.vocabulary) for text in texts]
+    report_unknown(queries, lambda token: find(token) is not None)
+    if method in (None, "hybrid") and (passages := model_passages(run)) is not None:
+        for query in queries:
+            words = [run.vocabulary.words[row] for row in map(find, query) if row is not None]
+            yield rank(passages, words, k, "hybrid")
+        return
     size = max(1, min(_MOST_QUERIES, _MOST_SCORES // len(table)))
     for start in range(0, len(queries), size):
         some = queries[start : start + size]
@@ -67,36 +88,35 @@ def score_queries(run: Run, queries: Sequence[Tokens], method: str) -> Iterator[
         scores[torch.from_numpy(bags.lengths == 0).to(table.device)] = -torch.inf
         scores.masked_fill_(run.document_lengths == 0, -torch.inf)
         for query, own in zip(some, scores, strict=True):
-            yield _with_bm25(run, query, own) if method == "hybrid" else own
+            own = _with_bm25(run, query, own) if method == "hybrid" else own
+            yield best_documents(own.float().cpu().numpy(), k)
+
+
+def best_documents(scores: np.ndarray, k: int) -> Ranked:
+    """Those with the k highest finite scores, and any that tie with the last."""
+    least = np.partition(scores, -k)[-k] if k < len(scores) else -np.inf
+    rows = np.flatnonzero((scores >= least) & (scores > -np.inf))
+    rows = rows[np.argsort(-scores[rows], kind="stable")]
+    return Ranked(rows, rows, scores[rows])
+
+
+def hits(ranked: Ranked, k: int) -> Hits:
+    return list(zip(ranked.rows[:k].tolist(), ranked.scores[:k].tolist(), strict=True))
 
 
 def search(run: Run, texts: Texts, k: int, method: str | None) -> list[Hits]:
-    k, queries = checked_k(k), read_queries(run, checked_texts(texts))
-    return [hits(scores, k) for scores in score_queries(run, queries, method or "words")]
+    return [hits(one, k) for one in rank_documents(run, checked_texts(texts), checked_k(k), method)]
 
 
-def hits(scores: Tensor, k: int) -> Hits:
-    """The rows and scores of the k best documents that have a score."""
-    found, rows = best_places(scores[None], k)
-    pairs = zip(rows[0].tolist(), found[0].tolist(), strict=True)
-    return [(row, score) for row, score in pairs if score > -torch.inf]
-
-
-def read_queries(run: Run, texts: Iterable[str | Tokens]) -> list[Tokens]:
-    """The tokens of each. The log says how many of them the model lacks."""
-    spelt = family_of(run).unknown_word
-    queries: list[Tokens] = [run.tokenizer.tokens_of(text, run.vocabulary) for text in texts]
-    unknown = [
-        [token for token in query if run.find_token(token) is None and spelt(run, token) is None]
-        for query in queries
-    ]
+def report_unknown(queries: Sequence[Tokens], knows: Callable[[str], bool]) -> None:
+    """The log says how many of the queries' words can match nothing."""
+    unknown = [[token for token in query if not knows(token)] for query in queries]
     if lacking := [token for tokens in unknown for token in tokens]:
         total, examples = sum(map(len, queries)), ", ".join(list(dict.fromkeys(lacking))[:5])
         logger.info("The model lacks %d of the %d query words: %s", len(lacking), total, examples)
     empty = sum(len(lacked) == len(query) for lacked, query in zip(unknown, queries, strict=True))
     if empty and len(queries) > 1:
         logger.warning("%d of the %d queries have no known word", empty, len(queries))
-    return queries
 
 
 def _by_fit(run: Run, points: Tensor) -> Tensor:

@@ -1,10 +1,13 @@
 """Finds the queries that are also documents, and would only find themselves."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+
+import numpy as np
 
 from riemb.config.inputs import quiet
 from riemb.errors import UserError
+from riemb.search.stored_passages import StoredPassages
 from riemb.store.run import Run
 from riemb.store.stored_texts import Text, stored_texts
 
@@ -14,16 +17,10 @@ logger = logging.getLogger(__name__)
 _LONG_QUERY = 10
 
 
-def skipped_ids(
-    run: Run, queries: Mapping[str, Text], documents: Sequence[str], skip_own_id: bool | None
-) -> set[str]:
-    """The queries that should not find the document of their own id.
-
-    Unless `skip_own_id` decides, these are the ones that have that document's text too.
-    """
-    if skip_own_id is not None:
-        return set(queries) if skip_own_id else set()
-    rows = {name: row for row, name in enumerate(documents) if name in queries}
+def skipped_in_run(run: Run, queries: Mapping[str, Text]) -> set[str]:
+    """The queries that have both the id and the text of a document."""
+    documents = run.document_ids or ()
+    rows = {name: row for row, name in enumerate(documents) if name and name in queries}
     words = {name: _known_words(run, queries[name]) for name in rows}
     lengths = dict(zip(rows, run.document_lengths[list(rows.values())].tolist(), strict=True))
     alike = {row: name for name, row in rows.items() if _may_be(len(words[name]), lengths[name])}
@@ -39,6 +36,26 @@ def skipped_ids(
         # Without the texts there are only their lengths, and by chance few of those agree.
         same = {name for name in rows if len(words[name]) == lengths[name]}
         same = same if len(same) > max(2, len(rows) / 2) else set()
+    return _reported(same)
+
+
+def skipped_in_index(stored: StoredPassages, queries: Mapping[str, Text]) -> set[str]:
+    """The queries whose words are all in the document of their id, which is about as long."""
+    same, words = set(), stored.words
+    for name, key in stored.database.where_in(
+        "SELECT id, key FROM documents WHERE id", queries
+    ).fetchall():
+        tokens, row = (
+            words.tokenizer.tokens_of(queries[name], words),
+            np.searchsorted(stored.keys, key),
+        )
+        if _may_be(len(tokens), stored.document_lengths[row]):
+            holders = (stored.owners[stored.entries(term)["slot"]] for term in stored.terms(tokens))
+            same |= {name} if all(row in rows for rows in holders) else set()
+    return _reported(same)
+
+
+def _reported(same: set[str]) -> set[str]:
     if same:
         logger.info(
             "%d queries are documents too; with skip_own_id=false they would find themselves",

@@ -7,7 +7,7 @@ commit point: if a job dies while renaming, whoever opens the folder next finish
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +26,8 @@ from riemb.store.migration import FORMAT, migrate_identity
 from riemb.store.run import Run
 from riemb.store.tensor_files import write_tensors
 
+INDEX = "riemb-index.sqlite"
+_JOURNAL = f"{INDEX}-journal"
 _RESUME = "resume.safetensors"
 _STAGING = ".riemb-staging"
 _SIGNATURES = ".riemb-scores"
@@ -40,6 +42,12 @@ class Unfinished(NamedTuple):
     log: list[dict[str, Any]]
 
 
+def holds_index(path: Path) -> bool:
+    """While one replaces the other, a folder may hold a run too. Then that counts."""
+    has_run = (path / MANIFEST).exists() or (path / _STAGING / MANIFEST).exists()
+    return (path / INDEX).is_file() and not has_run
+
+
 def open_run(path: Path, custom: CustomCode, *, strict: bool = True) -> Run:
     """Read the finished run in a folder; see `run_of`."""
     if not path.is_dir():
@@ -52,6 +60,8 @@ def open_run(path: Path, custom: CustomCode, *, strict: bool = True) -> Run:
     if not (path / MANIFEST).exists():
         if (path / _RESUME).exists():
             raise InputError(f"the run in {path} is unfinished; repeat its command to resume it")
+        if holds_index(path):
+            raise InputError(f"{path} holds an index, and this needs a run of riemb train")
         raise MissingFileError(f"{path} is not a run folder: it has no {MANIFEST}")
     return run_of(files.read_contents(path), custom, path, strict)
 
@@ -95,7 +105,7 @@ class RunFolder:
         Gives None if there is no run, and refuses files that are not riemb's.
         """
         own: list[str] = [LOG] if (self.path / _RESUME).exists() else []
-        identity = None
+        identity: dict[str, Any] | None = {} if holds_index(self.path) else None
         if (self.path / MANIFEST).exists():
             manifest = files.read_manifest(self.path)
             with blaming(self.path / MANIFEST):
@@ -111,8 +121,8 @@ class RunFolder:
     def check_empty(self, overwrite: bool) -> None:
         if (self.finished() is not None or self.unfinished()) and not overwrite:
             raise ExistingFileError(
-                f"{self.path} already holds a run; replace it with overwrite=true, or in Python "
-                "overwrite=True"
+                f"{self.path} already holds a run or an index; replace it with overwrite=true, or "
+                "in Python overwrite=True"
             )
 
     def unfinished(self) -> Unfinished | None:
@@ -161,6 +171,21 @@ class RunFolder:
                 _flush(path)
             (staging / "manifest").replace(staging / MANIFEST)
 
+    def commit_index(self, write: Callable[[Path], None], is_whole: bool) -> None:
+        """Make the folder an index.
+
+        `write` fills a new file, or replaces an index that `is_whole` in one transaction.
+        """
+        if holds_index(self.path) and is_whole:
+            write(self.path / INDEX)
+            return
+        with self._staged() as staging:
+            write(staging / INDEX)
+            (self.path / _JOURNAL).unlink(missing_ok=True)
+            _move(staging / INDEX, self.path)
+        for name in MANIFEST, *FILES, _RESUME, _SIGNATURES:
+            (self.path / name).unlink(missing_ok=True)
+
     def signatures(self) -> dict[str, str]:
         """What each task's scores were made from. Without them, the scores are made again."""
         with suppress(OSError, ValueError, TypeError):
@@ -186,7 +211,8 @@ class RunFolder:
                     (self.path / name).unlink(missing_ok=True)
                 elif name != MANIFEST and (self._staging / name).exists():
                     (self._staging / name).replace(self.path / name)
-            (self.path / _RESUME).unlink(missing_ok=True)
+            for name in _RESUME, INDEX, _JOURNAL:
+                (self.path / name).unlink(missing_ok=True)
             (self._staging / MANIFEST).replace(self.path / MANIFEST)
         shutil.rmtree(self._staging, ignore_errors=True)
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from riemb.errors import FileError
 
 _BLOCK_ENTRIES = 1 << 22
-_KINDS = {torch.int64: "I64", torch.float64: "F64", torch.float32: "F32"}
+_KINDS = {torch.int64: "I64", torch.int32: "I32", torch.float64: "F64", torch.float32: "F32"}
 
 
 def write_tensors(

@@ -74,7 +74,7 @@ class Annotator:
         return self._digest.hexdigest()[:32]
 
     def add(self, document: Document) -> None:
-        text, label, split, name = document
+        text, label, split, name, _ = document
         add_to_hash(self._digest, text)
         if self._openings:
             self._add("openings", opening(text))

@@ -49,6 +49,12 @@ class Bags(NamedTuple):
     def of_tokens(cls, texts: Iterable[Iterable[str]], find: Callable[[str], int | None]) -> "Bags":
         return cls.of_rows([row for row in map(find, words) if row is not None] for words in texts)
 
+    @classmethod
+    def of_counts(cls, words: np.ndarray, counts: np.ndarray, sizes: np.ndarray) -> "Bags":
+        """From each text's distinct words and their counts, end to end, and how many it has."""
+        ends = np.append(0, counts.cumsum(dtype=np.int64))
+        return cls(np.repeat(words, counts).astype(np.int32), ends[np.append(0, sizes.cumsum())])
+
     def distinct(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each distinct word of each text: the text, the word, and its count there."""
         texts = np.repeat(np.arange(len(self.lengths)), self.lengths)

@@ -10,7 +10,7 @@ import numpy as np
 from riemb.text.bags import Bags
 
 # The usual constants: how soon a word's count saturates, and how far length is allowed for.
-_SATURATION, _LENGTH_SHARE = 1.2, 0.75
+SATURATION, _LENGTH_SHARE = 1.2, 0.75
 
 
 def inverse_frequency(containing: np.ndarray, documents: int) -> np.ndarray:
@@ -18,10 +18,13 @@ def inverse_frequency(containing: np.ndarray, documents: int) -> np.ndarray:
     return np.log1p((documents - containing + 0.5) / (containing + 0.5))
 
 
+def damping(lengths: np.ndarray, mean_length: float) -> np.ndarray:
+    """k (1 − b + b · length / mean length)."""
+    return SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * lengths / mean_length)
+
+
 def saturated(counts: np.ndarray, lengths: np.ndarray, mean_length: float) -> np.ndarray:
-    """tf (k + 1) / (tf + k (1 − b + b · length / mean length))."""
-    allowance = 1 - _LENGTH_SHARE + _LENGTH_SHARE * lengths / mean_length
-    return counts * (_SATURATION + 1) / (counts + _SATURATION * allowance)
+    return counts * (SATURATION + 1) / (counts + damping(lengths, mean_length))
 
 
 class Bm25:

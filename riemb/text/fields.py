@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from riemb.errors import InputError
 from riemb.io.headers import find_name, fold_name, listed
-from riemb.io.records import Record
+from riemb.io.records import Record, typed
 from riemb.io.settings import FileSettings
 from riemb.io.tables import Dialect, Table
 from riemb.text.labels import is_list, split_cell
-from riemb.text.source import Document, as_cell, as_label, check_tokens
+from riemb.text.source import ROLES, Document, as_cell, as_label, check_tokens
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _QUOTES = {"double": '"', "single": "'"}
@@ -34,10 +34,12 @@ _QUERY_NAMES = {
 class FileOptions(FileSettings):
     """What the `data` keys say of a file's columns and dialect."""
 
+    keeps_fields: ClassVar[bool] = False
+
     @property
     def given(self) -> dict[str, str]:
         """The columns that the user named, by the field of a Document."""
-        named = {field: getattr(self, f"{field}_column") for field in Document._fields}
+        named = {field: getattr(self, f"{field}_column") for field in ROLES}
         return {field: name for field, name in named.items() if name not in (None, "none")}
 
     def names(self, field: str) -> tuple[str, ...]:
@@ -75,6 +77,12 @@ class FileOptions(FileSettings):
         )
 
 
+class IndexOptions(FileOptions):
+    """An index keeps each document's other columns, or its file's path."""
+
+    keeps_fields = True
+
+
 class QueryOptions(FileOptions):
     """Files of queries have usual names of their own."""
 
@@ -82,7 +90,7 @@ class QueryOptions(FileOptions):
         return _QUERY_NAMES.get(field, (field,))
 
 
-FIELDS = (*Document._fields, "title")
+FIELDS = (*ROLES, "title")
 # The keys that lead to a field of a record, or None if it has no such field.
 _Steps = list[str] | None
 
@@ -98,14 +106,18 @@ def table_documents(table: Table, options: FileOptions) -> Callable[[], Iterator
     if text is None and not options.given.get("text"):
         raise InputError(f"{table.path} has no header, so give data.text_column as a number from 1")
     table.announce(text=texts, **dict(zip(FIELDS[1:], others, strict=False)))
-    return lambda: (
-        make_document(
-            options,
-            _joined([cells[at] for at in texts]),
-            *(None if at is None else cells[at] for at in others),
-        )
-        for _, cells in table.rows()
-    )
+    names = table.names or [str(at + 1) for at in range(table.width)]
+    rest = {name: at for at, name in enumerate(names) if name and at not in (*texts, others[-1])}
+
+    def read() -> Iterator[Document]:
+        for _, cells in table.rows():
+            notes = (None if at is None else cells[at] for at in others)
+            document = make_document(options, _joined([cells[at] for at in texts]), *notes)
+            if options.keeps_fields:
+                document = document._replace(fields={name: cells[at] for name, at in rest.items()})
+            yield document
+
+    return read
 
 
 def record_documents(
@@ -134,7 +146,12 @@ def record_documents(
         unseen = unseen and {field for field in unseen if values[field] is _ABSENT}
         label, split, name, title = (None if v is _ABSENT else v for v in values.values())
         _check_label(place, options.label_column or "label", label)
-        yield make_document(options, _text_of(place, title, texts), label, split, name)
+        document = make_document(options, _text_of(place, title, texts), label, split, name)
+        if options.keeps_fields:
+            used = [*finders[names][0].values(), *finders[names][1][-2:]]  # text, id and title
+            rest = record.keys() - {steps[0] for steps in used if steps}
+            document = document._replace(fields={n: typed(record[n]) for n in names if n in rest})
+        yield document
     missing = [*sorted(unseen_texts or ()), *(options.given[field] for field in sorted(unseen))]
     if missing and first:
         raise InputError(f"{path} has no field {missing[0]!r}; it has {listed(first)}")

@@ -24,6 +24,7 @@ _LOCK_FILE = re.compile("|".join(map(fnmatch.translate, (*_LOCK_FILES, "~$*"))),
 _OUTPUTS = (
     ("model.json", "model.safetensors"),
     ("resume.safetensors",),
+    ("riemb-index.sqlite",),
     (".riemb-lock",),
     (".riemb-sweep",),
     ("runs.jsonl", "table.md"),

@@ -94,8 +94,11 @@ def _read_shards(
         next(filter(None, (_split_of(part.split(".")[0]) for part in name)), None) for name in names
     ]
     has_splits = "train" in [split and split.casefold() for split in splits]
-    for path, split in zip(paths, splits, strict=True):
+    for path, name, split in zip(paths, names, splits, strict=True):
         for document in open_documents(path, options).read():
+            if options.keeps_fields:
+                fields = {"path": "/".join(name)} | (document.fields or {})
+                document = document._replace(fields=fields)
             yield document._replace(split=document.split or split) if has_splits else document
 
 
@@ -116,7 +119,8 @@ def _read_files(
         is_unlabelled = label is not None and label.casefold() in _UNLABELLED
         text = "".join(read_lines(path, options.encoding))
         missing = is_unlabelled or label == options.missing_label
-        yield Document(text, None if missing else label, split, "/".join(name))
+        fields = {"path": "/".join(name)} if options.keeps_fields else None
+        yield Document(text, None if missing else label, split, "/".join(name), fields)
 
 
 def _split_of(name: str) -> str | None:

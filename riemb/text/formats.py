@@ -17,7 +17,7 @@ from riemb.io.tagged import SMART_START, TREC_START, read_smart, read_trec
 from riemb.io.workbooks import SUFFIXES as WORKBOOK_SUFFIXES
 from riemb.io.workbooks import is_workbook
 from riemb.text.fields import FIELDS, FileOptions, make_document, record_documents, table_documents
-from riemb.text.source import Document
+from riemb.text.source import ROLES, Document
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def open_documents(path: Path, options: FileOptions) -> Reader:
     wanted = {fold_name(outer) for part in parts for outer in (part, part.split(".")[0])}
     records: dict[str, Callable[[], Iterator[Record]]] = {
         "json": lambda: read_json(path, options.encoding),
-        "parquet": lambda: read_parquet(path, wanted),
+        "parquet": lambda: read_parquet(path, None if options.keeps_fields else wanted),
         "trec": lambda: read_trec(path, options.encoding),
         "smart": lambda: read_smart(path, options.encoding),
     }
@@ -116,7 +116,7 @@ def find_format(path: Path, options: FileOptions) -> str:
 def _table(path: Path, options: FileOptions) -> Table:
     separators = ",;\t|" if plain_name(path).suffix.lower() == ".csv" else "\t,;|"
     texts = [*options.names("text"), *options.text_columns(lambda _: None)]
-    others = (name for field in Document._fields for name in options.names(field))
+    others = (name for field in ROLES for name in options.names(field))
     known = set(map(fold_name, [*texts, *others]))
     # A small number is a column's place, and says nothing of a header.
     known = {name for name in known if not re.fullmatch(r"\[?\d{1,3}(, *\d{1,3})*\]?", name)}

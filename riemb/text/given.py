@@ -21,6 +21,7 @@ def memory_source(
     splits: Iterable[Any] | None = None,
     ids: Iterable[Any] | None = None,
     options: FileOptions = FileOptions(),  # noqa: B008
+    fields: Iterable[Any] | None = None,
 ) -> Source:
     """Texts or shards, read once, with a label, split and id for each document if given."""
     columns: dict[str, list[Any]] = {}
@@ -31,6 +32,8 @@ def memory_source(
     ):
         if values is not None:
             columns[field] = list(map(convert, _column(values, f"{field}s")))
+    if fields is not None:
+        columns["fields"] = list(map(_fields, [fields] if isinstance(fields, Mapping) else fields))
     documents = _documents(texts, options)
 
     def read() -> Iterator[Document]:
@@ -40,9 +43,13 @@ def memory_source(
             yield document._replace(**own) if own else document
         for field, values in columns.items():
             if len(values) != count:
-                raise InputError(f"got {len(values)} {field}s for {count} texts")
+                raise InputError(f"got {len(values)} {field.removesuffix('s')}s for {count} texts")
 
     return Source("texts", "the list of texts", read, exact_labels=options.exact_labels)
+
+
+def given_ids(ids: Any) -> list[str | None]:
+    return list(map(as_cell, [ids] if isinstance(ids, str | int) else _column(ids, "ids")))
 
 
 def checked_texts(texts: Iterable[Any]) -> Iterator[str | Sequence[str]]:
@@ -134,3 +141,9 @@ def _label(value: Any) -> Any:
             f"a label must be a string, a number or a list of those, got {value!r:.60}"
         )
     return as_label(value)
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    if not (value is None or isinstance(value, Mapping)):
+        raise InputError(f"fields must hold a dict for each text, got {value!r:.60}")
+    return None if value is None else {str(name): own for name, own in value.items()}

@@ -22,6 +22,11 @@ class Document(NamedTuple):
     label: Label | None = None
     split: str | None = None
     id: str | None = None
+    fields: dict[str, Any] | None = None  # its other columns, if they are asked for
+
+
+# What a column may stand for.
+ROLES = ("text", "label", "split", "id")
 
 
 @dataclass(frozen=True)

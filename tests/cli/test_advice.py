@@ -15,6 +15,7 @@ from riemb.training import memory
 
 FILES = {
     "a.txt": "red fox red owl\nold owl old fox\n",
+    "run.trec": "1 Q0 d1 1 2.0 mine\n",
     "rare.txt": "red red owl\n",
     "long.txt": "red red owl owl " + "x" * 60,
     "latin.txt": "café au lait\n".encode("latin-1"),
@@ -138,6 +139,7 @@ give that class | model.similarity={FUNCTIONS}.Cubic | neighbors word=fox | mode
 not one of riemb's manifolds | manifold._target_={FUNCTIONS}.Globe | neighbors word=fox | manifold._target_={FUNCTIONS}.Globe
 give that function again | data.tokenizer=shlex.split | search text=fox | tokenizer=shlex.split
 give that as | data.tokenizer=shlex.split | train warm_start=run | data.tokenizer=shlex.split
+a run needs its judgments | | evaluate checkpoint= task=retrieval run=run.trec | judgments=qrels.txt
 say where they are | data.path=gone.txt | search text=fox method=hybrid | data.path=a.txt
 which a model does not hold | | search checkpoint=listed text=fox method=hybrid | data.path=a.txt
 """
@@ -145,6 +147,7 @@ ROWS = [[cell.strip() for cell in line.split("|")] for line in CASES.strip().spl
 
 # The table cannot hold these. All but the last, which needs unlike machines, have tests of their own.
 ELSEWHERE = (
+    "keeps no text of some documents",
     "the sweeper needs a validation score",
     "no trial gave a score",
     "is other Wikipedia text",

@@ -141,7 +141,8 @@ def test_auto_takes_the_triton_engine_for_every_model(gpus, train, name, engine)
         assert_close(point.cpu(), model.cpu().embed(["a b"]), atol=1e-4, rtol=0)
 
 
-def test_the_commands_run_on_a_gpu(gpus, cli, topics_file):
+def test_the_commands_run_on_a_gpu(gpus, cli, topics_file, monkeypatch):
+    monkeypatch.setattr("riemb.engines.choice.triton_obstacle", lambda *_: "it is slow here")
     keys = ["train.epochs=1", "model.dim=16", "engine=torch", "train.subsample=0"]
     Path("new.txt").write_text("cat dog\n")
     for command in [
@@ -151,6 +152,8 @@ def test_the_commands_run_on_a_gpu(gpus, cli, topics_file):
         ["train", f"data.path={topics_file}", *keys, "model=grassmann", "train.sphere_epochs=1"],
         ["index", "checkpoint=run", "data.path=new.txt", "output=index"],
         ["search", "checkpoint=index", "queries=new.txt"],
+        ["index", f"data.path={topics_file}", "output=index", "sync=true"],
+        ["index", "data.path=new.txt", "output=own", "train.epochs=1", "model.dim=8"],
         ["evaluate", "checkpoint=run", "task=isotropy"],
         ["postprocess", "checkpoint=run", "output=centred"],
         ["neighbors", "checkpoint=centred", "word=cat", "limit=20"],

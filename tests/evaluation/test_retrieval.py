@@ -8,6 +8,7 @@ import pytrec_eval
 import torch
 
 import riemb
+from riemb.datasets.downloads import find_data_file
 from riemb.datasets.judgments import read_judgments
 from riemb.text.bm25 import Bm25
 
@@ -103,9 +104,35 @@ def test_bad_judgments_name_their_line(tmp_path, content, message):
 
 
 @pytest.mark.real_data
+def test_an_index_beats_bm25_on_stories():
+    folder = find_data_file("retrieval/fairytaleqa/corpus.jsonl").parent
+    index = riemb.index(texts=folder, stemmer="english", progress=False)
+    scores = riemb.evaluate(index, "retrieval", path=folder, split="dev", baselines=True)
+    assert scores["fairytaleqa/dev"]["ndcg@10"] > scores["fairytaleqa/dev/bm25"]["ndcg@10"] > 0.6
+
+
+@pytest.mark.real_data
 def test_densities_beat_bm25_on_cranfield():
     model = riemb.train(
         data="cranfield", model="density", baselines=True, threads=1, progress=False
     )
     ours, bm25 = (model.metrics[name]["ndcg@10"] for name in ("retrieval", "retrieval/bm25"))
     assert ours > bm25 == pytest.approx(0.334, abs=1e-3)
+
+
+def test_anyones_trec_run_is_scored_as_trec_eval_scores_it(cli, collection):
+    draw = random.Random(1)
+    run = {
+        q: {str(d): draw.randint(0, 5) / 2 for d in draw.sample(range(160), 60)} for q in "01234"
+    }
+    lines = (f"{q} Q0 {d} 1 {score} theirs\n" for q in run for d, score in run[q].items())
+    Path("theirs.trec").write_text("".join(lines))
+    each = pytrec_eval.RelevanceEvaluator(collection, set(NAMES.values())).evaluate(run).values()
+    wanted = {ours: sum(one[theirs] for one in each) / 12 for ours, theirs in NAMES.items()}
+    command = "evaluate", "task=retrieval", "run=theirs.trec", "format=json"
+    for judged in "judgments=trec.qrels", "data.path=toy":
+        _, out, err = cli(*command, judged)
+        assert list(json.loads(out).values()) == [pytest.approx(wanted)]
+        assert "lacks 7 queries" in err
+    Path("theirs.trec").write_text("0 Q0 5 1 2.0 a\n0 Q0 5 2 1.0 a\n")
+    assert "line 2: query 0 already has document 5" in cli(*command, judged)[2]

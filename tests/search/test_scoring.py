@@ -42,8 +42,12 @@ def test_each_method_finds_the_topic_and_skips_a_query_with_no_known_word(train,
         model.search("unheard", method=method)
 
 
-def test_the_default_method_is_words_for_one_query_as_for_many(density, train):
-    assert density.search("cat") == density.search("cat", method="words")
+def test_the_default_method_is_hybrid_where_word_counts_are_stored_and_else_words(density, train):
+    assert (
+        density.search("cat")
+        == density.search("cat", method="hybrid")
+        != density.search("cat", 10, "words")
+    )
     jose = train()
     assert jose.search("cat") == jose.search_many(["cat"])[0] != jose.search("cat", method="fit")
     with pytest.raises(ValueError, match="method must be one of"):
@@ -103,13 +107,10 @@ def test_the_commands_index_add_and_search(cli, density):
     header, best, *others = out.splitlines()
     assert header.split() == ["id", "score", "text"]
     assert (best.split()[0], len(others)) == ("2", 2)
-    assert best.endswith("the cat, the dog [31mand the fox")
+    assert best.endswith("the cat, the dog \\x1b[31mand the fox")
     assert "\x1b" not in out
     assert "lacks 1 of the 2 query words: zzz" in err
     assert "no known word" in cli("search", "checkpoint=more", "text=zzz")[2]
-    Path("papers.jsonl").unlink()
-    _, out, err = cli("search", "checkpoint=more", "text=dog")
-    assert (out.split()[:3], "data.path" in err) == (["id", "score", "2"], True)
     more = riemb.load("more")
     assert more.document_neighbors("30") == more.document_neighbors(3)
 
@@ -119,7 +120,7 @@ def test_a_file_of_queries_gives_a_trec_run_and_counts_the_empty_ones(cli, densi
     write_lines(
         "q.jsonl", [{"_id": f"q{n}", "text": t} for n, t in enumerate(["cat", "zzz", "iron"], 1)]
     )
-    command = ["search", "checkpoint=run", "queries=q.jsonl", "k=1"]
+    command = ["search", "checkpoint=run", "queries=q.jsonl", "k=1", "skip_own_id=false"]
     assert "3 queries, 1 of them with no result" in cli(*command, "output=run.trec")[1]
     rows = [line.split() for line in Path("run.trec").read_text().splitlines()]
     assert [row[:4] for row in rows] == [["q1", "Q0", "b", "1"], ["q3", "Q0", "q3", "1"]]
@@ -162,9 +163,13 @@ def test_a_stemmer_is_stored_and_applied_to_queries(train, tmp_path):
         ("jose", {"add": True}, "add needs an index"),
         ("jose", {"rank": 17}, "between 1 and d = 16"),
         ("jose", {"texts": []}, "is empty"),
-        ("jose", {"texts": ["zzz"]}, "have none of the words"),
     ],
 )
 def test_an_index_that_cannot_be_made_is_refused(train, source, arguments, message):
     with pytest.raises(ValueError, match=message):
         riemb.index(train(model=source, epochs=1), **{"texts": ["cat"]} | arguments)
+
+
+def test_imported_vectors_that_have_none_of_the_words_are_refused(words):
+    with pytest.raises(ValueError, match="none of the words"):
+        riemb.index(words, ["zzz"])

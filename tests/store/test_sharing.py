@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("inputs")
 @pytest.mark.parametrize("model", ["jose", "density"])
 def test_a_model_holds_no_text_and_no_absolute_path(train, tmp_path, model):
     trained = train("docs.jsonl", model=model, min_count=1, output="run")
-    index = riemb.index(trained, "papers.jsonl", add=model == "density")
+    index = riemb.index(trained, "papers.jsonl", add=model == "density", store_text=False)
     index.save("index")
     files = [*Path("run").iterdir(), *Path("index").iterdir()]
     content = b"".join([*map(Path.read_bytes, files), *map(pickle.dumps, (trained, index))])

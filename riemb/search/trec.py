@@ -4,34 +4,26 @@ trec_eval ignores a run's rank column. It reads scores as float32, and breaks ti
 document id. Rankings here are made in that order, so that it scores what riemb scores.
 """
 
-from collections.abc import Container, Iterable, Iterator, Sequence
-
-import torch
-from torch import Tensor
+from collections.abc import Iterator, Sequence
 
 from riemb.errors import InputError
 from riemb.io.terminal import printable
+from riemb.search.ranking import Ranked
 from riemb.search.scoring import hits
-from riemb.text.annotations import check_distinct
 
 Ranking = list[tuple[str, float]]
 
 
-def rank_by_id(
-    scores: Iterable[Tensor],
-    queries: Iterable[str],
-    documents: Sequence[str],
-    k: int,
-    skipped: Container[str],
-) -> Iterator[Ranking]:
-    """Each query's k best documents. A `skipped` query does not find the one of its own id."""
-    check_distinct(documents, "document")
-    order = sorted(range(len(documents)), key=documents.__getitem__, reverse=True)
-    rows = torch.tensor(order)
-    for own, query in zip(scores, queries, strict=True):
-        skip_own = query in skipped
-        found = [(documents[order[at]], s) for at, s in hits(own.float().cpu()[rows], k + skip_own)]
-        yield [hit for hit in found if not (skip_own and hit[0] == query)][:k]
+def by_id(ranked: Ranked, documents: Sequence[str], k: int, skipped: str | None = None) -> Ranked:
+    """The k best documents in trec_eval's order, without the one whose id is `skipped`."""
+    names, scores = [documents[row] for row in ranked.rows.tolist()], ranked.scores.tolist()
+    places = (at for at, name in enumerate(names) if name != skipped)
+    order = sorted(places, key=lambda at: (scores[at], names[at]), reverse=True)[:k]
+    return Ranked(*(part[order] for part in ranked))
+
+
+def with_ids(ranked: Ranked, documents: Sequence[str]) -> Ranking:
+    return [(documents[row], score) for row, score in hits(ranked, len(ranked.rows))]
 
 
 def run_lines(query: str, ranking: Ranking) -> Iterator[str]:

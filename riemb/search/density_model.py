@@ -1,0 +1,49 @@
+"""A model of densities as passages, one for each document, for the index's scoring."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from riemb.recipes.density import word_counts
+from riemb.search.collection import ENTRY, Passages, Term
+from riemb.search.quantizing import encode_vectors
+from riemb.store.run import Run
+
+
+class ModelPassages(Passages):
+    """Its tokens are the words of the vocabulary."""
+
+    def __init__(self, run: Run, counted: list[np.ndarray]) -> None:
+        (words, counts, sizes), tables = counted, run.tables
+        self._rows, self._words, self._factors = (
+            run.vocabulary,
+            tables["words"],
+            tables["documents"],
+        )
+        owners, order = np.arange(len(sizes), dtype=np.int32), np.argsort(words, kind="stable")
+        columns = np.repeat(owners, sizes)[order], counts[order].clip(max=2**16 - 1)
+        self._entries = np.frombuffer(np.rec.fromarrays(columns, ENTRY).tobytes(), ENTRY)
+        self._starts = np.append(0, np.bincount(words, minlength=len(self._rows)).cumsum())
+        vectors = encode_vectors(tables["document_vectors"][..., 0].float().cpu().numpy())
+        super().__init__(owners, run.document_lengths.cpu().numpy(), vectors)
+
+    def terms(self, tokens: Sequence[str]) -> list[Term]:
+        rows = map(self._rows.__getitem__, tokens)
+        return [Term(row, self._starts[row + 1] - self._starts[row]) for row in rows]
+
+    def entries(self, term: Term) -> np.ndarray:
+        return self._entries[self._starts[term.number] :][: term.passages]
+
+    def word_vectors(self, tokens: Sequence[str]) -> np.ndarray:
+        return self._words[[self._rows[token] for token in tokens], :, 0].float().cpu().numpy()
+
+    def bases(self, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns = self._factors[slots.tolist()].mT.float().cpu().numpy()
+        filled = columns.any(2)
+        return columns[filled], filled.sum(1)
+
+
+def model_passages(run: Run) -> ModelPassages | None:
+    """None unless the run keeps its documents' word counts."""
+    counted = word_counts(run)
+    return None if counted is None else run.cached("passages", lambda: ModelPassages(run, counted))
