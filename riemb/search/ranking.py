@@ -72,9 +72,10 @@ def rank(
     scores, vectors = scored(slots)
     feedback = np.zeros(words.shape[1], np.float32)
     if method == "hybrid" and len(slots):
-        shares = np.exp((scores - scores.max()) / _TEMPERATURE)
+        distinct, firsts = np.unique(scores, return_index=True)  # copies of a text count once
+        shares = np.exp((distinct - distinct[-1]) / _TEMPERATURE)
         strength = min(_MOST_FEEDBACK, _FEEDBACK_SHARE * weights.sum())
-        feedback = (strength / shares.sum() * shares) @ vectors
+        feedback = (strength / shares.sum() * shares) @ vectors[firsts]
     if allowed is not None or k > _CANDIDATES:
         slots = _candidates(passages, exact, summed, max(k, _CANDIDATES), allowed)
         scores, vectors = scored(slots)

@@ -88,6 +88,7 @@ def test_a_reader_in_another_process_sees_one_version_at_a_time(words, tmp_path,
             for half in range(10), range(10, 20):
                 index.update([f"cat {version}"] * 10, half)
             index.save()
+        reader.communicate()
     assert reader.returncode == 0
 
 
