@@ -14,6 +14,9 @@ from .analysis.sense_tagging import Tag as Tag
 from .analysis.senses import Sense as Sense
 from .analysis.sentence_encoder import SentenceEncoder as SentenceEncoder
 from .api import train as train
+from .classifier import Classifier as Classifier
+from .clusters import Clusters as Clusters
+from .clusters import cluster as cluster
 from .evaluation.tasks import evaluate as evaluate
 from .indexes import Index as Index
 from .indexing import index as index

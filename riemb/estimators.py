@@ -1,6 +1,8 @@
 """scikit-learn transformers."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riemb.analysis.isotropy import count_components, principal_components, remove_top
 from riemb.api import train
+from riemb.config.keywords import group_options
+from riemb.corpus_words import given_or_trained
 from riemb.errors import InputError
+from riemb.labelling.passes import passes_over
+from riemb.labelling.text_vectors import can_embed, pooling_words
+from riemb.model import Model
 from riemb.nn import InvariantFeatures
 from riemb.text.bags import Texts
 
@@ -22,11 +29,14 @@ class DocumentEmbedder(TransformerMixin, BaseEstimator):
 
     A parameter that is None takes the model's default. `settings` holds any other keywords of
     `riemb.train`. The features are those of `riemb.nn.InvariantFeatures`.
+
+    In place of a model's name, `model` may be a trained `Model` or its path. Then nothing is
+    trained, and a model of words alone gives the texts' densities.
     """
 
     def __init__(
         self,
-        model: str = "jose",
+        model: str | os.PathLike[str] | Model = "jose",
         *,
         dim: int | None = None,
         r1: int | None = None,
@@ -55,6 +65,12 @@ class DocumentEmbedder(TransformerMixin, BaseEstimator):
         chosen = {
             name: value for name, value in self.get_params(deep=False).items() if value is not None
         }
+        if not isinstance(self.model, str) or _is_path(self.model):
+            settings = chosen.pop("settings", {}) | chosen
+            with passes_over(X) as texts:
+                words = given_or_trained(settings.pop("model"), texts.source, False, settings)
+                self.model_ = Model.of(words if can_embed(words) else pooling_words(words, texts))
+            return self
         others = {"with_documents": True, "progress": False, **chosen.pop("settings", {})}
         self.model_ = train(X, **others | chosen)
         return self
@@ -80,6 +96,10 @@ class DocumentEmbedder(TransformerMixin, BaseEstimator):
 
     def _features(self) -> InvariantFeatures:
         return InvariantFeatures(self.model_.geometry.documents or self.model_.geometry.words)
+
+
+def _is_path(model: str) -> bool:
+    return model not in group_options("model") and Path(model).expanduser().exists()
 
 
 class AllButTheTop(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -1,11 +1,8 @@
 """`riemb.index`: makes an index, over given word vectors or over words that it trains."""
 
-import math
 import os
-import pickle
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
@@ -14,6 +11,7 @@ import numpy as np
 
 from riemb.config.inputs import document_source
 from riemb.config.settings import InputSettings
+from riemb.corpus_words import trained_words, words_of
 from riemb.errors import InputError
 from riemb.indexes import Index
 from riemb.model import Model
@@ -24,11 +22,9 @@ from riemb.search.word_store import WordStore, respelt, write_words
 from riemb.store.data_paths import stored_input
 from riemb.store.run import Run
 from riemb.text.bags import Texts
-from riemb.text.source import Document, Source
+from riemb.text.source import Source, repeatable
 
 DEFAULT_RANK = 8
-# The words of a larger corpus are trained on an even sample, which bounds the time and the memory.
-_MOST_TRAINED_DOCUMENTS, _MOST_TRAINED_CHARACTERS = 250_000, 300_000_000
 
 
 def index(
@@ -88,10 +84,11 @@ def build_index(
                 "add needs an index, from model=density or riemb index, and this model is none; "
                 "index all the documents without add"
             )
-        given = None if model is None else _words_of(model)
+        given = None if model is None else words_of(model)
         if given is None or not given.vocabulary.counts.any():
-            source = stack.enter_context(_repeatable(source))
-        words = _trained(source, whitening, progress, settings) if given is None else given
+            source = stack.enter_context(repeatable(source))
+        chosen = settings if whitening is None else settings | {"whitening": whitening}
+        words = trained_words(source, progress, chosen) if given is None else given
         whitening = words.settings.model.whitening if model is None else whitening
         run = _prepared(words, source, add, rank, whitening, {} if model is None else settings)
         with (database := Database()).changing():
@@ -143,35 +140,6 @@ def _fill(made: Index, source: Source, threads: int | None, progress: bool) -> N
             raise InputError(f"{source.origin} is empty")
 
 
-def _words_of(model: Model | Index) -> Run:
-    if isinstance(model, Model):
-        return model
-    if not isinstance(model, Index):
-        raise InputError(f"expected a Model or None, and then the texts; got {model!r:.60}")
-    with model.reading() as stored:
-        return stored.words.read().to(model.device)
-
-
-def _trained(source: Source, whitening: float | None, progress: bool, settings: dict) -> Run:
-    """The words of `model=density`, without the documents' densities and scores."""
-    from riemb.api import train  # Hydra is slow to import
-
-    chosen = {"model": "density", "evaluate": False, **settings, "densities": False, "r2": 1}
-    chosen |= {} if whitening is None else {"whitening": whitening}
-    count = size = 0
-    for count, document in enumerate(source.read(), 1):  # noqa: B007
-        size += len(document.text) * (1 if isinstance(document.text, str) else 6)
-    share = max(count / _MOST_TRAINED_DOCUMENTS, size / _MOST_TRAINED_CHARACTERS)
-    step = max(1, math.ceil(share))
-
-    def read() -> Iterator[Document]:
-        return (Document(one.text) for one in islice(source.read(), 0, None, step))
-
-    # Without its key, the source stays out of the token cache, which would keep its words in order.
-    texts = replace(source, read=read, key=None)
-    return train(texts, progress=progress, **chosen)  # type: ignore[arg-type]
-
-
 def _prepared(
     words: Run, source: Source, add: bool, rank: int | None, whitening: float | None, settings: dict
 ) -> Run:
@@ -210,22 +178,3 @@ def _counts(words: Run, source: Source) -> np.ndarray:
         reason = "is empty" if is_empty else "and the vectors have none of the words in common"
         raise InputError(f"{source.origin} {reason}")
     return counts
-
-
-@contextmanager
-def _repeatable(source: Source) -> Iterator[Source]:
-    """A file is read again. A program's texts may come only once, so they wait on disk."""
-    if source.key is not None:
-        yield source
-        return
-    with tempfile.TemporaryFile() as file:
-        count = 0
-        for document in source.read():
-            pickle.dump(document, file)
-            count += 1
-
-        def read() -> Iterator[Document]:
-            file.seek(0)
-            return (pickle.load(file) for _ in range(count))
-
-        yield replace(source, read=read)

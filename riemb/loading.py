@@ -6,20 +6,15 @@ from typing import Any
 
 import torch
 
-from riemb.analysis.selection import commonest_words
+from riemb.checkpoints import open_checkpoint
 from riemb.config.custom import CustomCode
-from riemb.config.settings import ReadingSettings
-from riemb.devices import find_device
 from riemb.engines.losses import Objective
 from riemb.errors import InputError
 from riemb.geometry import MatrixManifold, Similarity
-from riemb.indexes import Index
-from riemb.io.vector_files import read_vectors
+from riemb.io.safe_files import blaming
 from riemb.model import Model
-from riemb.search.database import Database
-from riemb.store.contents import FILES, MANIFEST
-from riemb.store.folder import INDEX, holds_index, open_run
-from riemb.store.stored_texts import find_texts
+from riemb.store.contents import HEAD
+from riemb.store.heads import read_head
 from riemb.text.tokenizer import Splitter
 
 
@@ -36,38 +31,26 @@ def load(
     family: type | None = None,
     data_path: str | os.PathLike[str] | None = None,
 ) -> Any:
-    """The `Model` or `Index` in a folder, or a model of a word2vec, GloVe or fastText `.vec` file.
+    """The `Model`, `Index`, `Classifier` or `Clusters` in a folder, or a file's word vectors.
+
+    Such a file is word2vec's, GloVe's, or fastText's `.vec`, and gives a `Model`.
 
     A run folder names your own classes and functions, but never imports them. So give its
     `manifold` and `similarity` again to open it, its `tokenizer` to read new text, and its
     `objective` and `family` to embed. `limit` takes the commonest words only. `encoding` is a
     vector file's, if it is not UTF-8. `data_path` says where the model's own texts are now.
     """
-    target, path = find_device(device), Path(path).expanduser()
-    if path.is_file() and path.name in FILES and (path.parent / MANIFEST).exists():
-        path = path.parent
-    if holds_index(folder := path.parent if path.name == INDEX else path):
-        if any(part is not None for part in (manifold, similarity, encoding)):
-            raise InputError(f"{folder} is an index, and takes no manifold, similarity or encoding")
-        opened = Index(Database(folder / INDEX), tokenizer, target)
-        with opened.reading():
-            return opened if limit is None else commonest_words(opened.to_model(), limit)
-    if path.is_file():
-        if any(part is not None for part in (manifold, similarity, objective, family, data_path)):
-            raise InputError(
-                f"{path} holds word vectors alone, and no manifold, similarity, objective or texts"
-            )
-        return Model.from_vectors(*read_vectors(path, limit, encoding), tokenizer).to(target)
-    run = open_run(path, CustomCode(manifold, tokenizer, similarity, objective, family))
-    if encoding is not None:
-        raise InputError(
-            f"encoding is for a file of word vectors, and {path} is a run folder; the encoding of "
-            "texts or queries is data.encoding"
-        )
-    if objective is not None:
-        from riemb.config.code_hashes import check_objective
+    custom = CustomCode(manifold, tokenizer, similarity, objective, family)
+    found = open_checkpoint(path, device, custom, limit, encoding, data_path)
+    if not isinstance(found, Model) or (head := read_head(Path(path).expanduser())) is None:
+        return found
+    if limit is not None:
+        raise InputError(f"{path} holds a classifier or clusters, which need all their words")
+    # scikit-learn is slow to import.
+    from riemb.classifier import classifier_of
+    from riemb.clusters import clusters_of
 
-        check_objective(run.settings, run.provenance.identity or {}, objective)
-    if data_path is not None:
-        find_texts(run, ReadingSettings(path=os.fspath(data_path)))
-    return Model.of(commonest_words(run, limit)).to(target)
+    with blaming(Path(path) / HEAD):
+        return {"classifier": classifier_of, "clusters": clusters_of}[head.facts["kind"]](
+            found, head
+        )

@@ -11,8 +11,8 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "riemb"
 LAYERS = """errors public devices compiling io text datasets geometry sampling engines config store
-encoders recipes training search labelling analysis model indexes searchers loading nn evaluation
-sweeps api indexing estimators cli"""
+encoders recipes training search labelling analysis model indexes searchers checkpoints nn
+evaluation sweeps api corpus_words indexing classifier clusters loading estimators cli"""
 LAYERS = LAYERS.split()
 MODULES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8"))

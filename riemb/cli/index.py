@@ -8,17 +8,18 @@ It trains word vectors on the documents, unless a checkpoint gives them. sync, a
 and renew change the index in the output folder, or else a copy of the checkpoint.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import riemb
 from riemb.cli.arguments import parse
-from riemb.cli.query import OwnFunctions, TextInput, Writer
+from riemb.cli.own_words import OwnWords
+from riemb.cli.query import TextInput
 from riemb.config.inputs import changed_keys, find_source
 from riemb.errors import InputError
 from riemb.io.outputs import check_folder_name
-from riemb.io.settings import between, one_of, setting
+from riemb.io.settings import between, setting
 from riemb.text.fields import IndexOptions
 from riemb.text.source import Source
 
@@ -26,27 +27,7 @@ _CHANGES = ("sync", "add", "update", "remove", "renew")
 
 
 @dataclass
-class Texts(TextInput):
-    stemmer: str | None = setting(None, "a language to stem, such as english")
-    tokenizer: str | None = setting(None, "words, bigrams, whitespace, or a function's import path")
-    casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
-
-
-@dataclass
-class Words(OwnFunctions):
-    dim: int | None = setting(None, "d, for words that the index trains; null: 100", between(1))
-
-
-@dataclass
-class Training:
-    epochs: int | None = setting(None, "null: more for a smaller corpus", between(1))
-
-
-@dataclass
-class Index(Writer):
-    data: Texts = field(default_factory=Texts)
-    model: Words = field(default_factory=Words)
-    train: Training = field(default_factory=Training)
+class Index(OwnWords):
     sync: bool = setting(False, "add, update and remove documents, to match the data")
     add: bool = setting(False, "add the data's documents")
     update: bool = setting(False, "replace the documents that have the data's ids")
@@ -55,15 +36,6 @@ class Index(Writer):
     store_text: bool | None = setting(None, "false: keep only word counts; null: true")
     rank: int | None = setting(None, "of a passage's density; null: 8", between(1, 4096))
     whitening: float | None = setting(None, "from 0 to 1; null: 0.5, or 0 for a checkpoint's words")
-    seed: int | None = setting(None, "for training the words; null: 0", between(0, 2**32 - 1))
-    threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
-
-    @property
-    def keywords(self) -> dict[str, Any]:
-        """Those of `riemb.train` that are set."""
-        given = {key: getattr(self.data, key) for key in ("stemmer", "tokenizer", "casing")}
-        given |= {"dim": self.model.dim, "epochs": self.train.epochs, "seed": self.seed}
-        return {k: v for k, v in (given | {"threads": self.threads}).items() if v is not None}
 
 
 def run(arguments: list[str]) -> None:

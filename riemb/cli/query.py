@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import riemb
 from riemb.config.custom import imported
@@ -47,12 +48,11 @@ class Query:
         found = self.open(texts)
         return found.to_model() if isinstance(found, riemb.Index) else found
 
-    def open(self, texts: ReadingSettings | None = None) -> "riemb.Model | riemb.Index":
-        from riemb.store.stored_texts import find_texts
-
+    def stored(self) -> Any:
+        """Whatever the checkpoint holds."""
         if not self.checkpoint:
             raise InputError("name a run folder or a file of word vectors with checkpoint=PATH")
-        model = riemb.load(
+        return riemb.load(
             self.checkpoint,
             self.device,
             manifold=imported("manifold._target_", self.manifold._target_),
@@ -61,6 +61,12 @@ class Query:
             limit=self.limit,
             encoding=self.encoding,
         )
+
+    def open(self, texts: ReadingSettings | None = None) -> "riemb.Model | riemb.Index":
+        from riemb.store.stored_texts import find_texts
+
+        found = self.stored()
+        model = getattr(found, "model_", found)  # a classifier's or a clustering's
         if isinstance(model, riemb.Index):
             return model if self.vectors == "words" else model.with_vectors(self.vectors)
         if texts is not None and texts.path is not None:

@@ -112,7 +112,7 @@ class PointSpace(Space):
         return self.similarity.query(self.points[a], self.points[b])
 
     def clusters(self, rows: Tensor, k: int, seed: int) -> list[int]:
-        return k_means(self.manifold, self.similarity, self.points[rows], k, seed).tolist()
+        return k_means(self.manifold, self.similarity, self.points[rows], k, seed)[0].tolist()
 
     def features(self, rows: Tensor) -> Tensor:
         layer = InvariantFeatures(self.manifold)

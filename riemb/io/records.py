@@ -55,6 +55,18 @@ def import_pyarrow(path: Path) -> Any:
     return pyarrow
 
 
+def is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(5) == b"PAR1\x15"
+
+
+def parquet_schema(path: Path) -> Any:
+    """None for a folder or another kind of file."""
+    if not (path.is_file() and is_parquet(path)):
+        return None
+    return import_pyarrow(path).parquet.read_schema(path)
+
+
 def read_parquet(path: Path, wanted: set[str] | None) -> Iterator[Record]:
     """`wanted` names the columns to read, in lower case, or is None for all. Others are empty."""
     pyarrow = import_pyarrow(path)

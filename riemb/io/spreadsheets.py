@@ -10,6 +10,13 @@ _CONVERTED = re.compile(
 )
 # A spreadsheet shows such a number exactly as it was written.
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")
+_FORMULA = re.compile(r"\s*[=+\-@]\s*\S")
+_SIGNED_NUMBER = re.compile(r"\s*[+-][\d.,]+(e[+-]?\d+)?%?\s*", re.IGNORECASE)
+
+
+def no_formula(text: str) -> str:
+    """The text, behind an apostrophe if it would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
 def text_cell(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import IO, Any, Literal, NamedTuple
 
 from riemb.io.outputs import Suffixes, open_output
 from riemb.io.records import import_pyarrow
-from riemb.io.spreadsheets import text_cell
+from riemb.io.spreadsheets import no_formula, text_cell
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl", "parquet")
 TABLE_SUFFIXES: Suffixes = {f".{kind}": [kind] for kind in TABLE_FORMATS} | {".ndjson": ["jsonl"]}
@@ -21,11 +21,18 @@ Row = Sequence[Any]
 
 
 class Column(NamedTuple):
-    """A cell of any kind but `vector` may be None."""
+    """A cell of any kind but `vector` may be None.
+
+    A `typed` cell is the user's own text, which stays as it was typed unless it is a formula. A
+    `given` one is for Parquet alone, and has the `arrow_type`.
+    """
 
     name: str
-    kind: Literal["text", "texts", "integer", "number", "vector", "object"] = "text"
+    kind: Literal[
+        "text", "texts", "typed", "integer", "number", "numbers", "vector", "object", "given"
+    ] = "text"
     width: int = 0  # of a vector, which CSV and TSV spread over the columns x1, x2, …
+    arrow_type: Any = None
 
 
 def write_table(path: Path, kind: str, columns: Sequence[Column], rows: Iterable[Row]) -> None:
@@ -40,7 +47,7 @@ def write_table(path: Path, kind: str, columns: Sequence[Column], rows: Iterable
         elif kind == "jsonl":
             for row in rows:
                 record = {column.name: cell for column, cell in zip(columns, row, strict=True)}
-                line = json.dumps(record, ensure_ascii=False, default=lambda array: array.tolist())
+                line = json.dumps(record, ensure_ascii=False, default=_plain)
                 stream.write(line.encode() + b"\n")
         else:
             # Without a byte order mark, Excel does not take the file for UTF-8.
@@ -51,12 +58,16 @@ def write_table(path: Path, kind: str, columns: Sequence[Column], rows: Iterable
                 table.writerows(_cells(columns, row) for row in rows)
 
 
+def _plain(cell: Any) -> Any:
+    return cell.tolist() if hasattr(cell, "tolist") else str(cell)
+
+
 def _as_json(cell: Any, is_object: bool) -> Any:
     return json.dumps(cell, ensure_ascii=False) if is_object else cell
 
 
 def _names(column: Column) -> list[str]:
-    return [f"x{at + 1}" for at in range(column.width)] or [column.name]
+    return [f"x{at + 1}" for at in range(column.width)] or [no_formula(column.name)]
 
 
 def _cells(columns: Sequence[Column], row: Row) -> Iterator[Any]:
@@ -66,6 +77,8 @@ def _cells(columns: Sequence[Column], row: Row) -> Iterator[Any]:
             yield from map("{:.9g}".format, cell.tolist())
         elif cell is None or column.kind in ("integer", "number"):
             yield cell
+        elif column.kind in ("typed", "numbers"):
+            yield no_formula(cell if column.kind == "typed" else ", ".join(map(str, cell)))
         else:
             yield text_cell(", ".join(cell) if column.kind == "texts" else cell)
 
@@ -76,7 +89,8 @@ def _write_parquet(
     arrow = import_pyarrow(path)
     types = {"text": arrow.string(), "integer": arrow.int64(), "number": arrow.float64()}
     types |= {"texts": arrow.list_(arrow.string()), "vector": arrow.list_(arrow.float32())}
-    schema = arrow.schema([(column.name, types[column.kind]) for column in columns])
+    types |= {"typed": arrow.string(), "numbers": arrow.list_(arrow.float64())}
+    schema = arrow.schema([(c.name, types.get(c.kind, c.arrow_type)) for c in columns])
     with arrow.parquet.ParquetWriter(stream, schema) as writer:
         while block := list(islice(rows, _PARQUET_ROWS)):
             writer.write_table(

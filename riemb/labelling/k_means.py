@@ -56,8 +56,8 @@ def karcher_means(
 @torch.no_grad()
 def k_means(
     manifold: MatrixManifold, similarity: Similarity, points: Tensor, k: int, seed: int
-) -> Tensor:
-    """Each point's cluster, from the best of a few k-means++ starts.
+) -> tuple[Tensor, Tensor]:
+    """Each point's cluster, and the centres, from the best of a few k-means++ starts.
 
     Points that have signed vectors get spherical k-means. Others go to the nearest centre by the
     similarity's distance; the centre is the nearest covariance of rank r to the cluster's mean on
@@ -76,7 +76,7 @@ def k_means(
     mean: Mean = principal if manifold.ignores_basis else karcher
     distances = similarity.pairwise_distance
     if manifold.has_vectors:
-        points = torch.nn.functional.normalize(manifold.vectors(points), dim=1)[..., None]
+        points = _directions(manifold, points)
         mean, distances = spherical_means, _chords
     generator = torch.Generator().manual_seed(seed)
     count = _VECTOR_STARTS if manifold.has_vectors else _MATRIX_STARTS
@@ -85,8 +85,18 @@ def k_means(
     _, groups, centres = min(tries, key=lambda found: found[0])
     if is_subspace:
         centres = karcher(points, groups, centres)
-        groups = _settle(points, centres, distances, karcher, _SETTLED_KARCHER)[1]
-    return groups
+        _, groups, centres = _settle(points, centres, distances, karcher, _SETTLED_KARCHER)
+    return groups, centres
+
+
+@torch.no_grad()
+def distances_to(
+    manifold: MatrixManifold, similarity: Similarity, points: Tensor, centres: Tensor
+) -> Tensor:
+    """`(n, k)`, as `k_means` measures them."""
+    if manifold.has_vectors:
+        return _chords(_directions(manifold, points), centres)
+    return similarity.pairwise_distance(points, centres)
 
 
 @torch.no_grad()
@@ -111,6 +121,10 @@ def k_grassmeans(contexts: Tensor, k: int, seed: int) -> tuple[Tensor, Tensor]:
                 break
         tries.append((directions[..., 0], fits))
     return max(tries, key=lambda found: float(found[1].amax(1).sum()))
+
+
+def _directions(manifold: MatrixManifold, points: Tensor) -> Tensor:
+    return torch.nn.functional.normalize(manifold.vectors(points), dim=1)[..., None]
 
 
 def _chords(a: Tensor, b: Tensor) -> Tensor:

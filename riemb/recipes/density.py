@@ -57,7 +57,7 @@ class Densities(Family):
         return with_documents(run, texts, self.settings.train.threads or 1)
 
     def encode(self, run: Run, texts: Bags, threads: int) -> Tensor:
-        return _document_tables(run, texts, threads)["documents"]
+        return document_tables(run, texts, threads)["documents"]
 
     def score(self, run: Run, queries: Bags) -> Tensor:
         rows, counts = queries.count_matrix()
@@ -116,7 +116,7 @@ def with_documents(run: Run, texts: Bags, threads: int) -> Run:
     collection = survey(texts.blocks(_BLOCK_TOKENS), len(run.vocabulary))
     run = run.replace(statistics=collection._asdict() | bags)
     return run.replace(
-        tables=run.tables | _document_tables(run, texts, threads),
+        tables=run.tables | document_tables(run, texts, threads),
         document_lengths=torch.from_numpy(texts.lengths),
     )
 
@@ -126,7 +126,7 @@ def word_counts(run: Run) -> list[np.ndarray] | None:
     return [run.statistics[name].numpy() for name in _BAGS] if _BAGS[0] in run.statistics else None
 
 
-def _document_tables(run: Run, texts: Bags, threads: int) -> Tables:
+def document_tables(run: Run, texts: Bags, threads: int) -> Tables:
     words, start = run.words.points[..., 0].float(), 0
     collection = Collection(*map(run.statistics.__getitem__, Collection._fields))
     # Each column is contiguous, as in a table, so that a model takes this memory as it is.

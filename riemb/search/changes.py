@@ -3,7 +3,6 @@
 import hashlib
 import json
 import sqlite3
-import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,6 +14,7 @@ from tqdm import tqdm
 
 from riemb.encoders.densities import Collection, write_densities
 from riemb.errors import InputError, UnknownNameError
+from riemb.io.bars import bar
 from riemb.search import postings
 from riemb.search.database import BLOCK_SLOTS, Database
 from riemb.search.fields import notes_of, searchable, value_hashes
@@ -196,9 +196,7 @@ class Change:
         return self._database.execute(statement, [value]).fetchone()
 
     def _bar(self, title: str, unit: str, **options: Any) -> tqdm:
-        pause = 0.5 if sys.stderr.isatty() else 10  # a log should not fill with redrawn bars
-        options |= {"delay": 2, "mininterval": pause, "disable": self._hidden}
-        return tqdm(desc=title, unit=f" {unit}", **options)
+        return bar(title, unit, not self._hidden, **options)
 
 
 def _encoded(document: Document) -> tuple[bytes, bytes]:

@@ -7,7 +7,7 @@ commit point: if a job dies while renaming, whoever opens the folder next finish
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from riemb.config.custom import CustomCode
 from riemb.errors import ExistingFileError, FileError, InputError, MissingFileError
 from riemb.io.safe_files import blaming, read_file
 from riemb.store import run_files as files
-from riemb.store.contents import FILES, LOG, MANIFEST, METRICS, contents_of, run_of
+from riemb.store.contents import ADDED_FILES, FILES, LOG, MANIFEST, METRICS, contents_of, run_of
 from riemb.store.migration import FORMAT, migrate_identity
 from riemb.store.run import Run
 from riemb.store.tensor_files import write_tensors
@@ -110,13 +110,23 @@ class RunFolder:
             manifest = files.read_manifest(self.path)
             with blaming(self.path / MANIFEST):
                 identity, own = manifest["identity"] or {}, manifest["files"]
-        for name in FILES:
-            if name not in own and os.path.lexists(self.path / name):
+        self.check_unused(name for name in FILES if name not in own)
+        return identity
+
+    def added_files(self) -> set[str]:
+        """Those that belong to the run here, and go with it."""
+        if not (self.path / MANIFEST).exists():
+            return set()
+        return ADDED_FILES.intersection(files.read_manifest(self.path).get("files", ()))
+
+    def check_unused(self, names: Iterable[str]) -> None:
+        """Refuse to write over a file of the user's own."""
+        for name in names:
+            if os.path.lexists(self.path / name) and name not in self.added_files():
                 raise InputError(
                     f"{self.path / name} is not part of a riemb run and would be overwritten; "
                     "move it, or choose another output"
                 )
-        return identity
 
     def check_empty(self, overwrite: bool) -> None:
         if (self.finished() is not None or self.unfinished()) and not overwrite:
@@ -162,10 +172,19 @@ class RunFolder:
                 files.write_content(LOG, state.log, staging / LOG)
                 _move(staging / LOG, self.path)
 
-    def commit(self, run: Run) -> None:
-        """Make this the folder's run. What was here stays until the new run is all on disk."""
+    def commit(self, run: Run, added: Mapping[str, Callable[[Path], Any]] | None = None) -> None:
+        """Make this the folder's run. What was here stays until the new run is all on disk.
+
+        `added` has a function that writes each further file.
+        """
+        contents = contents_of(run)
+        self.check_unused(added or ())
         with self._staged() as staging:
-            for name, content in contents_of(run).items():
+            for name, write in (added or {}).items():
+                write(staging / name)
+                _flush(staging / name)
+                contents[MANIFEST]["files"].append(name)
+            for name, content in contents.items():
                 path = staging / ("manifest" if name == MANIFEST else name)
                 files.write_content(name, content, path)
                 _flush(path)
@@ -183,7 +202,7 @@ class RunFolder:
             write(staging / INDEX)
             (self.path / _JOURNAL).unlink(missing_ok=True)
             _move(staging / INDEX, self.path)
-        for name in MANIFEST, *FILES, _RESUME, _SIGNATURES:
+        for name in MANIFEST, *self.added_files(), *FILES, _RESUME, _SIGNATURES:
             (self.path / name).unlink(missing_ok=True)
 
     def signatures(self) -> dict[str, str]:
@@ -205,8 +224,9 @@ class RunFolder:
         """Finish a switch that reached its commit point, and drop any other staged files."""
         if (self._staging / MANIFEST).exists():
             names = files.read_manifest(self._staging)["files"]
-            (self.path / MANIFEST).unlink(missing_ok=True)
-            for name in FILES:
+            for name in *self.added_files(), MANIFEST:
+                (self.path / name).unlink(missing_ok=True)
+            for name in *FILES, *ADDED_FILES.intersection(names):
                 if name not in names:
                     (self.path / name).unlink(missing_ok=True)
                 elif name != MANIFEST and (self._staging / name).exists():

@@ -35,6 +35,7 @@ class FileOptions(FileSettings):
     """What the `data` keys say of a file's columns and dialect."""
 
     keeps_fields: ClassVar[bool] = False
+    keeps_rows: ClassVar[bool] = False
 
     @property
     def given(self) -> dict[str, str]:
@@ -83,6 +84,16 @@ class IndexOptions(FileOptions):
     keeps_fields = True
 
 
+class RowOptions(FileOptions):
+    """Predictions are written beside all of a row's columns, which are its document's fields."""
+
+    keeps_rows = True
+
+
+class WholeRow(dict[str, Any]):
+    """Fields that hold the text and the id too."""
+
+
 class QueryOptions(FileOptions):
     """Files of queries have usual names of their own."""
 
@@ -108,6 +119,7 @@ def table_documents(table: Table, options: FileOptions) -> Callable[[], Iterator
     table.announce(text=texts, **dict(zip(FIELDS[1:], others, strict=False)))
     names = table.names or [str(at + 1) for at in range(table.width)]
     rest = {name: at for at, name in enumerate(names) if name and at not in (*texts, others[-1])}
+    distinct = [f"{name}_{at + 1}" if name in names[:at] else name for at, name in enumerate(names)]
 
     def read() -> Iterator[Document]:
         for _, cells in table.rows():
@@ -115,6 +127,8 @@ def table_documents(table: Table, options: FileOptions) -> Callable[[], Iterator
             document = make_document(options, _joined([cells[at] for at in texts]), *notes)
             if options.keeps_fields:
                 document = document._replace(fields={name: cells[at] for name, at in rest.items()})
+            elif options.keeps_rows:
+                document = document._replace(fields=WholeRow(zip(distinct, cells, strict=True)))
             yield document
 
     return read
@@ -151,6 +165,8 @@ def record_documents(
             used = [*finders[names][0].values(), *finders[names][1][-2:]]  # text, id and title
             rest = record.keys() - {steps[0] for steps in used if steps}
             document = document._replace(fields={n: typed(record[n]) for n in names if n in rest})
+        elif options.keeps_rows:
+            document = document._replace(fields=WholeRow(typed(record)))
         yield document
     missing = [*sorted(unseen_texts or ()), *(options.given[field] for field in sorted(unseen))]
     if missing and first:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from riemb.errors import InputError
 from riemb.io.headers import fold_name
 from riemb.io.lines import check_file, plain_name, read_lines
-from riemb.io.records import Record, read_json, read_parquet
+from riemb.io.records import Record, is_parquet, read_json, read_parquet
 from riemb.io.tables import Expected, MissingColumnError, Table, open_table
 from riemb.io.tagged import SMART_START, TREC_START, read_smart, read_trec
 from riemb.io.workbooks import SUFFIXES as WORKBOOK_SUFFIXES
@@ -59,9 +59,10 @@ def open_documents(path: Path, options: FileOptions) -> Reader:
     names = (name for field in FIELDS for name in options.names(field))
     parts = (part for name in names for part in (name, *name.strip("[]").split(",")))
     wanted = {fold_name(outer) for part in parts for outer in (part, part.split(".")[0])}
+    keeps_all = options.keeps_fields or options.keeps_rows
     records: dict[str, Callable[[], Iterator[Record]]] = {
         "json": lambda: read_json(path, options.encoding),
-        "parquet": lambda: read_parquet(path, None if options.keeps_fields else wanted),
+        "parquet": lambda: read_parquet(path, None if keeps_all else wanted),
         "trec": lambda: read_trec(path, options.encoding),
         "smart": lambda: read_smart(path, options.encoding),
     }
@@ -78,9 +79,8 @@ def open_documents(path: Path, options: FileOptions) -> Reader:
 
 
 def find_format(path: Path, options: FileOptions) -> str:
-    with path.open("rb") as file:
-        if file.read(5) == b"PAR1\x15":
-            return "parquet"
+    if is_parquet(path):
+        return "parquet"
     by_suffix = SUFFIXES.get(plain_name(path).suffix.lower())
     if by_suffix and (by_suffix == "parquet" or is_workbook(path)):
         return by_suffix

@@ -52,6 +52,14 @@ def given_ids(ids: Any) -> list[str | None]:
     return list(map(as_cell, [ids] if isinstance(ids, str | int) else _column(ids, "ids")))
 
 
+def given_labels(labels: Any) -> list[Any]:
+    """As they are, but a list of labels as a list."""
+    values = list(_column([labels] if isinstance(labels, str) else labels, "labels"))
+    for value in values:
+        _label(value)
+    return [list(value) if is_list(value) else value for value in values]
+
+
 def checked_texts(texts: Iterable[Any]) -> Iterator[str | Sequence[str]]:
     return (document.text for document in _documents(texts, FileOptions()))
 

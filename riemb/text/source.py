@@ -2,8 +2,11 @@
 
 import hashlib
 import logging
+import pickle
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -83,3 +86,22 @@ def check_tokens(items: Iterable[Item], text_of: Callable[[Item], Any]) -> Itera
         logger.warning("%s", advice)
     yield from first
     yield from rest
+
+
+@contextmanager
+def repeatable(source: Source) -> Iterator[Source]:
+    """A file is read again. A program's texts may come only once, so they wait on disk."""
+    if source.key is not None:
+        yield source
+        return
+    with tempfile.TemporaryFile() as file:
+        count = 0
+        for document in source.read():
+            pickle.dump(document, file)
+            count += 1
+
+        def read() -> Iterator[Document]:
+            file.seek(0)
+            return (pickle.load(file) for _ in range(count))
+
+        yield replace(source, read=read)

@@ -48,7 +48,7 @@ def test_short_repetitive_and_unknown_sentences_have_defined_results(model):
 
 def test_subspaces_cluster_as_points_of_the_grassmannian(model):
     encoder = riemb.SentenceEncoder(model, rank=2)
-    groups = k_means(
+    groups, _ = k_means(
         encoder.manifold,
         PrincipalAngles(),
         encoder(["a b", "b a b", "a", "k l", "l k k", "l k"]),

@@ -16,6 +16,7 @@ from riemb.training import memory
 FILES = {
     "a.txt": "red fox red owl\nold owl old fox\n",
     "run.trec": "1 Q0 d1 1 2.0 mine\n",
+    "kinds.csv": "text,kind,sort\n" + "red fox,a,a\nold owl,b,b\n" * 2 + "red,a,c\n",
     "rare.txt": "red red owl\n",
     "long.txt": "red red owl owl " + "x" * 60,
     "latin.txt": "café au lait\n".encode("latin-1"),
@@ -139,6 +140,8 @@ give that class | model.similarity={FUNCTIONS}.Cubic | neighbors word=fox | mode
 not one of riemb's manifolds | manifold._target_={FUNCTIONS}.Globe | neighbors word=fox | manifold._target_={FUNCTIONS}.Globe
 give that function again | data.tokenizer=shlex.split | search text=fox | tokenizer=shlex.split
 give that as | data.tokenizer=shlex.split | train warm_start=run | data.tokenizer=shlex.split
+has no labels; name | | classify data.path=kinds.csv output=new map=false | data.label_column=kind
+at least two examples | | classify data.path=kinds.csv data.label_column=sort output=new map=false | skip_rare=true
 a run needs its judgments | | evaluate checkpoint= task=retrieval run=run.trec | judgments=qrels.txt
 say where they are | data.path=gone.txt | search text=fox method=hybrid | data.path=a.txt
 which a model does not hold | | search checkpoint=listed text=fox method=hybrid | data.path=a.txt

@@ -256,6 +256,6 @@ def test_fields_of_json_keep_their_types_and_leave_out_the_text(words, tmp_path)
 
 
 def test_a_large_corpus_trains_its_words_on_a_sample_and_is_indexed_whole(monkeypatch):
-    monkeypatch.setattr("riemb.indexing._MOST_TRAINED_DOCUMENTS", 2)
+    monkeypatch.setattr("riemb.corpus_words._MOST_TRAINED_DOCUMENTS", 2)
     index = riemb.index(None, ["a b", "c d", "e f", "g h"], dim=8, epochs=1, progress=False)
     assert (sorted(index.vocabulary), index.search("h")[0][0]) == (list("abef"), 3)

@@ -1,0 +1,59 @@
+"""Opens a run folder, an index, or a file of word vectors."""
+
+import os
+from pathlib import Path
+
+import torch
+
+from riemb.analysis.selection import commonest_words
+from riemb.config.custom import CustomCode
+from riemb.config.settings import ReadingSettings
+from riemb.devices import find_device
+from riemb.errors import InputError
+from riemb.indexes import Index
+from riemb.io.vector_files import read_vectors
+from riemb.model import Model
+from riemb.search.database import Database
+from riemb.store.contents import FILES, MANIFEST
+from riemb.store.folder import INDEX, holds_index, open_run
+from riemb.store.stored_texts import find_texts
+
+
+def open_checkpoint(
+    path: str | os.PathLike[str],
+    device: str | torch.device = "cpu",
+    custom: CustomCode = CustomCode(),  # noqa: B008
+    limit: int | None = None,
+    encoding: str | None = None,
+    data_path: str | os.PathLike[str] | None = None,
+) -> Model | Index:
+    """See `riemb.load`. Of a classifier or clusters, this gives the model that they stand on."""
+    manifold, tokenizer, similarity, objective, family = custom
+    target, path = find_device(device), Path(path).expanduser()
+    if path.is_file() and path.name in FILES and (path.parent / MANIFEST).exists():
+        path = path.parent
+    if holds_index(folder := path.parent if path.name == INDEX else path):
+        if any(part is not None for part in (manifold, similarity, encoding)):
+            raise InputError(f"{folder} is an index, and takes no manifold, similarity or encoding")
+        opened = Index(Database(folder / INDEX), tokenizer, target)
+        with opened.reading():
+            return opened if limit is None else commonest_words(opened.to_model(), limit)
+    if path.is_file():
+        if any(part is not None for part in (manifold, similarity, objective, family, data_path)):
+            raise InputError(
+                f"{path} holds word vectors alone, and no manifold, similarity, objective or texts"
+            )
+        return Model.from_vectors(*read_vectors(path, limit, encoding), tokenizer).to(target)
+    run = open_run(path, custom)
+    if encoding is not None:
+        raise InputError(
+            f"encoding is for a file of word vectors, and {path} is a run folder; the encoding of "
+            "texts or queries is data.encoding"
+        )
+    if objective is not None:
+        from riemb.config.code_hashes import check_objective
+
+        check_objective(run.settings, run.provenance.identity or {}, objective)
+    if data_path is not None:
+        find_texts(run, ReadingSettings(path=os.fspath(data_path)))
+    return Model.of(commonest_words(run, limit)).to(target)

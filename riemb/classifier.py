@@ -1,0 +1,191 @@
+"""`riemb.Classifier`: labels for texts, from few labelled ones and any number of others."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from riemb.corpus_words import given_or_trained
+from riemb.devices import allowed_cpus
+from riemb.errors import InputError
+from riemb.io.bars import bar
+from riemb.labelling.calibration import Calibration, calibrate
+from riemb.labelling.features import TextFeatures
+from riemb.labelling.passes import in_blocks, passes_over
+from riemb.labelling.ridge import Features, fit_ridge
+from riemb.labelling.targets import LISTS, MATRIX, ONE, Targets, given_classes, read_targets
+from riemb.labelling.tf_idf import TfIdf
+from riemb.labelling.validation import FOLDS, held_out_f1, stratified_folds, svm_f1
+from riemb.model import Model
+from riemb.public import public
+from riemb.store.folder import claim
+from riemb.store.heads import Head
+from riemb.text.bags import Texts
+from riemb.text.given import checked_texts
+
+
+class Predictions(NamedTuple):
+    probabilities: np.ndarray  # (texts, classes)
+    given: np.ndarray  # (texts, classes), true for each predicted label
+    known: np.ndarray  # (texts,), false for a text with no known word
+
+
+@public
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier of texts, with one label or several for each.
+
+    `model` gives the word vectors: a `Model`, an `Index`, or the path of one. Without it, `fit`
+    trains words on all the texts, and `settings` holds keywords of `riemb.train`. `penalty` is that
+    of the ridge regression. With `skip_rare`, a label with only one example is left out.
+
+    Once it is fitted, `classes_` are the labels and `model_` has the words. `scores_` has each
+    class's `examples`, its cross-validated `f1`, and the `tfidf_f1` of TF-IDF with a linear SVM.
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        penalty: float = 1.0,
+        skip_rare: bool = False,
+        seed: int = 0,
+        threads: int | None = None,
+        device: str = "auto",
+        progress: bool = True,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        self.model = model
+        self.penalty = penalty
+        self.skip_rare = skip_rare
+        self.seed = seed
+        self.threads = threads
+        self.device = device
+        self.progress = progress
+        self.settings = settings
+
+    def fit(self, X: Texts, y: Any) -> Self:
+        """`y` has a label or a list of labels for each text, or None; or it is a 0/1 matrix."""
+        if not self.penalty > 0:
+            raise InputError(f"penalty must be above 0, got {self.penalty!r}")
+        targets, threads = read_targets(y, self.skip_rare), self.threads or allowed_cpus()
+        own = {"seed": self.seed, "threads": self.threads, "device": self.device}
+        with passes_over(X, self.progress) as texts:
+            if texts.size != targets.size:
+                raise InputError(f"got {targets.size} labels for {texts.size} texts")
+            settings = own | (self.settings or {})
+            words = given_or_trained(self.model, texts.source, self.progress, settings)
+            encoder = TextFeatures.fit(words, texts, threads, self.seed)
+            features = encoder.of_rows(texts, targets.rows, threads)
+        self._restore(Model.of(encoder.words), self._fitted_head(encoder, features, targets))
+        return self
+
+    def predict(self, X: Texts) -> Any:
+        """Labels in the form that `fit` was given. A text with no known word gets None.
+
+        In a 0/1 matrix, such a text gets a row of zeros.
+        """
+        _, given, known = self._all_predictions(X)
+        if (form := self.head_.facts["form"]) == MATRIX:
+            return given.astype(np.int64)
+        if form == LISTS:
+            rows = zip(given, known, strict=True)
+            return [self.classes_[own].tolist() if has_word else None for own, has_word in rows]
+        labels = self.classes_[given.argmax(1)]
+        return labels if known.all() else np.where(known, labels.astype(object), np.array(None))
+
+    def predict_proba(self, X: Texts) -> np.ndarray:
+        """Calibrated, `(texts, classes)`. A text with no known word gets each class's frequency."""
+        return self._all_predictions(X).probabilities
+
+    def score(self, X: Texts, y: Any, sample_weight: Any = None) -> float:
+        """The share of the labelled texts whose labels are all predicted rightly."""
+        found, wanted = (given_classes(labels)[1] for labels in (self.predict(X), y))
+        if len(found) != len(wanted):
+            raise InputError(f"got {len(wanted)} labels for {len(found)} texts")
+        if not (rows := [row for row, own in enumerate(wanted) if own is not None]):
+            raise InputError("no text has a label to score")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(np.average([{*(found[r] or ())} == {*wanted[r]} for r in rows], 0, weights))
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a folder that `riemb.load` and `riemb predict` open. It holds no text."""
+        check_is_fitted(self)
+        with claim(Path(path).expanduser()) as folder:
+            folder.check_empty(overwrite)
+            folder.commit(self.model_, self.head_.writers())
+
+    def predictions(self, block: list) -> Predictions:
+        tensors, facts = self.head_.tensors, self.head_.facts
+        calibration = Calibration(*map(tensors.__getitem__, Calibration._fields))
+        features, known = self._encoder.of(block, self.threads or allowed_cpus())
+        probabilities = calibration.probabilities(features.times(tensors["weights"]))
+        given = calibration.chosen(probabilities, facts["at_least_one"]).numpy() & known[:, None]
+        frequencies = tensors["frequencies"].numpy()
+        return Predictions(np.where(known[:, None], probabilities, frequencies), given, known)
+
+    def _all_predictions(self, X: Texts) -> Predictions:
+        check_is_fitted(self)
+        blocks: Iterator[list] = in_blocks(checked_texts(X), "predicting", self.progress)
+        none = np.zeros((0, len(self.classes_)))
+        parts = [(none, none > 0, np.zeros(0, bool)), *map(self.predictions, blocks)]
+        return Predictions(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _fitted_head(self, encoder: TextFeatures, features: Features, targets: Targets) -> Head:
+        truth, several, tf_idf = targets.truth, targets.form != ONE, encoder.tf_idf
+        folds = stratified_folds(truth, self.seed)
+        with bar("fitting", "steps", self.progress) as shown:
+            weights, scores = fit_ridge(features, truth.float(), folds, self.penalty, shown.update)
+        with bar("scoring TF-IDF", "fits", self.progress, total=FOLDS * truth.shape[1]) as shown:
+            words = features.sparse[:, : len(tf_idf.words)]
+            baseline = svm_f1(words, truth, folds, several, shown.update)
+        facts: dict[str, Any] = {
+            "kind": "classifier",
+            "classes": targets.classes,
+            "form": targets.form,
+        }
+        facts |= {"penalty": float(self.penalty), "at_least_one": bool(truth.any(1).all())}
+        facts |= {
+            "examples": truth.sum(0).tolist(),
+            "f1": held_out_f1(scores, truth, folds, several),
+        }
+        tensors = {"weights": weights, "mean": encoder.mean, "frequencies": truth.double().mean(0)}
+        tensors |= {"pairs": torch.from_numpy(tf_idf.pairs), "idf": torch.from_numpy(tf_idf.idf)}
+        tensors |= calibrate(scores, truth, several)._asdict()
+        return Head(facts | {"tfidf_f1": baseline, "words": tf_idf.words}, tensors)
+
+    def _restore(self, model: Model, head: Head) -> None:
+        facts, tensors = head
+        tf_idf = TfIdf(facts["words"], tensors["pairs"].numpy(), tensors["idf"].numpy())
+        self.model_, self.head_, self.classes_ = model, head, np.array(facts["classes"])
+        self._encoder = TextFeatures(model, tf_idf, tensors["mean"])
+        self.scores_ = {
+            label: {name: facts[name][at] for name in ("examples", "f1", "tfidf_f1")}
+            for at, label in enumerate(facts["classes"])
+        }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = True
+        tags.non_deterministic = self.model is None and self.threads != 1
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        fitted = {"fitted": (self.model_, *self.head_)} if hasattr(self, "head_") else {}
+        return self.get_params(deep=False) | fitted
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Classifier.__init__(self, **{key: state[key] for key in state.keys() - {"fitted"}})
+        if "fitted" in state:
+            self._restore(state["fitted"][0], Head(*state["fitted"][1:]))
+
+
+def classifier_of(model: Model, head: Head) -> Classifier:
+    classifier = Classifier()
+    classifier.__setstate__({"penalty": head.facts["penalty"], "fitted": (model, *head)})
+    return classifier

@@ -1,0 +1,40 @@
+"""The keys of the commands that train their own words, unless a checkpoint gives them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from riemb.cli.query import OwnFunctions, TextInput, Writer
+from riemb.io.settings import between, one_of, setting
+
+
+@dataclass
+class Texts(TextInput):
+    stemmer: str | None = setting(None, "a language to stem, such as english")
+    tokenizer: str | None = setting(None, "words, bigrams, whitespace, or a function's import path")
+    casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
+
+
+@dataclass
+class Words(OwnFunctions):
+    dim: int | None = setting(None, "d, for words that are trained here; null: 100", between(1))
+
+
+@dataclass
+class Training:
+    epochs: int | None = setting(None, "null: more for a smaller corpus", between(1))
+
+
+@dataclass
+class OwnWords(Writer):
+    data: Texts = field(default_factory=Texts)
+    model: Words = field(default_factory=Words)
+    train: Training = field(default_factory=Training)
+    seed: int | None = setting(None, "for training the words; null: 0", between(0, 2**32 - 1))
+    threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Those of `riemb.train` that are set."""
+        given = {key: getattr(self.data, key) for key in ("stemmer", "tokenizer", "casing")}
+        given |= {"dim": self.model.dim, "epochs": self.train.epochs, "seed": self.seed}
+        return {k: v for k, v in (given | {"threads": self.threads}).items() if v is not None}

@@ -1,0 +1,63 @@
+"""The word vectors that an index, a classifier or clusters stand on: given ones, or trained."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from riemb.checkpoints import open_checkpoint
+from riemb.devices import find_device
+from riemb.errors import InputError
+from riemb.indexes import Index
+from riemb.model import Model
+from riemb.store.run import Run
+from riemb.text.source import Document, Source
+
+# The words of a larger corpus are trained on an even sample, which bounds the time and the memory.
+_MOST_TRAINED_DOCUMENTS, _MOST_TRAINED_CHARACTERS = 250_000, 300_000_000
+
+
+def words_of(model: Any) -> Run:
+    """Those of anything that `riemb.load` gives, or of its path."""
+    model = open_checkpoint(model) if isinstance(model, str | os.PathLike) else model
+    if isinstance(model, Index):
+        with model.reading() as stored:
+            return stored.words.read().to(model.device)
+    if not isinstance(words := getattr(model, "model_", model), Model):
+        raise InputError(f"expected a Model or None as the model, got {model!r:.60}")
+    return words
+
+
+def trained_words(source: Source, progress: bool, settings: dict[str, Any]) -> Run:
+    """The words of `model=density`, without the documents' densities and scores."""
+    from riemb.api import train  # Hydra is slow to import
+
+    chosen = {"model": "density", "evaluate": False, **settings, "densities": False, "r2": 1}
+    count = size = 0
+    for count, document in enumerate(source.read(), 1):  # noqa: B007
+        size += len(document.text) * (1 if isinstance(document.text, str) else 6)
+    share = max(count / _MOST_TRAINED_DOCUMENTS, size / _MOST_TRAINED_CHARACTERS)
+    step = max(1, math.ceil(share))
+
+    def read() -> Iterator[Document]:
+        return (Document(one.text) for one in islice(source.read(), 0, None, step))
+
+    # Without its key, the source stays out of the token cache, which would keep its words in order.
+    texts = replace(source, read=read, key=None)
+    return train(texts, progress=progress, **chosen)  # type: ignore[arg-type]
+
+
+def given_or_trained(model: Any, source: Source, progress: bool, settings: dict[str, Any]) -> Run:
+    """`settings` are keywords of `riemb.train`, and those that are None are not set."""
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if model is None:
+        return trained_words(source, progress, settings)
+    if unused := settings.keys() - {"seed", "threads", "device"}:
+        raise InputError(f"{min(unused)} is for training words, and these are given already")
+    words, device = words_of(model), settings.get("device", "auto")
+    if device == "auto":
+        return words
+    # The given model stays where it is.
+    return words.replace(tables={n: t.to(find_device(device)) for n, t in words.tables.items()})

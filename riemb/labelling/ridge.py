@@ -1,0 +1,94 @@
+"""Ridge regression on dense and sparse features, by conjugate gradients.
+
+It solves (XVXᵀ + 1 + λI) α = y for each column y of 0s and 1s, and the weights are VXᵀα. No n × n
+matrix is formed, so the memory beyond the features grows only as the targets do.
+
+V is the diagonal of the weights' prior variances. A sparse feature's grows with its squared naive
+Bayes log-count ratio (Wang and Manning, 2012), the more so the more examples the class has.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+_TOLERANCE, _MOST_STEPS = 3e-3, 300
+_COLUMNS_AT_ONCE = 64
+_EXAMPLES_TO_TRUST = 100
+
+
+class Features(NamedTuple):
+    """The rows of X, on the CPU. Weights have the dense rows, the sparse ones, and then a bias."""
+
+    dense: Tensor
+    sparse: Any  # a SciPy CSR matrix
+
+    def times(self, weights: Tensor) -> Tensor:
+        split = self.dense.shape[1]
+        sparse = torch.from_numpy(self.sparse @ weights[split:-1].numpy())
+        return sparse.addmm_(self.dense, weights[:split]).add_(weights[-1])
+
+    def transposed_times(self, columns: Tensor) -> Tensor:
+        sparse = torch.from_numpy(self.sparse.T @ columns.numpy())
+        return torch.cat([(columns.T @ self.dense).T, sparse, columns.sum(0, keepdim=True)])
+
+
+def fit_ridge(
+    features: Features, targets: Tensor, folds: Tensor, penalty: float, on_step: Callable[[], Any]
+) -> tuple[Tensor, Tensor]:
+    """The weights for `(n, m)` targets, and each row's scores from the folds that it is not in."""
+    # One pass over the features serves all the fits: the whole one, and one for each fold.
+    held_out = folds[:, None] == torch.arange(-1, int(folds.max()) + 1)
+    fits, weights, scores = held_out.shape[1], [], []
+    for some in targets.split(max(1, _COLUMNS_AT_ONCE // fits), dim=1):
+        used = (~held_out).repeat_interleave(some.shape[1], dim=1).float()
+        found = _solve(features, some.repeat(1, fits), used, penalty, on_step)
+        weights.append(found[:, : some.shape[1]].clone())
+        scores.append(features.times(found).unflatten(1, (fits, -1))[held_out])
+    return torch.cat(weights, 1), torch.cat(scores, 1)
+
+
+def _solve(
+    features: Features, targets: Tensor, used: Tensor, penalty: float, on_step: Callable[[], Any]
+) -> Tensor:
+    variances = _variances(features.sparse, targets, used)
+
+    def weights_of(dual: Tensor) -> Tensor:
+        weights = features.transposed_times(dual)
+        weights[features.dense.shape[1] : -1] *= variances
+        return weights
+
+    means = (targets * used).sum(0) / used.sum(0).clamp_min(1)
+    residual = (targets - means) * used
+    dual, direction = torch.zeros_like(residual), residual.clone()
+    enough = _TOLERANCE**2 * (square := residual.square().sum(0))
+    for _ in range(_MOST_STEPS):
+        if (square <= enough).all():
+            break
+        image = features.times(weights_of(direction)) * used + penalty * direction
+        step = square / (direction * image).sum(0).clamp_min(1e-30)
+        dual += step * direction
+        residual -= step * image
+        before, square = square, residual.square().sum(0)
+        direction = residual + square / before.clamp_min(1e-30) * direction
+        on_step()
+    weights = weights_of(dual)
+    weights[-1] += means
+    return weights
+
+
+def _variances(sparse: Any, targets: Tensor, used: Tensor) -> Tensor:
+    """For each sparse feature and column, on average 1. They come from the `used` rows alone."""
+    present = sparse.sign().T
+    inside, outside = (
+        torch.from_numpy(present @ (side * used).numpy()) for side in (targets, 1 - targets)
+    )
+    both = inside + outside
+    share = (inside.sum(0) / both.sum(0).clamp_min(1)).clamp(1e-6, 1 - 1e-6)
+    smoothing = 1 / share.minimum(1 - share)
+    squares = ((inside / share + smoothing) / (outside / (1 - share) + smoothing)).log_().square_()
+    usual = (squares * both).sum(0) / both.sum(0).clamp_min(1)
+    examples = (targets * used).sum(0)
+    trust = examples / (examples + _EXAMPLES_TO_TRUST) / 2
+    return 1 - trust + trust * squares / usual.clamp_min(1e-6)
