@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-_TOLERANCE, _MOST_STEPS = 3e-3, 300
+_TOLERANCE, _MOST_STEPS = 1e-2, 300
 _COLUMNS_AT_ONCE = 64
 _EXAMPLES_TO_TRUST = 100
 
@@ -38,6 +39,10 @@ def fit_ridge(
     features: Features, targets: Tensor, folds: Tensor, penalty: float, on_step: Callable[[], Any]
 ) -> tuple[Tensor, Tensor]:
     """The weights for `(n, m)` targets, and each row's scores from the folds that it is not in."""
+    # A sparse feature that no row has keeps the weight 0.
+    split, width = features.dense.shape[1], features.sparse.shape[1]
+    present = torch.from_numpy(features.sparse.getnnz(0) > 0)
+    features = features._replace(sparse=features.sparse[:, present.numpy()])
     # One pass over the features serves all the fits: the whole one, and one for each fold.
     held_out = folds[:, None] == torch.arange(-1, int(folds.max()) + 1)
     fits, weights, scores = held_out.shape[1], [], []
@@ -46,7 +51,9 @@ def fit_ridge(
         found = _solve(features, some.repeat(1, fits), used, penalty, on_step)
         weights.append(found[:, : some.shape[1]].clone())
         scores.append(features.times(found).unflatten(1, (fits, -1))[held_out])
-    return torch.cat(weights, 1), torch.cat(scores, 1)
+    whole = torch.zeros(split + width + 1, targets.shape[1])
+    whole[pad(present, (split, 1), value=True)] = torch.cat(weights, 1)
+    return whole, torch.cat(scores, 1)
 
 
 def _solve(

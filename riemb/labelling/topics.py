@@ -1,6 +1,7 @@
 """How many clusters some texts have, and the words that mark each one."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
@@ -12,8 +13,8 @@ from riemb.io.bars import bar
 from riemb.labelling.k_means import k_means
 from riemb.text.bags import Bags
 
-_CANDIDATES = (*range(2, 11), 12, 14, 16, 18, 20, 24, 28, 32, 40, 50)
-_LEAST_MEAN_SIZE, _KEYWORDS = 5, 10
+_CANDIDATES = (*range(2, 11), 12, 14, 16, 18, 20, 24, 28, 32, 40)
+_KEYWORDS = 10
 
 
 def choose_k(features: Tensor, seed: int, progress: bool) -> tuple[int, str]:
@@ -22,7 +23,8 @@ def choose_k(features: Tensor, seed: int, progress: bool) -> tuple[int, str]:
 
     vectors = normalize(features).cpu()
     distances = (1 - vectors @ vectors.T).clamp_min(0).fill_diagonal_(0).numpy()
-    tried = [k for k in _CANDIDATES if k == 2 or k * _LEAST_MEAN_SIZE <= len(vectors)]
+    # Among few texts the silhouette keeps rising with k, so k stops at √(n / 2).
+    tried = [k for k in _CANDIDATES if k == 2 or 2 * k**2 <= len(vectors)]
     scores = dict.fromkeys(tried, 0.0)
     for k in bar("choosing k", "values", progress, iterable=tried):
         groups = k_means(Sphere(vectors.shape[1]), Cosine(), vectors[..., None], k, seed)[0]
@@ -40,20 +42,24 @@ def keywords(
 ) -> list[list[str]]:
     """For blocks of texts with their clusters: the words with the highest p log(p / q).
 
-    p is a word's share of the distinct words of a cluster's texts, and q its share in all texts.
+    p is the share of a cluster's texts that hold the word, and q that of all texts. Where a
+    cluster's texts are longer than usual, q is raised in proportion.
     """
     from scipy.sparse import csr_matrix
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    counts = csr_matrix((k, len(words)))
+    counts, sizes = csr_matrix((k, len(words))), np.zeros(k)
     for bags, groups in blocks:
         texts, rows, _ = bags.distinct()
         counts += csr_matrix((np.ones(len(rows)), (groups[texts], rows)), counts.shape)
-    overall, found = np.asarray(counts.sum(0)).ravel() / counts.sum(), []
-    for own in counts:
-        shares = own.data / own.sum()
-        gains = shares * np.log(shares / overall[own.indices])
-        ranked = (
-            words[own.indices[at]] for at in np.argsort(-gains, kind="stable") if gains[at] > 0
-        )
-        found.append([word for word in ranked if not word.isdecimal()][:_KEYWORDS])
+        sizes += np.bincount(groups, minlength=k)
+    overall, found = np.asarray(counts.sum(0)).ravel() / sizes.sum(), []
+    for own, size in zip(counts, sizes.clip(1), strict=True):
+        shares = own.data / size
+        expected = overall[own.indices] * max(1, shares.sum() / overall.sum())
+        gains = shares * np.log(shares / expected)
+        best = np.argsort(-gains, kind="stable")[: (gains > 0).sum()]
+        ranked = (words[row] for row in own.indices[best])
+        telling = (one for one in ranked if not (one.isdecimal() or one in ENGLISH_STOP_WORDS))
+        found.append(list(islice(telling, _KEYWORDS)))
     return found

@@ -58,7 +58,7 @@ def test_predict_keeps_the_columns_as_they_were_typed(cli, tickets, words):
     cli("classify", *tickets, words, "output=run", "map=false")
     given = [["zip", "body", "n", "n", "predicted", "=name"]]
     given += [
-        ["00501", "iron\ntin, zinc", "-1.50", " 1e3", "x", "=A1"],
+        ["00501", "iron\ntin, zinc", "-1.50", "1e3 ", "x", "=A1"],
         ["007", "", "TRUE", "", "", "@a"],
     ]
     write("new.csv", given)

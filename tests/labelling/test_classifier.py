@@ -38,7 +38,9 @@ def test_unlabelled_rows_teach_words_that_no_labelled_row_has(topics):
     assert found.tolist() == ["fruit", "metal", "beast"]
 
 
-@pytest.mark.parametrize("name", ["grassmann", "spectahedron", "long_matrix", "density", "gaussian"])
+@pytest.mark.parametrize(
+    "name", ["grassmann", "spectahedron", "long_matrix", "density", "gaussian"]
+)
 def test_it_stands_on_a_run_of_any_geometry(train, topics, name, tmp_path):
     train(model=name, evaluate=False, output=tmp_path, engine="torch", epochs=2)
     classifier = riemb.Classifier(str(tmp_path)).fit(*topics)
