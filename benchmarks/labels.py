@@ -68,7 +68,8 @@ def fasttext_labels(texts, labels, new):
         for text, label in zip(texts, labels, strict=True):
             print(f"__label__{label}", *TOKENS(text), file=file, flush=True)
         epochs = max(25, 100_000 // len(texts))
-        model = fasttext.train_supervised(file.name, epoch=epochs, lr=0.5, thread=2, verbose=0)
+        # On two threads, fastText 0.9.3 stopped with a NaN.
+        model = fasttext.train_supervised(file.name, epoch=epochs, lr=0.5, thread=12, verbose=0)
     found = model.predict([" ".join(TOKENS(text)) for text in new])[0]
     return [own[0].removeprefix("__label__") if own else "" for own in found]
 

@@ -64,6 +64,9 @@ def toy_files(tmp_path, monkeypatch):
         + "".join(f"bank\t{row}" for row in labelled.splitlines(True)),
         "kinds.csv": "man,king,true\nbank,soul,false\n",
         "data/ohsumed.jsonl": records(0),
+        **dict.fromkeys(
+            ["tickets.csv", "new.csv"], "label,text\n" + labelled.replace("\t", ",") + ",gold\n"
+        ),
         "reviews.csv": "stars,review\n" + labelled.replace("\t", ","),
     }
     for name, content in files.items():

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import embedding_bag, pad
 
 _TOLERANCE, _MOST_STEPS = 1e-2, 300
 _COLUMNS_AT_ONCE = 64
@@ -26,13 +26,8 @@ class Features(NamedTuple):
     sparse: Any  # a SciPy CSR matrix
 
     def times(self, weights: Tensor) -> Tensor:
-        split = self.dense.shape[1]
-        sparse = torch.from_numpy(self.sparse @ weights[split:-1].numpy())
-        return sparse.addmm_(self.dense, weights[:split]).add_(weights[-1])
-
-    def transposed_times(self, columns: Tensor) -> Tensor:
-        sparse = torch.from_numpy(self.sparse.T @ columns.numpy())
-        return torch.cat([(columns.T @ self.dense).T, sparse, columns.sum(0, keepdim=True)])
+        dense, sparse, bias = weights.split([self.dense.shape[1], self.sparse.shape[1], 1])
+        return _product(self.sparse, sparse).addmm_(self.dense, dense).add_(bias)
 
 
 def fit_ridge(
@@ -43,28 +38,42 @@ def fit_ridge(
     split, width = features.dense.shape[1], features.sparse.shape[1]
     present = torch.from_numpy(features.sparse.getnnz(0) > 0)
     features = features._replace(sparse=features.sparse[:, present.numpy()])
+    transposed = features.sparse.T.tocsr()
     # One pass over the features serves all the fits: the whole one, and one for each fold.
     held_out = folds[:, None] == torch.arange(-1, int(folds.max()) + 1)
     fits, weights, scores = held_out.shape[1], [], []
     for some in targets.split(max(1, _COLUMNS_AT_ONCE // fits), dim=1):
         used = (~held_out).repeat_interleave(some.shape[1], dim=1).float()
-        found = _solve(features, some.repeat(1, fits), used, penalty, on_step)
+        found = _solve(features, transposed, some.repeat(1, fits), used, penalty, on_step)
         weights.append(found[:, : some.shape[1]].clone())
         scores.append(features.times(found).unflatten(1, (fits, -1))[held_out])
+        del found
     whole = torch.zeros(split + width + 1, targets.shape[1])
     whole[pad(present, (split, 1), value=True)] = torch.cat(weights, 1)
     return whole, torch.cat(scores, 1)
 
 
 def _solve(
-    features: Features, targets: Tensor, used: Tensor, penalty: float, on_step: Callable[[], Any]
+    features: Features,
+    transposed: Any,
+    targets: Tensor,
+    used: Tensor,
+    penalty: float,
+    on_step: Callable[[], Any],
 ) -> Tensor:
-    variances = _variances(features.sparse, targets, used)
+    present, variances = transposed.sign(), torch.empty(transposed.shape[0], targets.shape[1])
+    for own, *parts in zip(*(t.split(8, dim=1) for t in (variances, targets, used)), strict=True):
+        own.copy_(_variances(present, *parts))
+    del present
 
-    def weights_of(dual: Tensor) -> Tensor:
-        weights = features.transposed_times(dual)
-        weights[features.dense.shape[1] : -1] *= variances
-        return weights
+    def weights_of(dual: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        sparse = _product(transposed, dual).mul_(variances)
+        return (dual.T @ features.dense).T, sparse, dual.sum(0, keepdim=True)
+
+    def system_times(dual: Tensor) -> Tensor:
+        dense, sparse, bias = weights_of(dual)
+        scores = _product(features.sparse, sparse).addmm_(features.dense, dense).add_(bias)
+        return scores * used + penalty * dual
 
     means = (targets * used).sum(0) / used.sum(0).clamp_min(1)
     residual = (targets - means) * used
@@ -73,24 +82,28 @@ def _solve(
     for _ in range(_MOST_STEPS):
         if (square <= enough).all():
             break
-        image = features.times(weights_of(direction)) * used + penalty * direction
+        image = system_times(direction)
         step = square / (direction * image).sum(0).clamp_min(1e-30)
         dual += step * direction
         residual -= step * image
         before, square = square, residual.square().sum(0)
         direction = residual + square / before.clamp_min(1e-30) * direction
         on_step()
-    weights = weights_of(dual)
+    weights = torch.cat(weights_of(dual))
     weights[-1] += means
     return weights
 
 
-def _variances(sparse: Any, targets: Tensor, used: Tensor) -> Tensor:
+def _product(sparse: Any, dense: Tensor) -> Tensor:
+    """torch's sum of looked-up rows uses every thread, and SciPy's product only one."""
+    places, starts, values = map(torch.from_numpy, (sparse.indices, sparse.indptr, sparse.data))
+    rows = dense.contiguous()
+    return embedding_bag(places, rows, starts[:-1], mode="sum", per_sample_weights=values)
+
+
+def _variances(present: Any, targets: Tensor, used: Tensor) -> Tensor:
     """For each sparse feature and column, on average 1. They come from the `used` rows alone."""
-    present = sparse.sign().T
-    inside, outside = (
-        torch.from_numpy(present @ (side * used).numpy()) for side in (targets, 1 - targets)
-    )
+    inside, outside = (_product(present, side * used) for side in (targets, 1 - targets))
     both = inside + outside
     share = (inside.sum(0) / both.sum(0).clamp_min(1)).clamp(1e-6, 1 - 1e-6)
     smoothing = 1 / share.minimum(1 - share)
