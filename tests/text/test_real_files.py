@@ -176,7 +176,7 @@ def test_nested_fields_and_labels_that_are_objects(read, tmp_path):
     pd.DataFrame([record]).to_parquet(tmp_path / "a.parquet")
     for name, content in ("a.jsonl", json.dumps(record)), ("a.parquet", None):
         keys = {"text_column": "post.body", "label_column": "tags.name", "id_column": "a.b"}
-        assert read(name, content, **keys) == [("a b", ["x", "y"], None, "1")]
+        assert read(name, content, **keys) == [("a b", ["x", "y"], None, "1", None)]
         with pytest.raises(ValueError, match=r"data\.label_column=tags\.name"):
             read(name, **keys | {"label_column": "tags"})
         with pytest.raises(ValueError, match=r"no field 'post\.topic'"):
