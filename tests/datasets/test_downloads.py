@@ -180,7 +180,7 @@ def test_the_search_collections_and_ohsumed_are_converted(publish):
     files = {"corpus.jsonl": corpus, "queries.jsonl": corpus, "qrels/train.tsv": b"7\t7\t1\n"}
     files = {f"scifact/{name}": content for name, content in files.items()}
     publish("retrieval/scifact/corpus.jsonl", zip_of(files | {"scifact/qrels/test.tsv": b"7 8 1"}))
-    assert list(named_source("scifact").read()) == [("A title. A text.", None, None, "7")]
+    assert list(named_source("scifact").read()) == [("A title. A text.", None, None, "7", None)]
     assert read_judgments(named_benchmark("scifact").judgments["test"]) == {"7": {"8": 1}}
 
     papers = b".I 1\n.T\nlift .\n.A\nb.\n.B\nj.\n.W\nlift .\n  of wings\n.I 2\n.T\n.A\n.B\n.W\n"
@@ -198,8 +198,8 @@ def test_the_search_collections_and_ohsumed_are_converted(publish):
     places = ["test/C01/003", "training/C04/001", "training/C02/001"]
     publish("ohsumed.jsonl", tar_of({f"ohsumed/{place}": b"a\n b" for place in places}))
     assert list(named_source("ohsumed").read()) == [
-        ("a b", ["C02", "C04"], "train", "001"),
-        ("a b", ["C01"], "test", "003"),
+        ("a b", ["C02", "C04"], "train", "001", None),
+        ("a b", ["C01"], "test", "003", None),
     ]
 
 
