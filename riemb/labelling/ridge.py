@@ -26,7 +26,9 @@ class Features(NamedTuple):
     sparse: Any  # a SciPy CSR matrix
 
     def times(self, weights: Tensor) -> Tensor:
-        dense, sparse, bias = weights.split([self.dense.shape[1], self.sparse.shape[1], 1])
+        return self.times_parts(*weights.split([self.dense.shape[1], self.sparse.shape[1], 1]))
+
+    def times_parts(self, dense: Tensor, sparse: Tensor, bias: Tensor) -> Tensor:
         return _product(self.sparse, sparse).addmm_(self.dense, dense).add_(bias)
 
 
@@ -70,11 +72,6 @@ def _solve(
         sparse = _product(transposed, dual).mul_(variances)
         return (dual.T @ features.dense).T, sparse, dual.sum(0, keepdim=True)
 
-    def system_times(dual: Tensor) -> Tensor:
-        dense, sparse, bias = weights_of(dual)
-        scores = _product(features.sparse, sparse).addmm_(features.dense, dense).add_(bias)
-        return scores * used + penalty * dual
-
     means = (targets * used).sum(0) / used.sum(0).clamp_min(1)
     residual = (targets - means) * used
     dual, direction = torch.zeros_like(residual), residual.clone()
@@ -82,7 +79,7 @@ def _solve(
     for _ in range(_MOST_STEPS):
         if (square <= enough).all():
             break
-        image = system_times(direction)
+        image = features.times_parts(*weights_of(direction)) * used + penalty * direction
         step = square / (direction * image).sum(0).clamp_min(1e-30)
         dual += step * direction
         residual -= step * image
