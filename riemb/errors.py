@@ -10,6 +10,7 @@ __all__ = [
     "InputError",
     "LostProcessError",
     "MissingFileError",
+    "MissingLibraryError",
     "NoRoomError",
     "UnknownNameError",
     "UserError",
@@ -38,6 +39,10 @@ class MissingFileError(FileError, FileNotFoundError):
 
 class ExistingFileError(FileError, FileExistsError):
     """An output is there already, and would be lost."""
+
+
+class MissingLibraryError(UserError, ImportError):
+    """A library of an optional extra is not installed."""
 
 
 class NoRoomError(UserError, MemoryError):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from riemb.encoders.density_layers import DensityPooling, density_score
 from riemb.errors import InputError
 from riemb.geometry import ManifoldEmbedding, MatrixManifold
 from riemb.model import Model
@@ -15,7 +16,7 @@ from riemb.sampling.batches import Windows
 from riemb.sampling.windows import Sampler
 from riemb.text.bags import Bags, Texts
 
-__all__ = ["Embedding", "InvariantFeatures", "Pairs", "batches"]
+__all__ = ["DensityPooling", "Embedding", "InvariantFeatures", "Pairs", "batches", "density_score"]
 
 _CHUNK_PAIRS = 1 << 20
 

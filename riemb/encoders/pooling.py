@@ -28,10 +28,13 @@ def pool(vectors: Tensor, weights: Tensor, rank: int) -> Tensor:
     rows = rows.double() if rows.shape[1] <= max(_MOST_PRECISE_TOKENS, 2 * rank) else rows
     values, axes = principal_axes(rows, rank)
     shares = torch.where(values > _NOISE[values.dtype] * values[:, :1], values, 0).sqrt()
-    # An eigenvector's sign is arbitrary, so fix it: its largest entry is positive.
-    signs = axes.gather(1, axes.abs().argmax(1, keepdim=True)).sign()
-    factors = axes * signs * normalize(shares, p=1, dim=1, eps=1e-30).sqrt()[:, None]
+    factors = fixed_signs(axes) * normalize(shares, p=1, dim=1, eps=1e-30).sqrt()[:, None]
     return pad(factors, (0, rank - factors.shape[-1])).to(vectors)
+
+
+def fixed_signs(axes: Tensor) -> Tensor:
+    """An eigenvector's sign is arbitrary, so this makes its largest entry positive."""
+    return axes * axes.gather(1, axes.abs().argmax(1, keepdim=True)).sign()
 
 
 def principal_axes(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
