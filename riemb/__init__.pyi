@@ -17,6 +17,8 @@ from .api import train as train
 from .classifier import Classifier as Classifier
 from .clusters import Clusters as Clusters
 from .clusters import cluster as cluster
+from .encoders.transformer import Encoder as Encoder
+from .encoders.transformer import TokenVectors as TokenVectors
 from .evaluation.tasks import evaluate as evaluate
 from .indexes import Index as Index
 from .indexing import index as index

@@ -21,6 +21,10 @@ logger = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 30
 
 
+def is_offline() -> bool:
+    return bool(os.environ.get("RIEMB_OFFLINE"))
+
+
 def find_data_file(name: str) -> Path:
     """The file of this name. In $RIEMB_DATA it may have any compression."""
     folder = os.environ.get("RIEMB_DATA")
@@ -46,11 +50,11 @@ def _download(name: str, published: Published) -> Path:
     saved_as = name if published.convert is as_it_is else published.url.rpartition("/")[2]
     path = cache_folder() / "downloads" / saved_as
     advice = f"Save {published.url} as {path}, or put {name} in {_data_folder()}"
-    if os.environ.get("RIEMB_OFFLINE") and not path.is_file():
+    if is_offline() and not path.is_file():
         raise MissingFileError(f"{name} is not here, and RIEMB_OFFLINE forbids downloads. {advice}")
 
     def fetch(url: str, target: str, owner: None) -> None:
-        if os.environ.get("RIEMB_OFFLINE"):
+        if is_offline():
             raise InputError("the saved copy is not the publisher's")
         logger.info("Downloading %s", url)
         options = {"timeout": _TIMEOUT_SECONDS, "hooks": {"response": _keep_packed}}

@@ -1,0 +1,209 @@
+"""`riemb.Encoder`: a pretrained transformer's vector for each token of a text."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from riemb.config.settings import StoredInput
+from riemb.devices import find_device
+from riemb.encoders.pretrained import Pretrained, load_pretrained
+from riemb.errors import InputError, MissingFileError
+from riemb.public import public
+from riemb.store.data_paths import recall_path, remember_path
+from riemb.text.bags import Texts
+from riemb.text.given import checked_texts
+
+# The tokens of a batch, with its padding. A CPU is fastest while they fit in its cache.
+_BATCH_TOKENS, _GPU_BATCH_TOKENS = 1 << 11, 1 << 15
+
+
+@public
+class TokenVectors(NamedTuple):
+    """One text's tokens, without the special ones and the prompt's.
+
+    `vectors` is `(tokens, width)`, `ids` are the tokenizer's, and `spans` are each token's start and
+    end in the text. `text_vector` is the model's own `(width,)` vector of the text, of length 1.
+    """
+
+    vectors: Tensor
+    ids: np.ndarray
+    spans: np.ndarray
+    text_vector: Tensor
+
+
+class _Tokenized(NamedTuple):
+    head: np.ndarray  # special tokens and the prompt's
+    ids: np.ndarray
+    tail: np.ndarray
+    spans: np.ndarray
+
+
+@public
+class Encoder:
+    """A pretrained transformer, by its name on the Hugging Face Hub or by its folder.
+
+    It needs the `transformers` extra, and never runs a repository's own code. The prompts are the
+    model's own unless they are given. `name`, `revision` and `checksum` are what a folder records.
+    """
+
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        revision: str | None = None,
+        device: str | torch.device = "auto",
+        query_prompt: str | None = None,
+        passage_prompt: str | None = None,
+    ) -> None:
+        self.name, self.device = os.fspath(name), find_device(device)
+        folder = Path(name).expanduser()
+        own = load_pretrained(str(folder) if folder.is_dir() else self.name, revision)
+        self.revision, self.checksum = own.revision, own.checksum
+        self.query_prompt = own.query_prompt if query_prompt is None else query_prompt
+        self.passage_prompt = own.passage_prompt if passage_prompt is None else passage_prompt
+        self.width: int = own.model.config.hidden_size
+        vars(self)["_pretrained"] = own
+        if own.revision is None:
+            remember_path(self._as_input(), folder)
+
+    def encode(self, texts: Texts, *, query: bool = False) -> list[TokenVectors]:
+        """The token vectors of passages or, with `query`, of queries, on the encoder's device.
+
+        A text that is longer than the model can read is encoded in several even parts.
+        """
+        tokenized = self._tokenized(texts, query)
+        windows = [(at, ids) for at, own in enumerate(tokenized) for ids in self._windows(own)]
+        states = self._hidden_states([ids for _, ids in windows])
+        parts: list[list[Tensor]] = [[] for _ in tokenized]
+        for (at, _), own in zip(windows, states, strict=True):
+            parts[at].append(own)
+        return list(map(self._joined, tokenized, parts))
+
+    def token_ids(self, texts: Texts) -> list[np.ndarray]:
+        """The `ids` that `encode` gives, without running the model."""
+        return [own.ids for own in self._tokenized(texts, query=False)]
+
+    @property
+    def vocabulary_size(self) -> int:
+        return len(self._pretrained.tokenizer)
+
+    def record(self) -> dict[str, Any]:
+        """What a folder or a pickle keeps of it."""
+        keys = "name", "revision", "checksum", "width", "query_prompt", "passage_prompt"
+        return {key: getattr(self, key) for key in keys}
+
+    @classmethod
+    def of_record(
+        cls, record: dict[str, Any], device: torch.device, given: "Encoder | None" = None
+    ) -> Self:
+        """It loads its weights when they are first needed, or else takes those that are `given`."""
+        encoder = cls.__new__(cls)
+        encoder.__setstate__(record)
+        encoder.device = device
+        if given is not None:
+            vars(encoder)["_pretrained"] = encoder._checked(given._pretrained, given.name)
+            if encoder.revision is None and given.revision is None:
+                remember_path(encoder._as_input(), Path(recall_path(given._as_input()) or ""))
+        return encoder
+
+    @cached_property
+    def _pretrained(self) -> Pretrained:
+        where = self.name
+        if self.revision is None:
+            where = os.path.expanduser(recall_path(self._as_input()) or where)
+            if not Path(where).is_dir():
+                raise MissingFileError(
+                    f"this was made with the encoder in the folder {self.name}, which is not there; "
+                    "say where it is now with encoder=FOLDER"
+                )
+        return self._checked(load_pretrained(where, self.revision), where)
+
+    def _checked(self, found: Pretrained, name: str) -> Pretrained:
+        if found.checksum != self.checksum:
+            at = f" at revision {self.revision}" if self.revision else ""
+            raise InputError(
+                f"this was made with the encoder {self.name}{at}, and {name} now has other "
+                "weights; give the same ones, or encode all the texts afresh"
+            )
+        return found
+
+    def _as_input(self) -> StoredInput:
+        return StoredInput(name="encoder", path=self.name, texts_hash=self.checksum)
+
+    def _tokenized(self, texts: Texts, query: bool) -> list[_Tokenized]:
+        prompt = self.query_prompt if query else self.passage_prompt
+        whole = (text if isinstance(text, str) else " ".join(text) for text in checked_texts(texts))
+        if not (given := [(prompt + text).encode(errors="replace").decode() for text in whole]):
+            return []
+        asked = dict.fromkeys(("return_offsets_mapping", "return_special_tokens_mask"), True)
+        found = self._pretrained.tokenizer(given, split_special_tokens=True, verbose=False, **asked)
+        tokenized = []
+        for at in range(len(given)):
+            ids = np.array(found["input_ids"][at], np.int64)
+            spans = np.array(found["offset_mapping"][at], np.int64).reshape(-1, 2) - len(prompt)
+            own = np.flatnonzero((spans[:, 1] > 0) & ~np.array(found["special_tokens_mask"][at], bool))
+            start, end = (own[0], own[-1] + 1) if len(own) else (0, 0)
+            tokenized.append(_Tokenized(ids[:start], ids[start:end], ids[end:], spans[start:end].clip(0)))
+        return tokenized
+
+    def _windows(self, text: _Tokenized) -> Iterator[np.ndarray]:
+        if not len(text.ids):
+            return
+        if (room := self._pretrained.window - len(text.head) - len(text.tail)) < 1:
+            raise InputError(f"the prompt is longer than the encoder {self.name} can read")
+        for part in np.array_split(text.ids, -(-len(text.ids) // room)):
+            yield np.concatenate([text.head, part, text.tail])
+
+    @torch.no_grad()
+    def _hidden_states(self, windows: list[np.ndarray]) -> list[Tensor]:
+        """Windows of about the same length share a batch, so that little of it is padding."""
+        model, states = self._pretrained.model.to(self.device), {}
+        most = _GPU_BATCH_TOKENS if self.device.type == "cuda" else _BATCH_TOKENS
+        waiting = np.argsort([-len(ids) for ids in windows], kind="stable")
+        while len(waiting):
+            batch, waiting = np.split(waiting, [max(1, most // len(windows[waiting[0]]))])
+            sizes = np.array([len(windows[at]) for at in batch])
+            mask = np.arange(sizes[0]) < sizes[:, None]
+            ids = np.full(mask.shape, self._pretrained.tokenizer.pad_token_id or 0)
+            ids[mask] = np.concatenate([windows[at] for at in batch])
+            ids, mask = (torch.from_numpy(part).long().to(self.device) for part in (ids, mask))
+            found = model(input_ids=ids, attention_mask=mask).last_hidden_state
+            states |= {at: own[:size] for at, own, size in zip(batch, found, sizes, strict=True)}
+        return [states[at] for at in range(len(windows))]
+
+    def _joined(self, text: _Tokenized, windows: list[Tensor]) -> TokenVectors:
+        if not windows:
+            zeros = torch.zeros(1, self.width, device=self.device)
+            return TokenVectors(zeros[:0], text.ids, text.spans, zeros[0])
+        place = {"cls": slice(1), "lasttoken": slice(-1, None)}.get(self._pretrained.pooling)
+        total = torch.stack([own[place or slice(None)].sum(0) for own in windows]).sum(0)
+        vectors = torch.cat([own[len(text.head) : len(own) - len(text.tail)] for own in windows])
+        return TokenVectors(vectors, text.ids, text.spans, normalize(total, dim=0))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.record()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.name, self.revision, self.checksum = state["name"], state["revision"], state["checksum"]
+        self.query_prompt, self.passage_prompt = state["query_prompt"], state["passage_prompt"]
+        self.width, self.device = state["width"], torch.device("cpu")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The weights never change, so scikit-learn's clones share them."""
+        return self
+
+    def __repr__(self) -> str:
+        return f"Encoder({self.name!r})"
+
+
+def as_encoder(given: Any, device: str | torch.device) -> Encoder:
+    if not isinstance(given, Encoder | str | os.PathLike):
+        raise InputError(f"expected an Encoder, or the name or folder of one, got {given!r:.60}")
+    return given if isinstance(given, Encoder) else Encoder(given, device=device)
