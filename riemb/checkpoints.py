@@ -1,7 +1,8 @@
 """Opens a run folder, an index, or a file of word vectors."""
 
 import os
-from pathlib import Path
+from contextlib import closing
+from typing import Any
 
 import torch
 
@@ -12,10 +13,13 @@ from riemb.devices import find_device
 from riemb.errors import InputError
 from riemb.indexes import Index
 from riemb.io.vector_files import read_vectors
+from riemb.labelling.encoded_texts import EncoderModel
 from riemb.model import Model
 from riemb.search.database import Database
 from riemb.store.contents import FILES, MANIFEST
 from riemb.store.folder import INDEX, holds_index, open_run
+from riemb.store.hub import is_on_hub, locate
+from riemb.store.run_files import read_manifest
 from riemb.store.stored_texts import find_texts
 
 
@@ -26,18 +30,29 @@ def open_checkpoint(
     limit: int | None = None,
     encoding: str | None = None,
     data_path: str | os.PathLike[str] | None = None,
-) -> Model | Index:
+    encoder: Any = None,
+    is_shared: bool = False,
+) -> Model | Index | EncoderModel:
     """See `riemb.load`. Of a classifier or clusters, this gives the model that they stand on."""
     manifold, tokenizer, similarity, objective, family = custom
-    target, path = find_device(device), Path(path).expanduser()
+    target, is_shared = find_device(device), is_shared or is_on_hub(path)
+    path = locate(path)
     if path.is_file() and path.name in FILES and (path.parent / MANIFEST).exists():
         path = path.parent
     if holds_index(folder := path.parent if path.name == INDEX else path):
         if any(part is not None for part in (manifold, similarity, encoding)):
             raise InputError(f"{folder} is an index, and takes no manifold, similarity or encoding")
-        opened = Index(Database(folder / INDEX), tokenizer, target)
+        database = Database(folder / INDEX)
+        if is_shared:  # a change must not reach the Hub's cache
+            with closing(database):
+                database = database.copy()
+        opened = Index(database, tokenizer, target, encoder)
         with opened.reading():
             return opened if limit is None else commonest_words(opened.to_model(), limit)
+    if (path / MANIFEST).is_file() and "encoder" in read_manifest(path):
+        return EncoderModel.open(path, target, tokenizer, encoder)
+    if encoder is not None and path.exists():
+        raise InputError(f"{path} stands on word vectors, and takes no encoder")
     if path.is_file():
         if any(part is not None for part in (manifold, similarity, objective, family, data_path)):
             raise InputError(

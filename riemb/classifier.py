@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,21 +9,23 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from riemb.corpus_words import given_or_trained
+from riemb.corpus_words import fitted_encoder, given_or_trained
 from riemb.devices import allowed_cpus
 from riemb.errors import InputError
 from riemb.io.bars import bar
 from riemb.labelling.calibration import Calibration, calibrate
+from riemb.labelling.encoded_texts import EncoderModel
 from riemb.labelling.features import TextFeatures
 from riemb.labelling.passes import in_blocks, passes_over
 from riemb.labelling.ridge import Features, fit_ridge
+from riemb.labelling.saving import save_fitted
 from riemb.labelling.targets import LISTS, MATRIX, ONE, Targets, given_classes, read_targets
 from riemb.labelling.tf_idf import TfIdf
 from riemb.labelling.validation import FOLDS, held_out_f1, stratified_folds, svm_f1
 from riemb.model import Model
 from riemb.public import public
-from riemb.store.folder import claim
 from riemb.store.heads import Head
+from riemb.store.run import Run
 from riemb.text.bags import Texts
 from riemb.text.given import checked_texts
 
@@ -40,8 +41,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier of texts, with one label or several for each.
 
     `model` gives the word vectors: a `Model`, an `Index`, or the path of one. Without it, `fit`
-    trains words on all the texts, and `settings` holds keywords of `riemb.train`. `penalty` is that
-    of the ridge regression. With `skip_rare`, a label with only one example is left out.
+    trains words on all the texts, and `settings` holds keywords of `riemb.train`. An `encoder`,
+    which is an `Encoder` or a name for one, takes the place of words. `penalty` is that of the
+    ridge regression. With `skip_rare`, a label with only one example is left out.
 
     Once it is fitted, `classes_` are the labels and `model_` has the words. `scores_` has each
     class's `examples`, its cross-validated `f1`, and the `tfidf_f1` of TF-IDF with a linear SVM.
@@ -51,6 +53,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self,
         model: Any = None,
         *,
+        encoder: Any = None,
         penalty: float = 1.0,
         skip_rare: bool = False,
         seed: int = 0,
@@ -60,6 +63,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         settings: dict[str, Any] | None = None,
     ) -> None:
         self.model = model
+        self.encoder = encoder
         self.penalty = penalty
         self.skip_rare = skip_rare
         self.seed = seed
@@ -78,10 +82,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if texts.size != targets.size:
                 raise InputError(f"got {targets.size} labels for {texts.size} texts")
             settings = own | (self.settings or {})
-            words = given_or_trained(self.model, texts.source, self.progress, settings)
-            encoder = TextFeatures.fit(words, texts, threads, self.seed)
-            features = encoder.of_rows(texts, targets.rows, threads)
-        self._restore(Model.of(encoder.words), self._fitted_head(encoder, features, targets))
+            encoded = fitted_encoder(self.model, self.encoder, texts, settings)
+            words = encoded or given_or_trained(self.model, texts.source, self.progress, settings)
+            fitted = TextFeatures.fit(words, texts, threads, self.seed)
+            features = fitted.of_rows(texts, targets.rows, threads)
+        model = Model.of(fitted.words) if isinstance(fitted.words, Run) else fitted.words
+        self._restore(model, self._fitted_head(fitted, features, targets))
         return self
 
     def predict(self, X: Texts) -> Any:
@@ -115,14 +121,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a folder that `riemb.load` and `riemb predict` open. It holds no text."""
         check_is_fitted(self)
-        with claim(Path(path).expanduser()) as folder:
-            folder.check_empty(overwrite)
-            folder.commit(self.model_, self.head_.writers())
+        save_fitted(self.model_, self.head_, path, overwrite)
 
     def predictions(self, block: list) -> Predictions:
         tensors, facts = self.head_.tensors, self.head_.facts
         calibration = Calibration(*map(tensors.__getitem__, Calibration._fields))
-        features, known = self._encoder.of(block, self.threads or allowed_cpus())
+        features, known = self._features.of(block, self.threads or allowed_cpus())
         probabilities = calibration.probabilities(features.times(tensors["weights"]))
         given = calibration.chosen(probabilities, facts["at_least_one"]).numpy() & known[:, None]
         frequencies = tensors["frequencies"].numpy()
@@ -135,8 +139,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         parts = [(none, none > 0, np.zeros(0, bool)), *map(self.predictions, blocks)]
         return Predictions(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _fitted_head(self, encoder: TextFeatures, features: Features, targets: Targets) -> Head:
-        truth, several, tf_idf = targets.truth, targets.form != ONE, encoder.tf_idf
+    def _fitted_head(self, fitted: TextFeatures, features: Features, targets: Targets) -> Head:
+        truth, several, tf_idf = targets.truth, targets.form != ONE, fitted.tf_idf
         folds = stratified_folds(truth, self.seed)
         with bar("fitting", "steps", self.progress) as shown:
             weights, scores = fit_ridge(features, truth.float(), folds, self.penalty, shown.update)
@@ -153,16 +157,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
             "examples": truth.sum(0).tolist(),
             "f1": held_out_f1(scores, truth, folds, several),
         }
-        tensors = {"weights": weights, "mean": encoder.mean, "frequencies": truth.double().mean(0)}
+        tensors = {"weights": weights, "mean": fitted.mean, "frequencies": truth.double().mean(0)}
         tensors |= {"pairs": torch.from_numpy(tf_idf.pairs), "idf": torch.from_numpy(tf_idf.idf)}
         tensors |= calibrate(scores, truth, several)._asdict()
         return Head(facts | {"tfidf_f1": baseline, "words": tf_idf.words}, tensors)
 
-    def _restore(self, model: Model, head: Head) -> None:
+    def _restore(self, model: Model | EncoderModel, head: Head) -> None:
         facts, tensors = head
         tf_idf = TfIdf(facts["words"], tensors["pairs"].numpy(), tensors["idf"].numpy())
         self.model_, self.head_, self.classes_ = model, head, np.array(facts["classes"])
-        self._encoder = TextFeatures(model, tf_idf, tensors["mean"])
+        self._features = TextFeatures(model, tf_idf, tensors["mean"])
         self.scores_ = {
             label: {name: facts[name][at] for name in ("examples", "f1", "tfidf_f1")}
             for at, label in enumerate(facts["classes"])
@@ -172,7 +176,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
-        tags.non_deterministic = self.model is None and self.threads != 1
+        tags.non_deterministic = self.model is self.encoder is None and self.threads != 1
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
@@ -185,7 +189,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self._restore(state["fitted"][0], Head(*state["fitted"][1:]))
 
 
-def classifier_of(model: Model, head: Head) -> Classifier:
+def classifier_of(model: Model | EncoderModel, head: Head) -> Classifier:
     classifier = Classifier()
     classifier.__setstate__({"penalty": head.facts["penalty"], "fitted": (model, *head)})
     return classifier

@@ -3,28 +3,31 @@
 import logging
 import operator
 import os
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.corpus_words import given_or_trained
+from riemb.corpus_words import fitted_encoder, given_or_trained
 from riemb.devices import allowed_cpus
 from riemb.errors import InputError
-from riemb.geometry import MatrixManifold, Similarity
+from riemb.geometry import Cosine, MatrixManifold, Similarity, Sphere
 from riemb.labelling.drawing import MOST_POINTS, main_components
+from riemb.labelling.encoded_texts import EncoderModel
 from riemb.labelling.k_means import distances_to, k_means
 from riemb.labelling.passes import BLOCK_TEXTS, Passes, in_blocks, passes_over, sample_rows
+from riemb.labelling.saving import save_fitted
 from riemb.labelling.text_vectors import can_embed, pooling_words, without_texts
 from riemb.labelling.topics import choose_k, keywords
 from riemb.model import Model
 from riemb.public import public
 from riemb.recipes.density import document_tables
-from riemb.store.folder import claim
 from riemb.store.heads import Head
-from riemb.text.bags import Texts
+from riemb.text.bags import Bags, Texts
 from riemb.text.given import checked_texts
 from riemb.text.rows import whole_text
 
@@ -43,7 +46,7 @@ class Clusters:
     nearest to its centre. `method` says how k was chosen, and `model_` encodes the texts.
     """
 
-    model_: Model
+    model_: Model | EncoderModel
     head_: Head
 
     def predict(self, texts: Texts) -> np.ndarray:
@@ -53,9 +56,7 @@ class Clusters:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a folder that `riemb.load` and `riemb predict` open. It holds no text."""
-        with claim(Path(path).expanduser()) as folder:
-            folder.check_empty(overwrite)
-            folder.commit(self.model_, self.head_.writers())
+        save_fitted(self.model_, self.head_, path, overwrite)
 
     def nearest(self, block: list, threads: int | None = None) -> np.ndarray:
         points = text_points(self.model_, block, threads)
@@ -74,21 +75,26 @@ class Clusters:
 
 
 def cluster(
-    texts: Texts, k: int | None = None, model: Any = None, *, progress: bool = True, **settings: Any
+    texts: Texts,
+    k: int | None = None,
+    model: Any = None,
+    *,
+    encoder: Any = None,
+    progress: bool = True,
+    **settings: Any,
 ) -> Clusters:
     """Group texts into k `Clusters`. Without `k`, it takes the one with the best silhouette.
 
     `model` is a `Model`, an `Index`, or the path of one. If it was trained with documents, the
     texts are embedded and clustered on its manifold. Otherwise each text is a weighted mean of word
     vectors, on the sphere. Without a model it trains words, and `settings` are keywords of
-    `riemb.train`.
+    `riemb.train`. With an `encoder`, which is an `Encoder` or a name for one, each text is that
+    transformer's own vector.
     """
     seed, threads = settings.get("seed") or 0, settings.get("threads")
     with passes_over(texts, progress) as passes:
         _check_enough(passes, k)
-        run = given_or_trained(model, passes.source, progress, settings)
-        is_fitted = model is not None and can_embed(run) and not run.geometry.document_similarity
-        words = Model.of(without_texts(run) if is_fitted else pooling_words(run, passes))
+        words = fitted_encoder(model, encoder, passes, settings) or _words(model, passes, settings)
         rows = np.array(sample_rows(passes.size, _MOST_FITTED, seed))
         blocks = passes.blocks("encoding", rows.tolist())
         encoded = torch.cat([text_points(words, block, threads) for block in blocks])
@@ -109,42 +115,60 @@ def cluster(
             labels = _nearest(words, encoded, centres)[0]
         labels, centres = _by_size(labels, centres)
         groups, gaps = labels[rows].numpy(), _nearest(words, points, centres)[1].numpy()
-        bags = map(words.bags, passes.blocks("finding keywords", rows.tolist()))
-        marked = zip(
-            bags, np.split(groups, range(BLOCK_TEXTS, len(groups), BLOCK_TEXTS)), strict=True
-        )
+        blocks = passes.blocks("finding keywords", rows.tolist())
         facts: dict[str, Any] = {"kind": "clusters", "method": method}
-        facts |= {"keywords": keywords(marked, len(centres), words.vocabulary.words)}
+        facts |= {"keywords": _keywords(words, blocks, groups, len(centres))}
     typical = [_typical(rows[groups == at], gaps[groups == at]) for at in range(len(centres))]
     tensors = {"labels": labels, "centres": centres}
     return clusters_of(words, Head(facts | {"typical": typical}, tensors))
 
 
-def clusters_of(model: Model, head: Head) -> Clusters:
+def _words(model: Any, texts: Passes, settings: dict[str, Any]) -> Model:
+    run = given_or_trained(model, texts.source, texts.progress, settings)
+    is_fitted = model is not None and can_embed(run) and not run.geometry.document_similarity
+    return Model.of(without_texts(run) if is_fitted else pooling_words(run, texts))
+
+
+def _keywords(
+    model: Model | EncoderModel, blocks: Iterable[list], groups: np.ndarray, k: int
+) -> list[list[str]]:
+    parts = np.split(groups, range(BLOCK_TEXTS, len(groups), BLOCK_TEXTS))
+    if isinstance(model, Model):
+        return keywords(zip(map(model.bags, blocks), parts, strict=True), k, model.vocabulary.words)
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    bags = [Bags.of_texts(block, model.tokenizer, (), numbers.__getitem__) for block in blocks]
+    return keywords(zip(bags, parts, strict=True), k, list(numbers))
+
+
+def clusters_of(model: Model | EncoderModel, head: Head) -> Clusters:
     clusters = Clusters()
     clusters.__setstate__((model, *head))
     return clusters
 
 
-def text_points(model: Model, block: list, threads: int | None) -> Tensor:
+def text_points(model: Model | EncoderModel, block: list, threads: int | None) -> Tensor:
     """Fitted points or, where the documents are computed, their vectors. Zeros if empty."""
+    if isinstance(model, EncoderModel):
+        return model.vectors(block, threads)[..., None]
     if not model.geometry.document_similarity:
         return model.embed(block, threads=threads)
     return document_tables(model, model.bags(block), threads or allowed_cpus())["document_vectors"]
 
 
-def point_features(model: Model, points: Tensor) -> Tensor:
+def point_features(model: Model | EncoderModel, points: Tensor) -> Tensor:
     """A few numbers for each of `text_points`, on the CPU."""
     return main_components(_geometry(model)[0].invariant_features(points).float().cpu())
 
 
-def _geometry(model: Model) -> tuple[MatrixManifold, Similarity]:
+def _geometry(model: Model | EncoderModel) -> tuple[MatrixManifold, Similarity]:
+    if isinstance(model, EncoderModel):
+        return Sphere(model.encoder.width), Cosine()
     geometry = model.geometry
     manifold = geometry.words if geometry.document_similarity else model.document_table().manifold
     return manifold, geometry.similarity
 
 
-def _nearest(model: Model, points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
+def _nearest(model: Model | EncoderModel, points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
     """Each point's cluster, and its distance from the centre."""
     there = centres.to(points)
     parts = [distances_to(*_geometry(model), part, there).cpu() for part in points.split(4096)]

@@ -1,4 +1,4 @@
-"""The word vectors that an index, a classifier or clusters stand on: given ones, or trained."""
+"""What an index, a classifier or clusters stand on: given words, trained ones, or an encoder."""
 
 import math
 import os
@@ -8,15 +8,24 @@ from itertools import islice
 from typing import Any
 
 from riemb.checkpoints import open_checkpoint
+from riemb.config.inputs import find_tokenizer
+from riemb.config.settings import DataSettings
 from riemb.devices import find_device
+from riemb.encoders.transformer import Encoder, as_encoder
 from riemb.errors import InputError
 from riemb.indexes import Index
+from riemb.labelling.encoded_texts import EncoderModel
+from riemb.labelling.passes import Passes
 from riemb.model import Model
 from riemb.store.run import Run
 from riemb.text.source import Document, Source
+from riemb.text.tokenizer import Tokenizer, lacks_spaces, own_name
 
 # The words of a larger corpus are trained on an even sample, which bounds the time and the memory.
 _MOST_TRAINED_DOCUMENTS, _MOST_TRAINED_CHARACTERS = 250_000, 300_000_000
+_SPELLING_KEYS = ("stemmer", "casing", "lowercase")
+_ENCODER_KEYS = {*_SPELLING_KEYS, "tokenizer", "dim", "seed", "threads", "device"}
+_TEXTS_TO_CHOOSE = 1000
 
 
 def words_of(model: Any) -> Run:
@@ -25,7 +34,11 @@ def words_of(model: Any) -> Run:
     if isinstance(model, Index):
         with model.reading() as stored:
             return stored.words.read().to(model.device)
-    if not isinstance(words := getattr(model, "model_", model), Model):
+    if isinstance(words := getattr(model, "model_", model), EncoderModel):
+        raise InputError(
+            f"this model stands on the encoder {words.encoder.name}, and has no word vectors"
+        )
+    if not isinstance(words, Model):
         raise InputError(f"expected a Model or None as the model, got {model!r:.60}")
     return words
 
@@ -61,3 +74,36 @@ def given_or_trained(model: Any, source: Source, progress: bool, settings: dict[
         return words
     # The given model stays where it is.
     return words.replace(tables={n: t.to(find_device(device)) for n, t in words.tables.items()})
+
+
+def chosen_encoder(model: Any, encoder: Any, settings: dict[str, Any]) -> Encoder | None:
+    """An `Encoder` may be given as the model too."""
+    if model is not None and encoder is not None:
+        raise InputError("give either a model's word vectors or an encoder")
+    if encoder is None and not isinstance(model, Encoder):
+        return None
+    if unused := {key for key, value in settings.items() if value is not None} - _ENCODER_KEYS:
+        raise InputError(f"{min(unused)} is for word vectors, and an encoder is given")
+    return as_encoder(model if encoder is None else encoder, settings.get("device") or "auto")
+
+
+def word_tokenizer(source: Source, settings: dict[str, Any]) -> Tokenizer:
+    """For the exact words beside an encoder. It is chosen as training would choose it."""
+    given = settings.get("tokenizer") or "auto"
+    split, kind = (given, own_name(given)) if callable(given) else (None, given)
+    if kind == "auto":
+        texts = [one.text for one in islice(source.read(), _TEXTS_TO_CHOOSE)]
+        if not all(isinstance(text, str) for text in texts):
+            kind = "whitespace"
+        elif lacks_spaces(" ".join(str(text[:1000]) for text in texts)):
+            kind = "bigrams"
+    spelling = {key: settings.get(key) for key in _SPELLING_KEYS}
+    return find_tokenizer(DataSettings(tokenizer=kind, **spelling), split)  # type: ignore[arg-type]
+
+
+def fitted_encoder(
+    model: Any, encoder: Any, texts: Passes, settings: dict[str, Any]
+) -> EncoderModel | None:
+    if (chosen := chosen_encoder(model, encoder, settings)) is None:
+        return None
+    return EncoderModel.fit(chosen, word_tokenizer(texts.source, settings), texts, settings)

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +82,17 @@ def allowed_cpus() -> int:
     allowed = joblib.cpu_count()  # honours affinity and container quotas
     slurm = os.environ.get("SLURM_CPUS_PER_TASK", "")
     return min(allowed, max(1, int(slurm))) if slurm.isdigit() else allowed
+
+
+@contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """Limit torch's threads for a while. None leaves them as they are."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def room(device: torch.device) -> float:

@@ -13,15 +13,20 @@ import torch
 
 from riemb.config.inputs import document_source
 from riemb.config.settings import StoredInput, from_stored
-from riemb.devices import allowed_cpus, find_device
+from riemb.devices import allowed_cpus, find_device, using_threads
+from riemb.encoders.transformer import Encoder
 from riemb.errors import InputError
 from riemb.model import Model
 from riemb.public import public
 from riemb.search.changes import Change
 from riemb.search.database import Database, can_open
 from riemb.search.density_conversion import as_run
+from riemb.search.encoder_ranking import rank_encoded
+from riemb.search.encoder_store import EncoderStore
 from riemb.search.fields import Where, matching_rows
+from riemb.search.index_card import index_card
 from riemb.search.nearest import checked_k
+from riemb.search.passage_densities import encode_waiting
 from riemb.search.ranking import EXACT, Ranked, rank
 from riemb.search.scoring import (
     Hits,
@@ -30,8 +35,8 @@ from riemb.search.scoring import (
     rank_documents,
     report_unknown,
 )
-from riemb.search.staleness import note_change
 from riemb.search.stored_passages import Passage, StoredPassages
+from riemb.search.word_densities import pool_words
 from riemb.search.word_store import WordStore
 from riemb.store.folder import INDEX, RunFolder, claim
 from riemb.text.bags import Texts
@@ -50,7 +55,7 @@ class Index:
     place in `document_ids`, so a removal moves the later rows up.
 
     It also has the tables and methods of a `Model`, with one density for each whole document.
-    Those are computed when one is first used.
+    Those are computed when one is first used. An index over a pretrained `encoder` has none.
     """
 
     _stored: StoredPassages | None
@@ -58,12 +63,23 @@ class Index:
     _state: tuple[int, int]
 
     def __init__(
-        self, database: Database, split: Splitter | None = None, device: str | torch.device = "cpu"
+        self,
+        database: Database,
+        split: Splitter | None = None,
+        device: str | torch.device = "cpu",
+        encoder: Any = None,
     ) -> None:
         self._split, self.device = split, find_device(device)
         self.threads: int | None = None
         self.progress = False
+        self.resume_file: Path | None = None  # keeps the passages that a change has encoded
+        self._encoder: Encoder | None = None
         self._open(database)
+        if encoder is not None:
+            with database.reading():
+                if (facts := database.fact("encoder")) is None:
+                    raise InputError("this index stands on word vectors, and takes no encoder")
+                self._encoder = Encoder.of_record(facts["record"], self.device, encoder)
 
     def __len__(self) -> int:
         with self.reading() as stored:
@@ -84,6 +100,12 @@ class Index:
     def tokenizer(self) -> Any:
         with self.reading() as stored:
             return stored.words.tokenizer
+
+    @property
+    def encoder(self) -> Encoder | None:
+        """None if the index stands on word vectors."""
+        with self.reading() as stored:
+            return stored.words.encoder if isinstance(stored.words, EncoderStore) else None
 
     @property
     def data(self) -> StoredInput:
@@ -154,11 +176,13 @@ class Index:
         own, target = self._database.path, folder.path / INDEX
         if own and own.exists() and target.exists() and own.samefile(target):
             self._database.commit()
-            return
-        folder.check_empty(overwrite)
-        folder.commit_index(self._database.write_to, can_open(target))
-        self._database.close()
-        self._open(Database(target))
+        else:
+            folder.check_empty(overwrite)
+            folder.commit_index(self._database.write_to, can_open(target))
+            self._database.close()
+            self._open(Database(target))
+        with self._database.reading():
+            folder.finish_index(index_card(self._database))
 
     def to_model(self) -> Model:
         """A `Model` with one density for each whole document."""
@@ -167,17 +191,21 @@ class Index:
                 self._model = Model.of(as_run(stored, self.device))
             return self._model
 
-    def copy(self) -> Self:
+    def copy(self, encoder: Any = None) -> Self:
         """An index in a temporary file, which has no folder yet."""
-        return type(self)(self._database.copy(), self._split, self.device)
+        return type(self)(self._database.copy(), self._split, self.device, encoder or self.encoder)
 
     def rank(
         self, texts: Iterable[Text], k: int, method: str | None, where: Where | None = None
     ) -> list[Ranked]:
         checked_k(k)
-        check_method(None if method == EXACT else method)
         with self.reading() as stored:
             allowed = None if where is None else matching_rows(self._database, stored.keys, where)
+            if isinstance(store := stored.words, EncoderStore):
+                return list(
+                    rank_encoded(stored, store, list(texts), k, method or "hybrid", allowed)
+                )
+            check_method(None if method == EXACT else method)
             if method == "fit":
                 return self._by_fit(stored, texts, k, allowed)
             method = method or ("hybrid" if stored.is_counted else "words")
@@ -191,21 +219,29 @@ class Index:
         with self._database.reading() as state:
             if self._stored is None or state != self._state:
                 self._stored = self._model = None
-                self._stored = StoredPassages(
-                    self._database, WordStore(self._database, self._split)
-                )
+                self._stored = StoredPassages(self._database, self._store())
                 self._state = state
             yield self._stored
 
     @contextmanager
     def changing(self) -> Iterator[Change]:
         with self._database.changing():
-            yield (
-                change := Change(
-                    self._database, WordStore(self._database, self._split), self.progress
-                )
-            )
-            note_change(self._database, *change.finish(self.device, self.threads or allowed_cpus()))
+            database, store = self._database, self._store()
+            yield (change := Change(database, store, self.progress))
+            slots, threads = change.finish(), self.threads or allowed_cpus()
+            if isinstance(store, WordStore):
+                pool_words(database, store, slots, self.device, threads, self.progress)
+            else:
+                with using_threads(self.threads):
+                    encode_waiting(database, store, self.progress, self.resume_file)
+
+    def _store(self) -> WordStore | EncoderStore:
+        if (facts := self._database.fact("encoder")) is None:
+            self._encoder = None
+            return WordStore(self._database, self._split)
+        if self._encoder is None or self._encoder.record() != facts["record"]:
+            self._encoder = Encoder.of_record(facts["record"], self.device)
+        return EncoderStore(self._database, self._split, self._encoder)
 
     def _ranked(self, text: Text, k: int, method: str | None, where: Where | None) -> Ranked:
         with self.reading() as stored:

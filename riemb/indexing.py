@@ -1,23 +1,27 @@
-"""`riemb.index`: makes an index, over given word vectors or over words that it trains."""
+"""`riemb.index`: makes an index, over given word vectors, words that it trains, or an encoder."""
 
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from riemb.config.inputs import document_source
 from riemb.config.settings import InputSettings
-from riemb.corpus_words import trained_words, words_of
+from riemb.corpus_words import chosen_encoder, trained_words, word_tokenizer, words_of
+from riemb.encoders.token_densities import checked_shape
+from riemb.encoders.transformer import Encoder
 from riemb.errors import InputError
 from riemb.indexes import Index
 from riemb.model import Model
 from riemb.recipes.density import density_geometry, without_documents
 from riemb.search.database import Database
 from riemb.search.density_conversion import add_documents_of
+from riemb.search.encoder_store import write_encoder
 from riemb.search.word_store import WordStore, respelt, write_words
 from riemb.store.data_paths import stored_input
 from riemb.store.run import Run
@@ -28,11 +32,12 @@ DEFAULT_RANK = 8
 
 
 def index(
-    model: Model | Index | None = None,
+    model: Model | Index | Encoder | None = None,
     texts: str | os.PathLike[str] | Texts | None = None,
     rank: int | None = None,
     add: bool = False,
     *,
+    encoder: Encoder | str | os.PathLike[str] | None = None,
     labels: Iterable[Any] | None = None,
     splits: Iterable[str] | None = None,
     ids: Iterable[Any] | None = None,
@@ -48,6 +53,9 @@ def index(
     keywords of `riemb.train`; `stemmer` and `threads` apply in either case. `texts`, `labels`,
     `splits` and `ids` are as for `riemb.train`, and `fields` is a dict for each text.
 
+    With an `encoder`, which is an `Encoder` or a name for one, it pools that transformer's token
+    vectors instead. They are narrowed to `dim` (128), and the rank is 32.
+
     With `add`, the new index begins with the documents of the model, which must be an index or have
     densities. `whitening`, from 0 to 1, evens out the directions of word vectors that are no
     index's yet. With `store_text=False` the index keeps only the counts of each passage's words.
@@ -56,12 +64,13 @@ def index(
         raise InputError("give the texts to index")
     data = InputSettings(path=os.fspath(texts) if isinstance(texts, str | os.PathLike) else None)
     columns = {"labels": labels, "splits": splits, "ids": ids, "fields": fields}
-    source = document_source(texts, InputSettings() if model is None else model.data, **columns)
-    return build_index(model, source, data, add, rank, whitening, store_text, progress, **settings)
+    reading = model.data if isinstance(model, Model | Index) else InputSettings()
+    source, choices = document_source(texts, reading, **columns), (add, rank, whitening, store_text)
+    return build_index(model, source, data, *choices, progress, encoder, **settings)
 
 
 def build_index(
-    model: Model | Index | None,
+    model: Any,
     source: Source,
     data: InputSettings,
     add: bool = False,
@@ -69,21 +78,31 @@ def build_index(
     whitening: float | None = None,
     store_text: bool | None = None,
     progress: bool = True,
+    encoder: Any = None,
+    resume_file: Path | None = None,
     **settings: Any,
 ) -> Index:
     if whitening is not None and not 0 <= whitening <= 1:
         raise InputError(f"whitening must be between 0 and 1, got {whitening!r}")
     if add and isinstance(model, Index):
         check_unchanged(model, rank, whitening, store_text, settings)
-        made = model.copy()
+        made = model.copy(encoder)
         _fill(made, source, settings.get("threads"), progress)
         return made
     with ExitStack() as stack:
-        if add and (model is None or not model.settings.model.densities):
+        if add and not (isinstance(model, Model) and model.settings.model.densities):
             raise InputError(
                 "add needs an index, from model=density or riemb index, and this model is none; "
                 "index all the documents without add"
             )
+        read = asdict(stored_input(replace(data, name=source.name), ""))
+        facts = {"data": read, "store_text": store_text is not False, "own_words": model is None}
+        if chosen_one := chosen_encoder(model, encoder, settings | {"whitening": whitening}):
+            source = stack.enter_context(repeatable(source))
+            made = _over_encoder(chosen_one, source, rank, facts, settings)
+            made.resume_file = resume_file
+            _fill(made, source, settings.get("threads"), progress)
+            return made
         given = None if model is None else words_of(model)
         if given is None or not given.vocabulary.counts.any():
             source = stack.enter_context(repeatable(source))
@@ -93,10 +112,7 @@ def build_index(
         run = _prepared(words, source, add, rank, whitening, {} if model is None else settings)
         with (database := Database()).changing():
             write_words(database, run)
-            read = asdict(stored_input(replace(data, name=source.name), ""))
-            database.set_facts(
-                data=read, store_text=store_text is not False, own_words=model is None
-            )
+            database.set_facts(**facts)
             if add:
                 add_documents_of(words, database, WordStore(database, run.tokenizer.split))
                 tokens = int(words.document_lengths.sum())
@@ -105,6 +121,19 @@ def build_index(
         del given, words, run
         _fill(made, source, settings.get("threads"), progress)
     return made
+
+
+def _over_encoder(
+    encoder: Encoder, source: Source, rank: int | None, facts: dict, settings: dict
+) -> Index:
+    """An index with no documents yet."""
+    tokenizer = word_tokenizer(source, settings)
+    with (database := Database()).changing():
+        write_encoder(
+            database, encoder, tokenizer, *checked_shape(encoder, settings.get("dim"), rank)
+        )
+        database.set_facts(**facts | {"own_words": True})
+    return Index(database, tokenizer.split, encoder.device, encoder)
 
 
 def check_unchanged(

@@ -58,14 +58,18 @@ class DensityPooling(Module):
         texts, device = list(texts), next(transformer.parameters()).device
         module, containing, tokens = cls(width, size, dim, rank), np.zeros(size), []
         for start in range(0, len(texts), _SAMPLED_TEXTS):
-            for ids in transformer.tokenizer(texts[start:][:_SAMPLED_TEXTS], verbose=False).input_ids:
+            for ids in transformer.tokenizer(
+                texts[start:][:_SAMPLED_TEXTS], verbose=False
+            ).input_ids:
                 containing[ids] += 1
         sample, was_training = texts[:: -(-len(texts) // _SAMPLED_TEXTS)], transformer.training
         transformer.eval()
         with torch.no_grad():
             for start in range(0, len(sample), _BATCH_TEXTS):
                 batch = transformer.preprocess(sample[start:][:_BATCH_TEXTS]).items()
-                found = transformer({k: v.to(device) if torch.is_tensor(v) else v for k, v in batch})
+                found = transformer(
+                    {k: v.to(device) if torch.is_tensor(v) else v for k, v in batch}
+                )
                 tokens.append(found["token_embeddings"][found["attention_mask"].bool()])
             mean, axes = Projection.fit(torch.cat(tokens), dim)
             module.pooling.projection.weight.copy_(axes.T)
@@ -95,7 +99,7 @@ class DensityPooling(Module):
         self.save_torch_weights(output_path, safe_serialization)
 
     @classmethod
-    def load(cls, model_name_or_path: str, subfolder: str = "", **options: Any) -> Self:  # type: ignore[override]
+    def load(cls, model_name_or_path: str, subfolder: str = "", **options: Any) -> Self:
         keys = ("token", "cache_folder", "revision", "local_files_only")
         where = {key: options[key] for key in keys if key in options}
         module = cls(**cls.load_config(model_name_or_path, subfolder, **where))

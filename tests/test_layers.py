@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "riemb"
-LAYERS = """errors public devices compiling io text datasets geometry sampling engines config store
-encoders recipes training search labelling analysis model indexes searchers checkpoints nn
-evaluation sweeps api corpus_words indexing classifier clusters loading estimators cli"""
+LAYERS = """errors extras public devices compiling io text datasets geometry sampling engines config
+store encoders recipes training search labelling analysis model indexes searchers checkpoints nn
+sentence_transformers evaluation sweeps api corpus_words indexing classifier clusters loading
+estimators cli"""
 LAYERS = LAYERS.split()
 MODULES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8"))
@@ -97,7 +98,7 @@ SENSE_COMMANDS += ["evaluation/contextual_similarity.py"]
     [
         ("sense", SENSE_COMMANDS),
         ("subword", []),
-        ("densit", ["indexing.py", "search/changes.py"]),
+        ("densit", ["indexing.py", "nn.py", "sentence_transformers.py"]),
     ],
 )
 def test_a_family_is_named_only_in_its_own_files(family, users):

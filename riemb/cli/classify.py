@@ -3,9 +3,9 @@
   riemb classify data.path=tickets.csv output=runs/triage
   riemb classify data.path=reviews.csv data.label_column=stars output=runs/stars
 
-It trains word vectors on all the rows, unless a checkpoint gives them. The folder gets scores.csv,
-map.html, map.png, and predictions.csv for the unlabelled rows. There, label_next marks the least
-certain rows. `riemb predict` applies the folder to new rows.
+It trains word vectors on all the rows, unless it is given a checkpoint or an encoder. The folder
+gets scores.csv, map.html, map.png, and predictions.csv for the unlabelled rows. There, label_next
+marks the least certain rows. `riemb predict` applies the folder to new rows.
 """
 
 from dataclasses import dataclass
@@ -45,6 +45,8 @@ class Classify(Labelling):
 
 def run(arguments: list[str]) -> None:
     query = parse(Classify, arguments, __doc__)
+    from riemb.labelling.saving import commit_fitted
+
     with query.folder("predictions.csv", "scores.csv") as folder:
         rows = read_rows(data := query.data.like(None), with_labels=True)
         if (labels := rows.labels) is None:
@@ -53,7 +55,8 @@ def run(arguments: list[str]) -> None:
                 "group the texts with riemb cluster"
             )
         classifier = riemb.Classifier(
-            query.open() if query.checkpoint else None,
+            query.given_model(),
+            encoder=query.encoder,
             penalty=query.penalty,
             skip_rare=query.skip_rare,
             seed=query.seed or 0,
@@ -79,7 +82,7 @@ def run(arguments: list[str]) -> None:
             return {"label": names} | ({"given or predicted": sources} if cells else {})
 
         drawn = map_writers(query, rows, classifier.model_, groupings)
-        folder.commit(classifier.model_, classifier.head_.writers() | writers | drawn)
+        commit_fitted(folder, classifier.model_, classifier.head_, writers | drawn)
     _print_scores(scores)
     print(f"\n{len(cells):,} unlabelled rows: {folder.path / 'predictions.csv'}")
     print(f"map: {folder.path / 'map.html'}\n" * query.map + f"classifier: {query.output}")

@@ -3,9 +3,9 @@
   riemb cluster data.path=tickets.csv output=runs/topics
   riemb cluster checkpoint=runs/subspaces data.path=tickets.csv k=8 output=runs/topics
 
-It trains word vectors on the texts, unless a checkpoint is given. The folder gets map.html,
-map.png, documents.csv with each row's cluster, and clusters.csv with each cluster's size, keywords
-and most typical texts. `riemb predict` assigns new rows to the clusters.
+It trains word vectors on the texts, unless it is given a checkpoint or an encoder. The folder gets
+map.html, map.png, documents.csv with each row's cluster, and clusters.csv with each cluster's size,
+keywords and most typical texts. `riemb predict` assigns new rows to the clusters.
 """
 
 from dataclasses import dataclass
@@ -33,10 +33,15 @@ class Cluster(Labelling):
 
 def run(arguments: list[str]) -> None:
     query = parse(Cluster, arguments, __doc__)
+    from riemb.labelling.saving import commit_fitted
+
     with query.folder("documents.csv", "clusters.csv") as folder:
         rows = read_rows(data := query.data.like(None), with_labels=True)
-        model = query.open() if query.checkpoint else None
-        found = riemb.cluster(rows.texts(), query.k, model, device=query.device, **query.keywords)
+        keywords: dict[str, Any] = query.keywords | {
+            "encoder": query.encoder,
+            "device": query.device,
+        }
+        found = riemb.cluster(rows.texts(), query.k, query.given_model(), **keywords)
         query.remember_data(found.model_, data)
         report_unknown(rows.count - sum(found.sizes), "cluster")
         cells = ([None if label < 0 else int(label)] for label in found.labels)
@@ -53,7 +58,7 @@ def run(arguments: list[str]) -> None:
             return {"cluster": clusters} | labels
 
         drawn = map_writers(query, rows, found.model_, groupings)
-        folder.commit(found.model_, found.head_.writers() | writers | drawn)
+        commit_fitted(folder, found.model_, found.head_, writers | drawn)
     lines = ([str(at), f"{size:,}", ", ".join(words)] for at, size, words, *_ in summary)
     print_table([["cluster", "size", "keywords"], *lines])
     print(f"\n{rows.count:,} rows: {folder.path / 'documents.csv'}")

@@ -3,9 +3,11 @@
   riemb index data.path=notes output=runs/notes
   riemb index data.path=notes output=runs/notes sync=true
   riemb index checkpoint=glove.txt data.path=papers.jsonl output=runs/papers
+  riemb index data.path=notes encoder=sentence-transformers/all-MiniLM-L6-v2 output=runs/notes
 
-It trains word vectors on the documents, unless a checkpoint gives them. sync, add, update, remove
-and renew change the index in the output folder, or else a copy of the checkpoint.
+It trains word vectors on the documents, unless it is given a checkpoint or an encoder. sync, add,
+update, remove and renew change the index in the output folder, or else a copy of the checkpoint.
+If encoding is interrupted, repeat the command to go on.
 """
 
 from dataclasses import dataclass, replace
@@ -32,10 +34,19 @@ class Index(OwnWords):
     add: bool = setting(False, "add the data's documents")
     update: bool = setting(False, "replace the documents that have the data's ids")
     remove: str | None = setting(None, "the ids of documents to remove, separated by commas")
-    renew: bool = setting(False, "train the words afresh, on the index's texts or on the data")
+    renew: bool = setting(False, "train or encode afresh, from the index's texts or the data")
     store_text: bool | None = setting(None, "false: keep only word counts; null: true")
-    rank: int | None = setting(None, "of a passage's density; null: 8", between(1, 4096))
+    rank: int | None = setting(
+        None, "of a passage's density; null: 8, or 32 for an encoder", between(1, 4096)
+    )
     whitening: float | None = setting(None, "from 0 to 1; null: 0.5, or 0 for a checkpoint's words")
+    query_prompt: str | None = setting(None, "the encoder's; null: its own")
+    passage_prompt: str | None = setting(None, "the encoder's; null: its own")
+
+    @property
+    def prompts(self) -> dict[str, str]:
+        given = {"query_prompt": self.query_prompt, "passage_prompt": self.passage_prompt}
+        return {key: value for key, value in given.items() if value is not None}
 
 
 def run(arguments: list[str]) -> None:
@@ -50,12 +61,13 @@ def run(arguments: list[str]) -> None:
         is_own = origin.exists() and origin.samefile(output)
         # A sync may repeat the command that made the index, with the checkpoint of its words.
         if holds_index(output) and changes and (is_own or (query.sync and not holds_index(origin))):
-            index = _changed(query, replace(query, checkpoint=str(output)).open())
+            index = _changed(query, _opened(query, str(output)))
         else:
             folder.check_empty(query.overwrite)
             if changes and not (query.checkpoint or query.sync):
                 raise InputError(f"{output} holds no index to {changes[0]}")
-            model = query.open() if query.checkpoint else None
+            is_change = changes and holds_index(origin)
+            model = _opened(query, query.checkpoint) if is_change else query.given_model()
             if changes and isinstance(model, riemb.Index):
                 index = _changed(query, model.copy())
             elif set(changes) - {"sync", "add"}:
@@ -67,14 +79,34 @@ def run(arguments: list[str]) -> None:
         print(f"{len(stored):,} documents, {stored.count:,} passages\nindex: {query.output}")
 
 
+def _opened(query: Index, checkpoint: str | None) -> Any:
+    """A renewal may bring another encoder."""
+    return replace(
+        query, checkpoint=checkpoint, encoder=None if query.renew else query.encoder
+    ).open()
+
+
+def _resume_file(query: Index) -> Path:
+    from riemb.store.folder import ENCODED
+
+    return query.target("FOLDER") / ENCODED
+
+
 def _built(
     query: Index, model: Any, data: TextInput, keywords: dict, source: Source | None = None
 ) -> Any:
+    from riemb.encoders.transformer import as_encoder
     from riemb.indexing import build_index
 
     keywords = keywords | ({"device": query.device} if model is None else {})
+    source = source or find_source(data, IndexOptions)
+    if query.encoder:
+        keywords["encoder"] = as_encoder(query.encoder, query.device, **query.prompts)
+    elif query.prompts:
+        raise InputError(f"{min(query.prompts)} needs the encoder that it is for")
+    keywords["resume_file"] = _resume_file(query)
     choices = query.add, query.rank, query.whitening, query.store_text
-    return build_index(model, source or find_source(data, IndexOptions), data, *choices, **keywords)
+    return build_index(model, source, data, *choices, **keywords)
 
 
 def _changed(query: Index, index: Any) -> Any:
@@ -82,8 +114,10 @@ def _changed(query: Index, index: Any) -> Any:
 
     if query.renew:
         return _renewed(query, index)
-    check_unchanged(index, query.rank, query.whitening, query.store_text, query.keywords)
-    index.threads, index.progress = query.threads, True
+    check_unchanged(
+        index, query.rank, query.whitening, query.store_text, query.keywords | query.prompts
+    )
+    index.threads, index.progress, index.resume_file = query.threads, True, _resume_file(query)
     if query.remove is not None:
         ids = (
             [query.remove]
@@ -126,11 +160,11 @@ def _renewed(query: Index, index: Any) -> Any:
             key: getattr(words.tokenizer, key) for key in ("stemmer", "casing", "lowercase")
         }
         keywords["tokenizer"] = words.tokenizer.split or words.tokenizer.kind
-        keywords |= {"dim": words.dim} if stored.database.fact("own_words") else {}
-        query.rank, query.store_text = (
-            query.rank or words.rank,
-            keeps_text if query.store_text is None else query.store_text,
-        )
+        # Another encoder, or one in place of words, brings its own defaults.
+        if not query.encoder:
+            keywords |= {"dim": words.dim} if stored.database.fact("own_words") else {}
+            keywords["encoder"], query.rank = index.encoder, query.rank or words.rank
+        query.store_text = keeps_text if query.store_text is None else query.store_text
         if query.data.path or query.data.name:
             return _built(query, None, _data(query, index), keywords | query.keywords)
         if any(document.text is None for document in stored.documents()):

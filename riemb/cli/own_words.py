@@ -1,9 +1,10 @@
-"""The keys of the commands that train their own words, unless a checkpoint gives them."""
+"""The keys of the commands that train their own words, unless they get words or an encoder."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from riemb.cli.query import OwnFunctions, TextInput, Writer
+from riemb.errors import InputError
 from riemb.io.settings import between, one_of, setting
 
 
@@ -16,7 +17,9 @@ class Texts(TextInput):
 
 @dataclass
 class Words(OwnFunctions):
-    dim: int | None = setting(None, "d, for words that are trained here; null: 100", between(1))
+    dim: int | None = setting(
+        None, "d; null: 100 for words that are trained here, 128 for an encoder", between(1)
+    )
 
 
 @dataclass
@@ -26,11 +29,19 @@ class Training:
 
 @dataclass
 class OwnWords(Writer):
+    encoder: str | None = setting(
+        None, "a pretrained transformer: NAME[@REVISION] on the Hub, or a folder"
+    )
     data: Texts = field(default_factory=Texts)
     model: Words = field(default_factory=Words)
     train: Training = field(default_factory=Training)
     seed: int | None = setting(None, "for training the words; null: 0", between(0, 2**32 - 1))
     threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
+
+    def given_model(self) -> Any:
+        if self.checkpoint and self.encoder:
+            raise InputError("give either a checkpoint's word vectors or an encoder")
+        return self.open() if self.checkpoint else None
 
     @property
     def keywords(self) -> dict[str, Any]:

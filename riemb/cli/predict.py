@@ -19,7 +19,7 @@ from riemb.cli.labelled_rows import (
     read_rows,
     report_unknown,
 )
-from riemb.cli.query import TextInput, Writer
+from riemb.cli.query import EncoderWriter, TextInput
 from riemb.errors import InputError
 from riemb.io.settings import between, setting
 from riemb.io.table_writers import TABLE_SUFFIXES
@@ -27,7 +27,7 @@ from riemb.text.source import Document
 
 
 @dataclass
-class Predict(Writer):
+class Predict(EncoderWriter):
     data: TextInput = field(default_factory=TextInput)
     threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
 

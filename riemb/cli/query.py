@@ -30,7 +30,9 @@ class OwnFunctions:
 
 @dataclass
 class Query:
-    checkpoint: str | None = setting(None, "a run folder, or a word2vec, GloVe or .vec file")
+    checkpoint: str | None = setting(
+        None, "a folder, hf://OWNER/NAME, or a word2vec, GloVe or .vec file"
+    )
     vectors: str = setting(
         "words", "what stands for a word; sum is both, centred", one_of("words", "contexts", "sum")
     )
@@ -60,6 +62,7 @@ class Query:
             **{n: imported(f"model.{n}", getattr(self.model, n)) for n in vars(OwnFunctions())},
             limit=self.limit,
             encoding=self.encoding,
+            encoder=getattr(self, "encoder", None),
         )
 
     def open(self, texts: ReadingSettings | None = None) -> "riemb.Model | riemb.Index":
@@ -69,6 +72,10 @@ class Query:
         model = getattr(found, "model_", found)  # a classifier's or a clustering's
         if isinstance(model, riemb.Index):
             return model if self.vectors == "words" else model.with_vectors(self.vectors)
+        if not isinstance(model, riemb.Model):
+            raise InputError(
+                f"{self.checkpoint} stands on a pretrained encoder, and has no word vectors"
+            )
         if texts is not None and texts.path is not None:
             find_texts(model, texts)
         return model.with_vectors(self.vectors)
@@ -95,6 +102,11 @@ class Writer(Query):
 
 
 @dataclass
+class EncoderWriter(Writer):
+    encoder: str | None = setting(None, "where the checkpoint's encoder is now, if it has moved")
+
+
+@dataclass
 class ContextQuery(Query):
     stop_words: str | None = setting(None, "a file of words that are no content; null: English")
 
@@ -109,7 +121,7 @@ class ContextQuery(Query):
 class TextInput(InputSettings):
     name: str = setting("", "a named data set; chosen with data=NAME")
 
-    def like(self, model: "riemb.Model | riemb.Index | None") -> "TextInput":
+    def like(self, model: Any) -> "TextInput":
         """With the keys that the model's own texts were read with, where they fit."""
 
         if not self.name and self.path is None:

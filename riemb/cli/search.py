@@ -22,7 +22,7 @@ from typing import Any
 import riemb
 from riemb.cli.arguments import parse, split_argument, unquote
 from riemb.cli.hits import describe_hits, print_hits
-from riemb.cli.query import OwnTexts, Writer
+from riemb.cli.query import EncoderWriter, OwnTexts
 from riemb.config.inputs import file_options
 from riemb.datasets.query_files import Queries, read_query_file
 from riemb.errors import InputError
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Search(Writer):
+class Search(EncoderWriter):
     text: str | None = setting(None, "one query")
     queries: str | None = setting(None, "a file of queries")
     k: int = setting(10, "how many documents to list for a query", between(1))

@@ -15,7 +15,9 @@ from riemb.extras import needing
 from riemb.io.safe_files import read_file
 
 # These models' cards ask for prompts that their files do not hold.
-_E5 = [f"intfloat/e5-{size}{version}" for size in ("small", "base", "large") for version in ("", "-v2")]
+_E5 = [
+    f"intfloat/e5-{size}{version}" for size in ("small", "base", "large") for version in ("", "-v2")
+]
 _E5 += [f"intfloat/multilingual-e5-{size}" for size in ("small", "base", "large")]
 _USUAL_WINDOW, _NO_LIMIT = 512, 1 << 20
 
@@ -40,9 +42,16 @@ def load_pretrained(name: str, revision: str | None) -> Pretrained:
     where: dict[str, Any] = {"revision": revision, "local_files_only": is_offline()}
 
     def settings(file: str) -> dict[str, Any]:
-        lenient = {f"_raise_exceptions_for_{cause}": False for cause in ("missing_entries", "connection_errors")}
+        lenient = {
+            f"_raise_exceptions_for_{cause}": False
+            for cause in ("missing_entries", "connection_errors")
+        }
         found = cached_file(name, file, **where, **lenient)
-        return read_file(Path(found), lambda path: dict(json.loads(path.read_bytes()))) if found else {}
+        return (
+            read_file(Path(found), lambda path: dict(json.loads(path.read_bytes())))
+            if found
+            else {}
+        )
 
     with _explained(name):
         if not is_folder:  # every file comes from one commit
@@ -97,10 +106,12 @@ def _explained(name: str) -> Iterator[None]:
     from safetensors import SafetensorError
     from transformers.utils import logging
 
-    level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
     logging.set_verbosity_error()
-    if Path(name).is_dir() or is_offline():  # a download keeps its bars
-        logging.disable_progress_bar()
+    # A download's bar is the Hub's own, and stays.
+    hook = logging.set_tqdm_hook(
+        lambda make, given, named: make(*given, **named | {"disable": True})
+    )
     try:
         yield
     except (OSError, ValueError, SafetensorError) as error:
@@ -117,5 +128,4 @@ def _explained(name: str) -> Iterator[None]:
         raise InputError(f"cannot load the encoder {name}: {reason}") from None
     finally:
         logging.set_verbosity(level)
-        if had_bars:
-            logging.enable_progress_bar()
+        logging.set_tqdm_hook(hook)

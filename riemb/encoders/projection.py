@@ -7,8 +7,12 @@ from torch.nn.functional import normalize
 
 from riemb.geometry.spectral import eigh
 
-# The mean of few tokens is shrunk, or it would leave nothing of a text of one word.
-_PRIOR_TOKENS = 10
+_PRIOR_COUNT = 10
+
+
+def shrunk_mean(vectors: Tensor) -> Tensor:
+    """The plain mean of few vectors would leave nothing of them once it is subtracted."""
+    return vectors.sum(0) / (len(vectors) + _PRIOR_COUNT)
 
 
 class Projection(NamedTuple):
@@ -19,7 +23,7 @@ class Projection(NamedTuple):
     def fit(cls, tokens: Tensor, dim: int) -> "Projection":
         """The principal components of `(tokens, width)` vectors, on the CPU."""
         units = normalize(tokens.float())
-        mean = units.sum(0) / (len(units) + _PRIOR_TOKENS)
+        mean = shrunk_mean(units)
         axes = eigh(((units - mean).T @ (units - mean)).cpu().double())[1]
         return cls(mean.cpu(), axes.flip(1)[:, :dim].float().contiguous())
 

@@ -1,7 +1,7 @@
 """`riemb.Encoder`: a pretrained transformer's vector for each token of a text."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -28,8 +28,8 @@ _BATCH_TOKENS, _GPU_BATCH_TOKENS = 1 << 11, 1 << 15
 class TokenVectors(NamedTuple):
     """One text's tokens, without the special ones and the prompt's.
 
-    `vectors` is `(tokens, width)`, `ids` are the tokenizer's, and `spans` are each token's start and
-    end in the text. `text_vector` is the model's own `(width,)` vector of the text, of length 1.
+    `vectors` is `(tokens, width)`, `ids` are the tokenizer's, and `spans` are each token's start
+    and end in the text. `text_vector` is the model's own `(width,)` vector, of length 1.
     """
 
     vectors: Tensor
@@ -100,28 +100,29 @@ class Encoder:
         return {key: getattr(self, key) for key in keys}
 
     @classmethod
-    def of_record(
-        cls, record: dict[str, Any], device: torch.device, given: "Encoder | None" = None
-    ) -> Self:
+    def of_record(cls, record: dict[str, Any], device: torch.device, given: Any = None) -> Self:
         """It loads its weights when they are first needed, or else takes those that are `given`."""
         encoder = cls.__new__(cls)
         encoder.__setstate__(record)
         encoder.device = device
-        if given is not None:
-            vars(encoder)["_pretrained"] = encoder._checked(given._pretrained, given.name)
-            if encoder.revision is None and given.revision is None:
-                remember_path(encoder._as_input(), Path(recall_path(given._as_input()) or ""))
+        if isinstance(given, cls) and (given.record(), given.device) == (record, device):
+            return given
+        if given is not None and not (encoder.revision and given == encoder.name):
+            found = as_encoder(given, device)
+            vars(encoder)["_pretrained"] = encoder._checked(found._pretrained, found.name)
+            if encoder.revision is None and found.revision is None:
+                remember_path(encoder._as_input(), Path(recall_path(found._as_input()) or ""))
         return encoder
 
     @cached_property
     def _pretrained(self) -> Pretrained:
         where = self.name
         if self.revision is None:
-            where = os.path.expanduser(recall_path(self._as_input()) or where)
+            where = str(Path(recall_path(self._as_input()) or where).expanduser())
             if not Path(where).is_dir():
                 raise MissingFileError(
-                    f"this was made with the encoder in the folder {self.name}, which is not there; "
-                    "say where it is now with encoder=FOLDER"
+                    f"this was made with the encoder in the folder {self.name}, which is not "
+                    "there; say where it is now with encoder=FOLDER"
                 )
         return self._checked(load_pretrained(where, self.revision), where)
 
@@ -148,9 +149,13 @@ class Encoder:
         for at in range(len(given)):
             ids = np.array(found["input_ids"][at], np.int64)
             spans = np.array(found["offset_mapping"][at], np.int64).reshape(-1, 2) - len(prompt)
-            own = np.flatnonzero((spans[:, 1] > 0) & ~np.array(found["special_tokens_mask"][at], bool))
+            own = np.flatnonzero(
+                (spans[:, 1] > 0) & ~np.array(found["special_tokens_mask"][at], bool)
+            )
             start, end = (own[0], own[-1] + 1) if len(own) else (0, 0)
-            tokenized.append(_Tokenized(ids[:start], ids[start:end], ids[end:], spans[start:end].clip(0)))
+            tokenized.append(
+                _Tokenized(ids[:start], ids[start:end], ids[end:], spans[start:end].clip(0))
+            )
         return tokenized
 
     def _windows(self, text: _Tokenized) -> Iterator[np.ndarray]:
@@ -164,7 +169,8 @@ class Encoder:
     @torch.no_grad()
     def _hidden_states(self, windows: list[np.ndarray]) -> list[Tensor]:
         """Windows of about the same length share a batch, so that little of it is padding."""
-        model, states = self._pretrained.model.to(self.device), {}
+        model = self._pretrained.model.to(self.device)
+        states: dict[int, Tensor] = {}
         most = _GPU_BATCH_TOKENS if self.device.type == "cuda" else _BATCH_TOKENS
         waiting = np.argsort([-len(ids) for ids in windows], kind="stable")
         while len(waiting):
@@ -173,8 +179,8 @@ class Encoder:
             mask = np.arange(sizes[0]) < sizes[:, None]
             ids = np.full(mask.shape, self._pretrained.tokenizer.pad_token_id or 0)
             ids[mask] = np.concatenate([windows[at] for at in batch])
-            ids, mask = (torch.from_numpy(part).long().to(self.device) for part in (ids, mask))
-            found = model(input_ids=ids, attention_mask=mask).last_hidden_state
+            there = [torch.from_numpy(part).long().to(self.device) for part in (ids, mask)]
+            found = model(input_ids=there[0], attention_mask=there[1]).last_hidden_state
             states |= {at: own[:size] for at, own, size in zip(batch, found, sizes, strict=True)}
         return [states[at] for at in range(len(windows))]
 
@@ -191,7 +197,11 @@ class Encoder:
         return self.record()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.name, self.revision, self.checksum = state["name"], state["revision"], state["checksum"]
+        self.name, self.revision, self.checksum = (
+            state["name"],
+            state["revision"],
+            state["checksum"],
+        )
         self.query_prompt, self.passage_prompt = state["query_prompt"], state["passage_prompt"]
         self.width, self.device = state["width"], torch.device("cpu")
 
@@ -203,7 +213,13 @@ class Encoder:
         return f"Encoder({self.name!r})"
 
 
-def as_encoder(given: Any, device: str | torch.device) -> Encoder:
-    if not isinstance(given, Encoder | str | os.PathLike):
+def as_encoder(given: Any, device: str | torch.device, **prompts: str | None) -> Encoder:
+    """A name may end in @REVISION."""
+    if isinstance(given, Encoder):
+        return given
+    if not isinstance(given, str | os.PathLike):
         raise InputError(f"expected an Encoder, or the name or folder of one, got {given!r:.60}")
-    return given if isinstance(given, Encoder) else Encoder(given, device=device)
+    name, revision = os.fspath(given), ""
+    if not Path(name).expanduser().is_dir():
+        name, _, revision = name.partition("@")
+    return Encoder(name, revision=revision or None, device=device, **prompts)

@@ -8,6 +8,7 @@ from typing import Any
 from riemb.config.settings import Settings
 from riemb.errors import InputError
 from riemb.evaluation.scoring import update_scores
+from riemb.extras import needing
 from riemb.model import Model
 from riemb.store.run import Run
 from riemb.store.run_files import finite_scores
@@ -31,13 +32,8 @@ class Monitor:
         if self._tensorboard:
             if not has_folder:
                 raise InputError("TensorBoard's files go into the run folder, so give an output")
-            try:
+            with needing("tensorboard", "train.tensorboard"):
                 import tensorboard  # noqa: F401
-            except ImportError:
-                raise InputError(
-                    "train.tensorboard needs the tensorboard package; install it, or install "
-                    "riemb with its tensorboard extra"
-                ) from None
 
     @property
     def is_needed(self) -> bool:

@@ -2,7 +2,7 @@
 
 Means are over every judged query, so one that finds nothing counts as 0. The baseline is BM25 on
 the model's own tokens, and on their stems. An index also has its exact words' score alone, which is
-BM25 over the same passages.
+BM25 over the same passages. One over an encoder has its vectors too, alone and beside that score.
 """
 
 import logging
@@ -32,6 +32,7 @@ from riemb.evaluation.task import Request, Scores, Task, available
 from riemb.indexes import Index
 from riemb.io.lines import as_path, plain_name
 from riemb.model import Model
+from riemb.search.encoder_ranking import EXACT_AND_VECTOR, VECTOR
 from riemb.search.ranking import EXACT, Ranked
 from riemb.search.scoring import best_documents
 from riemb.search.trec import Ranking, with_ids
@@ -243,4 +244,7 @@ def _baselines(model: Model | Index, benchmark: Benchmark, ids: list[str]) -> di
     systems = {"bm25": scorer(stemmer), "bm25_stemmed": scorer(stemmer or "english")}
     if isinstance(model, Index):
         systems["bm25_passages"] = partial(ranked_documents, model, method=EXACT)
+        if model.encoder:
+            systems["vector"] = partial(ranked_documents, model, method=VECTOR)
+            systems["bm25_and_vector"] = partial(ranked_documents, model, method=EXACT_AND_VECTOR)
     return systems

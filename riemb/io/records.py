@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from riemb.errors import InputError
+from riemb.extras import needing
 from riemb.io.lines import read_lines
 
 # Where a record is, for messages, and its fields.
@@ -45,13 +46,8 @@ def read_json(path: Path, encoding: str | None) -> Iterator[Record]:
 
 
 def import_pyarrow(path: Path) -> Any:
-    try:
+    with needing("parquet", f"the Parquet file {path}"):
         import pyarrow.parquet
-    except ImportError:
-        raise InputError(
-            f"{path} is a Parquet file, which needs pyarrow: pip install pyarrow, or install "
-            "riemb with its parquet extra"
-        ) from None
     return pyarrow
 
 

@@ -13,6 +13,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from riemb.devices import check_room
+from riemb.geometry.spectahedron import Spectahedron
+from riemb.labelling.encoded_texts import EncoderModel
 from riemb.labelling.passes import Passes, sample_rows
 from riemb.labelling.ridge import Features
 from riemb.labelling.text_vectors import pooling_words
@@ -25,31 +27,32 @@ _TEXTS_FOR_MEAN = 2000
 
 
 class TextFeatures(NamedTuple):
-    words: Run
+    words: Run | EncoderModel
     tf_idf: TfIdf
     mean: Tensor  # of the dense blocks
 
     @classmethod
-    def fit(cls, run: Run, texts: Passes, threads: int, seed: int) -> "TextFeatures":
+    def fit(cls, run: Run | EncoderModel, texts: Passes, threads: int, seed: int) -> "TextFeatures":
         """On all the texts, whether they are labelled or not."""
-        words = pooling_words(run, texts)
+        words = run if isinstance(run, EncoderModel) else pooling_words(run, texts)
         tf_idf = TfIdf.fit(_tokens(words, block) for block in texts.blocks("counting words"))
         sample = texts.blocks("centring", sample_rows(texts.size, _TEXTS_FOR_MEAN, seed))
-        parts = [torch.cat(_dense(words, words.bags(block), threads), 1) for block in sample]
+        parts = [
+            torch.cat(_dense(words, block, _tokens(words, block), threads), 1) for block in sample
+        ]
         total, count = sum(p.sum(0) for p in parts), sum(p.any(1).sum() for p in parts)
         return cls(words, tf_idf, torch.as_tensor(total / max(count, 1)))
 
     def of(self, block: list, threads: int) -> tuple[Features, np.ndarray]:
         """The features, and which of the texts have a known word."""
         tokens = _tokens(self.words, block)
-        bags, sparse = Bags.of_tokens(tokens, self.words.find_token), self.tf_idf(tokens)
-        parts = _dense(self.words, bags, threads)
+        parts, sparse = _dense(self.words, block, tokens, threads), self.tf_idf(tokens)
         means = self.mean.split([part.shape[1] for part in parts])
         dense = torch.cat(
             [normalize(p - m, eps=1e-3) for p, m in zip(parts, means, strict=True)], 1
         )
-        dense[torch.from_numpy(bags.lengths == 0)] = 0
-        return Features(dense, sparse), (bags.lengths > 0) | (sparse.getnnz(1) > 0)
+        dense[~(known := parts[0].any(1))] = 0
+        return Features(dense, sparse), known.numpy() | (sparse.getnnz(1) > 0)
 
     def of_rows(self, texts: Passes, rows: list[int], threads: int) -> Features:
         check_room(4 * len(rows) * len(self.mean), f"the features of {len(rows):,} labelled texts")
@@ -61,11 +64,17 @@ class TextFeatures(NamedTuple):
         return Features(dense, vstack(sparse, "csr"))
 
 
-def _tokens(words: Run, block: list[Any]) -> list[list[str]]:
+def _tokens(words: Run | EncoderModel, block: list[Any]) -> list[list[str]]:
     return [words.tokenizer.tokens_of(text, words.vocabulary) for text in block]
 
 
-def _dense(words: Run, bags: Bags, threads: int) -> list[Tensor]:
-    factors, vectors = (table.cpu() for table in document_tables(words, bags, threads).values())
-    features = words.document_table().manifold.invariant_features
-    return [normalize(torch.cat(list(map(features, factors.split(64))))), vectors[..., 0]]
+def _dense(
+    words: Run | EncoderModel, block: list, tokens: list[list[str]], threads: int
+) -> list[Tensor]:
+    if isinstance(words, EncoderModel):
+        factors, vectors = words.factors_and_vectors(block, threads)
+    else:
+        tables = document_tables(words, Bags.of_tokens(tokens, words.find_token), threads)
+        factors, vectors = tables["documents"].cpu(), tables["document_vectors"][..., 0].cpu()
+    features = Spectahedron(*factors.shape[1:]).invariant_features
+    return [normalize(torch.cat(list(map(features, factors.split(64))))), vectors]

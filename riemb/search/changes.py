@@ -9,20 +9,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from tqdm import tqdm
 
-from riemb.encoders.densities import Collection, write_densities
 from riemb.errors import InputError, UnknownNameError
 from riemb.io.bars import bar
 from riemb.search import postings
 from riemb.search.database import BLOCK_SLOTS, Database
+from riemb.search.encoder_store import EncoderStore
 from riemb.search.fields import notes_of, searchable, value_hashes
 from riemb.search.passages import tokenized_passages
-from riemb.search.stored_passages import BAG
 from riemb.search.word_store import WordStore
-from riemb.text.bags import Bags
-from riemb.text.bm25 import inverse_frequency
+from riemb.text.rows import whole_text
 from riemb.text.source import Document
 
 _TOKENS_AT_ONCE = 1 << 21
@@ -38,8 +34,10 @@ class Counts(NamedTuple):
 class Change:
     """Call any of `add`, `update`, `remove` and `sync`, and then `finish`."""
 
-    def __init__(self, database: Database, words: WordStore, progress: bool = False) -> None:
-        self._database, self._words, self._hidden = database, words, not progress
+    def __init__(
+        self, database: Database, words: WordStore | EncoderStore, progress: bool = False
+    ) -> None:
+        self._database, self._words, self._progress = database, words, progress
         self._slots = array("q")  # of the new passages
         self._lost_terms: set[int] = set()
 
@@ -65,7 +63,7 @@ class Change:
         values = ((one, key) for key, own in notes for one in value_hashes(searchable(own)))
         database.execute_many("DELETE FROM field_values WHERE hash = ? AND document = ?", values)
         database.where_in("DELETE FROM documents WHERE key", keys)
-        self._lost_terms |= postings.delete_passages(database, keys, self._words.dim)
+        self._lost_terms |= postings.delete_passages(database, keys, self._words.vector_dim)
         return len(keys)
 
     def sync(self, documents: Iterable[Document], origin: str) -> Counts:
@@ -106,34 +104,15 @@ class Change:
             keys[row[0]] = None
         return list(keys)
 
-    def finish(self, device: torch.device, threads: int) -> tuple[int, int]:
-        """Give the new passages their densities, by the statistics of the whole index.
-
-        Returns the number of their tokens, and of those that have no vector.
-        """
-        database, slots, tokens, unknown = self._database, np.sort(self._slots), 0, 0
+    def finish(self) -> np.ndarray:
+        """Drop the terms that are gone. The slots that it returns still lack their densities."""
+        database = self._database
         unused = "terms WHERE passages <= 0 AND number"
         if database.fact("own_words"):  # a word that only removed documents had goes with them
             terms = database.where_in(f"SELECT term FROM {unused}", self._lost_terms).fetchall()
             database.execute_many("DELETE FROM words WHERE word = ?", terms)
         database.where_in(f"DELETE FROM {unused}", self._lost_terms)
-        totals = np.zeros(2)
-        for owners, lengths in database.execute("SELECT owners, lengths FROM blocks"):
-            keys, sizes = np.frombuffer(owners, np.int32), np.frombuffer(lengths, np.int32)
-            totals += np.count_nonzero(keys), sizes.sum()
-        with self._bar("densities", "passages", total=len(slots)) as bar:
-            for some in (slots[a : a + BLOCK_SLOTS] for a in range(0, len(slots), BLOCK_SLOTS)):
-                texts, vectors, containing, total = self._known_words(some)
-                idf = torch.from_numpy(inverse_frequency(containing, totals[0])).float()
-                collection = Collection(idf, torch.tensor([max(totals[1], 1) / totals[0]]))
-                words = torch.from_numpy(vectors).to(device)
-                factors = words.new_empty(len(some), self._words.dim, self._words.rank)
-                means = words.new_empty(len(some), self._words.dim)
-                write_densities(factors, means, texts, words, collection, threads)
-                postings.write_geometry(database, some, factors.cpu().numpy(), means.cpu().numpy())
-                tokens, unknown = tokens + total, unknown + total - len(texts.tokens)
-                bar.update(len(some))
-        return tokens, unknown
+        return np.sort(self._slots)
 
     def _insert(self, rows: Iterable[tuple[int | None, Document]], whole: bool = False) -> int:
         database, free = self._database, postings.free_slots(self._database)
@@ -145,11 +124,11 @@ class Change:
 
         def flush() -> None:
             if places:
-                postings.insert_passages(database, np.array(places), tokens, self._words.dim)
+                postings.insert_passages(database, np.array(places), tokens, self._words.vector_dim)
             self._slots.extend(place[0] for place in places)
             del places[:], tokens[:]
 
-        for key, document in self._bar("indexing", "documents", iterable=rows):
+        for key, document in bar("indexing", "documents", self._progress, iterable=rows):
             (text, digest), notes = _encoded(document), notes_of(document)
             row = key, document.id, digest, notes, text if keeps_text else None
             try:
@@ -164,8 +143,11 @@ class Change:
                 values = ((one, key) for one in value_hashes(fields))
                 database.execute_many("INSERT OR IGNORE INTO field_values VALUES (?, ?)", values)
             split = [(0, 0, list(document.text))] if whole else self._passages(document)
+            waiting = whole_text(document.text) if isinstance(self._words, EncoderStore) else None
             for start, end, own in split:
-                places.append((next(free), key, start, end))
+                places.append((slot := next(free), key, start, end))
+                if waiting is not None:
+                    postings.wait(database, slot, waiting[start:end])
                 tokens.append(own)
                 size += len(own)
                 if size >= _TOKENS_AT_ONCE or len(places) == BLOCK_SLOTS:
@@ -179,30 +161,13 @@ class Change:
     def _passages(self, document: Document) -> Iterator[tuple[int, int, list[str]]]:
         return tokenized_passages(document.text, self._words.tokenizer, self._words)
 
-    def _known_words(self, slots: np.ndarray) -> tuple[Bags, np.ndarray, np.ndarray, int]:
-        """These passages as rows of a table of vectors, that table, the number of passages that
-        hold each of its words, and the number of tokens, known or not."""
-        database = self._database
-        blobs = dict(database.where_in("SELECT slot, bag FROM passages WHERE slot", slots.tolist()))
-        pairs = np.frombuffer(b"".join(map(blobs.__getitem__, slots.tolist())), BAG)
-        numbers, rows = np.unique(pairs["term"], return_inverse=True)
-        terms = sorted(database.where_in("SELECT * FROM terms WHERE number", numbers.tolist()))
-        vectors = self._words.vectors([term for _, term, _ in terms])
-        sizes = np.array([len(blobs[slot]) for slot in slots.tolist()]) // BAG.itemsize
-        texts = Bags.of_counts(rows, pairs["count"] * np.take(vectors.any(1), rows), sizes)
-        return texts, vectors, np.array([row[2] for row in terms]), int(pairs["count"].sum())
-
     def _one(self, statement: str, value: object) -> Any:
         return self._database.execute(statement, [value]).fetchone()
-
-    def _bar(self, title: str, unit: str, **options: Any) -> tqdm:
-        return bar(title, unit, not self._hidden, **options)
 
 
 def _encoded(document: Document) -> tuple[bytes, bytes]:
     """Its text, and a hash of all that the index keeps of it."""
-    whole = document.text if isinstance(document.text, str) else " ".join(document.text)
-    text = whole.encode(errors="surrogatepass")
+    text = whole_text(document.text).encode(errors="surrogatepass")
     return text, hashlib.blake2b(
         text.rstrip() + notes_of(document).encode(), digest_size=16
     ).digest()

@@ -41,9 +41,8 @@ class Database:
 
     def __init__(self, path: Path | None = None) -> None:
         self.path, self._lock = path, threading.RLock()
-        self._version = self._changes = (
-            0  # these count other connections' commits, and its own changes
-        )
+        # These count other connections' commits, and its own changes.
+        self._version = self._changes = 0
         with self._explained():
             # mode=rw never creates a file, and opens a read-only one for reading.
             name = f"{path.resolve().as_uri()}?mode=rw" if path else ""
@@ -59,13 +58,17 @@ class Database:
             )
             if path:
                 check_version(self.execute("PRAGMA user_version").fetchone()[0], path)
-                return
-            self.execute("PRAGMA page_size = 16384")
-            self.execute(f"PRAGMA user_version = {FORMAT}")
-            for name, columns in _TABLES.items():
-                without = "WITHOUT ROWID" * (name == "field_values")
-                self.execute(f"CREATE TABLE {name} ({columns}) {without}")
-            self.execute("CREATE INDEX passages_of ON passages (document)")
+            else:
+                self._create_tables()
+            self.execute("CREATE TEMP TABLE waiting (slot INTEGER PRIMARY KEY, text BLOB)")
+
+    def _create_tables(self) -> None:
+        self.execute("PRAGMA page_size = 16384")
+        self.execute(f"PRAGMA user_version = {FORMAT}")
+        for name, columns in _TABLES.items():
+            without = "WITHOUT ROWID" * (name == "field_values")
+            self.execute(f"CREATE TABLE {name} ({columns}) {without}")
+        self.execute("CREATE INDEX passages_of ON passages (document)")
 
     def where_in(self, statement: str, values: Iterable[Any]) -> sqlite3.Cursor:
         """Run a statement that ends in a column's name, for the rows that have these values."""
@@ -174,6 +177,6 @@ class Database:
 def can_open(path: Path) -> bool:
     try:
         with closing(Database(path)) as database, database.reading():
-            return database.fact("words") is not None
+            return bool(database.fact("words") or database.fact("encoder"))
     except UserError:
         return False

@@ -56,6 +56,13 @@ def insert_passages(
             keys[at], lengths[at] = places[own, 1], bags.lengths[own]
 
 
+def wait(database: Database, slot: int, text: str) -> None:
+    """Keep a passage's text until it is encoded."""
+    database.execute(
+        "REPLACE INTO waiting VALUES (?, ?)", [slot, text.encode(errors="surrogatepass")]
+    )
+
+
 def count_terms(database: Database, terms: list[str], passages: np.ndarray) -> np.ndarray:
     """Count so many more passages for each term, and give the terms' numbers."""
     database.execute_many(
@@ -75,11 +82,22 @@ def write_geometry(
     lengths: np.ndarray | None = None,
 ) -> None:
     """`lengths` are for passages whose words are not known."""
-    bases = zip(slots.tolist(), encode_bases(factors), strict=True)
-    database.execute_many("REPLACE INTO bases VALUES (?, ?)", bases)
+    write_codes(database, slots, encode_bases(factors), encode_vectors(vectors), lengths)
+
+
+def write_codes(
+    database: Database,
+    slots: np.ndarray,
+    bases: Sequence[bytes],
+    vectors: np.ndarray,
+    lengths: np.ndarray | None = None,
+) -> None:
+    database.execute_many(
+        "REPLACE INTO bases VALUES (?, ?)", zip(slots.tolist(), bases, strict=True)
+    )
     for block, own, at in _by_block(slots):
         with _edited(database, block, at, vectors.shape[1]) as (_, stored_lengths, stored):
-            stored[at] = encode_vectors(vectors[own])
+            stored[at] = vectors[own]
             if lengths is not None:
                 stored_lengths[at] = lengths[own]
 

@@ -61,14 +61,13 @@ def rank(
 
     def scored(slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores without feedback, and the passages' vectors."""
-        vectors = passages.vectors[slots].astype(np.float32)
-        vectors /= np.maximum(_squares(vectors) ** 0.5, 1e-9)[:, None]
-        spans, along = _within_spans(passages, slots, words), _dots(vectors, summed)
+        vectors = unit_vectors(passages, slots)
+        spans, along = within_spans(passages, slots, words), _dots(vectors, summed)
         if method == "words":
             return _dots(spans, weights) + _VECTOR_SHARE * along, vectors
         return exact[slots] + _dots(np.sqrt(spans), weights) + _VECTOR_SHARE * along, vectors
 
-    slots = _candidates(passages, exact, summed, _CANDIDATES, None)
+    slots = candidates(passages, exact, summed, _CANDIDATES, None)
     scores, vectors = scored(slots)
     feedback = np.zeros(words.shape[1], np.float32)
     if method == "hybrid" and len(slots):
@@ -77,16 +76,26 @@ def rank(
         strength = min(_MOST_FEEDBACK, _FEEDBACK_SHARE * weights.sum())
         feedback = (strength / shares.sum() * shares) @ vectors[firsts]
     if allowed is not None or k > _CANDIDATES:
-        slots = _candidates(passages, exact, summed, max(k, _CANDIDATES), allowed)
+        slots = candidates(passages, exact, summed, max(k, _CANDIDATES), allowed)
         scores, vectors = scored(slots)
-    scores, rows = (scores + _dots(vectors, feedback)).astype(np.float32), passages.owners[slots]
+    return in_order(passages, slots, scores + _dots(vectors, feedback))
+
+
+def in_order(passages: Passages, slots: np.ndarray, scores: np.ndarray) -> Ranked:
+    scores, rows = scores.astype(np.float32), passages.owners[slots]
     order = np.lexsort((rows, -scores))
     return Ranked(slots[order], rows[order], scores[order])
 
 
-def _candidates(
-    passages: Passages, exact: np.ndarray, query: np.ndarray, count: int, allowed: np.ndarray | None
+def candidates(
+    passages: Passages,
+    exact: np.ndarray,
+    query: np.ndarray,
+    count: int,
+    allowed: np.ndarray | None,
+    slack: float = _SLACK,
 ) -> np.ndarray:
+    """The slots of the best passages and documents by exact + vᵀquery."""
     from riemb.search.kernels import add_products  # numba is slow to import
 
     owners, length = passages.owners, np.linalg.norm(query)
@@ -96,7 +105,7 @@ def _candidates(
     if passages.count > _FEW:
         best = _best(exact, owners if is_split else None, count, _TINY)
         if len(set(owners[best].tolist())) >= min(count, len(passages)):
-            least = exact[best].min() - _SLACK * length
+            least = exact[best].min() - slack * length
     wanted = exact >= max(least, _TINY)
     if least <= 0 and length > 0:
         wanted |= passages.has_vector if mask is None else passages.has_vector & mask
@@ -134,7 +143,13 @@ def _bound(scores: np.ndarray, count: int, least: float) -> float:
     return max(least, np.partition(scores, -count)[-count]) if count < len(scores) else least
 
 
-def _within_spans(passages: Passages, slots: np.ndarray, words: np.ndarray) -> np.ndarray:
+def unit_vectors(passages: Passages, slots: np.ndarray) -> np.ndarray:
+    vectors = passages.vectors[slots].astype(np.float32)
+    vectors /= np.maximum(_squares(vectors) ** 0.5, 1e-9)[:, None]
+    return vectors
+
+
+def within_spans(passages: Passages, slots: np.ndarray, words: np.ndarray) -> np.ndarray:
     """‖Eᵀq‖² for each passage and word."""
     spans = np.zeros((len(slots), len(words)), np.float32)
     if words.any() and len(slots):

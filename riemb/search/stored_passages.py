@@ -12,6 +12,7 @@ import numpy as np
 from riemb.public import public
 from riemb.search.collection import ENTRY, Passages, Term
 from riemb.search.database import BLOCK_SLOTS, Database
+from riemb.search.encoder_store import EncoderStore
 from riemb.search.quantizing import decode_bases
 from riemb.search.ranking import Ranked
 from riemb.search.word_store import WordStore
@@ -38,11 +39,11 @@ class Passage:
 
 
 class StoredPassages(Passages):
-    def __init__(self, database: Database, words: WordStore) -> None:
+    def __init__(self, database: Database, words: WordStore | EncoderStore) -> None:
         self.database, self.words = database, words
         (size,) = database.execute("SELECT total(length(owners)) / 4 FROM blocks").fetchone()
         keys, lengths = np.empty(int(size), np.int32), np.empty(int(size), np.int32)
-        vectors = np.empty((int(size), words.dim), np.int8)
+        vectors = np.empty((int(size), words.vector_dim), np.int8)
         self._blocks: list[int] = []
         self._tokens: dict[str, tuple[Term, np.ndarray]] = {}  # those that queries have had
         self.is_counted = not database.fact("uncounted")
@@ -94,7 +95,7 @@ class StoredPassages(Passages):
         found = []
         for slot, row, score in zip(*(part[:k].tolist() for part in ranked), strict=True):
             name, text, notes, start, end = self.database.execute(statement, [slot]).fetchone()
-            text = None if text is None else _decoded(text)[start:end]
+            text = None if text is None else decoded(text)[start:end]
             found.append(Passage(name, score, text, start, end, json.loads(notes)[0], row))
         return found
 
@@ -102,7 +103,7 @@ class StoredPassages(Passages):
         """In the order of their rows. One whose text is not kept has None for it."""
         for name, notes, text in self.database.execute("SELECT id, notes, text FROM documents"):
             fields, label, split = json.loads(notes)
-            yield Document(None if text is None else _decoded(text), label, split, name, fields)  # type: ignore[arg-type]
+            yield Document(None if text is None else decoded(text), label, split, name, fields)  # type: ignore[arg-type]
 
     def bags(self) -> Iterator[np.ndarray]:
         """For each document, the bags of its passages, end to end."""
@@ -124,5 +125,5 @@ class StoredPassages(Passages):
         return annotator.annotations()
 
 
-def _decoded(text: bytes) -> str:
+def decoded(text: bytes) -> str:
     return text.decode(errors="surrogatepass")

@@ -56,6 +56,7 @@ class WordStore:
         self._database, self._manifest = database, database.fact("words")
         self.tokenizer = with_splitter(Tokenizer(**self._manifest["tokenizer"]), split)
         self.dim, self.rank = (self._manifest["geometry"][key] for key in ("dim", "r2"))
+        self.vector_dim = self.dim
         self.whitening = self._manifest["settings"]["model"]["whitening"]
         settings = self._manifest["settings"]
         self.training = {

@@ -19,15 +19,27 @@ from torch import Tensor
 
 from riemb.config.custom import CustomCode
 from riemb.errors import ExistingFileError, FileError, InputError, MissingFileError
-from riemb.io.safe_files import blaming, read_file
+from riemb.io.own_cards import CARD, is_own_card
+from riemb.io.safe_files import blaming, read_file, written_aside
 from riemb.store import run_files as files
-from riemb.store.contents import ADDED_FILES, FILES, LOG, MANIFEST, METRICS, contents_of, run_of
+from riemb.store.contents import (
+    ADDED_FILES,
+    FILES,
+    LOG,
+    MANIFEST,
+    METRICS,
+    Contents,
+    contents_of,
+    run_of,
+)
 from riemb.store.migration import FORMAT, migrate_identity
+from riemb.store.model_cards import Card, card_text, run_card
 from riemb.store.run import Run
 from riemb.store.tensor_files import write_tensors
 
 INDEX = "riemb-index.sqlite"
 _JOURNAL = f"{INDEX}-journal"
+ENCODED = ".riemb-encoded.sqlite"
 _RESUME = "resume.safetensors"
 _STAGING = ".riemb-staging"
 _SIGNATURES = ".riemb-scores"
@@ -63,6 +75,8 @@ def open_run(path: Path, custom: CustomCode, *, strict: bool = True) -> Run:
         if holds_index(path):
             raise InputError(f"{path} holds an index, and this needs a run of riemb train")
         raise MissingFileError(f"{path} is not a run folder: it has no {MANIFEST}")
+    if "encoder" in files.read_manifest(path):
+        raise InputError(f"{path} stands on a pretrained encoder, and has no word vectors")
     return run_of(files.read_contents(path), custom, path, strict)
 
 
@@ -172,12 +186,14 @@ class RunFolder:
                 files.write_content(LOG, state.log, staging / LOG)
                 _move(staging / LOG, self.path)
 
-    def commit(self, run: Run, added: Mapping[str, Callable[[Path], Any]] | None = None) -> None:
+    def commit(
+        self, run: Run | Contents, added: Mapping[str, Callable[[Path], Any]] | None = None
+    ) -> None:
         """Make this the folder's run. What was here stays until the new run is all on disk.
 
         `added` has a function that writes each further file.
         """
-        contents = contents_of(run)
+        contents = contents_of(run) if isinstance(run, Run) else run
         self.check_unused(added or ())
         with self._staged() as staging:
             for name, write in (added or {}).items():
@@ -189,6 +205,8 @@ class RunFolder:
                 files.write_content(name, content, path)
                 _flush(path)
             (staging / "manifest").replace(staging / MANIFEST)
+        (self.path / ENCODED).unlink(missing_ok=True)
+        self._write_card(run_card(self.path))
 
     def commit_index(self, write: Callable[[Path], None], is_whole: bool) -> None:
         """Make the folder an index.
@@ -205,6 +223,11 @@ class RunFolder:
         for name in MANIFEST, *self.added_files(), *FILES, _RESUME, _SIGNATURES:
             (self.path / name).unlink(missing_ok=True)
 
+    def finish_index(self, card: Card) -> None:
+        """Once it is saved."""
+        (self.path / ENCODED).unlink(missing_ok=True)
+        self._write_card(card)
+
     def signatures(self) -> dict[str, str]:
         """What each task's scores were made from. Without them, the scores are made again."""
         with suppress(OSError, ValueError, TypeError):
@@ -219,6 +242,7 @@ class RunFolder:
             (staging / _SIGNATURES).write_text(json.dumps(signatures), "utf-8")
             for name in METRICS, _SIGNATURES:
                 _move(staging / name, self.path)
+        self._write_card(run_card(self.path))
 
     def settle(self) -> None:
         """Finish a switch that reached its commit point, and drop any other staged files."""
@@ -235,6 +259,11 @@ class RunFolder:
                 (self.path / name).unlink(missing_ok=True)
             (self._staging / MANIFEST).replace(self.path / MANIFEST)
         shutil.rmtree(self._staging, ignore_errors=True)
+
+    def _write_card(self, card: Card) -> None:
+        if not os.path.lexists(path := self.path / CARD) or is_own_card(path):
+            with written_aside(path) as draft:
+                draft.write_text(card_text(card), "utf-8", newline="\n")
 
     @contextmanager
     def _staged(self) -> Iterator[Path]:

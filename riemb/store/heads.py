@@ -33,5 +33,8 @@ def read_head(folder: Path) -> Head | None:
         return None
     if HEAD not in read_manifest(folder).get("files", ()):
         return None
-    facts = read_file(folder / HEAD, lambda path: dict(json.loads(path.read_bytes())))
-    return Head(facts, read_file(folder / HEAD_TENSORS, load_file))
+    return Head(read_head_facts(folder), read_file(folder / HEAD_TENSORS, load_file))
+
+
+def read_head_facts(folder: Path) -> dict[str, Any]:
+    return read_file(folder / HEAD, lambda path: dict(json.loads(path.read_bytes())))

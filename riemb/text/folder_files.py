@@ -11,6 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from riemb.errors import InputError
 from riemb.io.lines import is_text, plain_name, read_lines
+from riemb.io.own_cards import is_own_card
 from riemb.text.fields import FileOptions
 from riemb.text.formats import SUFFIXES
 
@@ -47,6 +48,8 @@ def text_files(folder: Path, options: FileOptions) -> list[Path]:
         if exclude.match_file(name):
             return "in data.exclude"
         if is_folder and any(all((path / n).exists() for n in names) for names in _OUTPUTS):
+            return "written by riemb"
+        if is_own_card(path):
             return "written by riemb"
         # A pattern of the user's own outranks .gitignore and the list of lock files.
         if not include.match_file(name):
