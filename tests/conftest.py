@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from tiny_transformer import save_tiny_transformer
 
 import riemb
 from riemb.cli import main
@@ -34,6 +35,8 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_data") and not os.environ.get("RIEMB_DATA"):
         pytest.skip("RIEMB_DATA is not set")
+    if item.get_closest_marker("pretrained") and not os.environ.get("RIEMB_TEST_HUB"):
+        pytest.skip("RIEMB_TEST_HUB is not set")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -119,3 +122,14 @@ def inputs(tmp_path, monkeypatch):
     """Works in a folder that holds a copy of `fixtures/inputs`."""
     shutil.copytree(Path(__file__).parent / "fixtures" / "inputs", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def transformer(tmp_path_factory):
+    """The folder of a tiny one."""
+    return save_tiny_transformer(tmp_path_factory.mktemp("transformer"))
+
+
+@pytest.fixture(scope="session")
+def encoder(transformer):
+    return riemb.Encoder(transformer, device="cpu")

@@ -156,6 +156,7 @@ ELSEWHERE = (
     "is other Wikipedia text",
     "is not a Lie group",
     "the processes chose unlike",
+    "say where it is now with encoder=",
 )
 # These only say what is wrong.
 NO_ADVICE = (" with dim=", "so there is no warm start")

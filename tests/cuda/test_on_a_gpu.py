@@ -219,3 +219,25 @@ def test_decompositions_get_batches_that_cuda_takes(gpus):
     assert lines.dist(lines.expmap(x, lines.logmap(x, y)), y).max() < 1e-3
     vectors = riemb.Model.from_vectors(["a", "b"], torch.eye(2, 8)).to(GPU)
     assert riemb.SentenceEncoder(vectors, rank=2)([["a", "b"]] * 33_000).shape == (33_000, 8, 2)
+
+
+def test_an_encoder_indexes_classifies_and_clusters_as_on_the_cpu(transformer, topics):
+    def results(device):
+        encoder, (texts, labels) = riemb.Encoder(transformer, device=device), topics
+        assert encoder.encode(["cat"])[0].vectors.device == torch.device(device)
+        hits = dict(riemb.index(encoder, texts).search("cat dog", 90))
+        predicted = riemb.Classifier(encoder).fit(texts, labels).predict(texts).tolist()
+        return hits, predicted, riemb.cluster(texts, 3, encoder).labels.tolist()
+
+    wanted = results("cpu")
+    with mock_cuda():
+        found = results("cuda:1")
+    assert found[0] == pytest.approx(wanted[0], abs=0.05)
+    assert found[1:] == wanted[1:]
+
+
+def test_density_pooling_has_gradients_on_a_gpu(gpus):
+    layer = riemb.nn.DensityPooling(8, 6, 2).to(GPU)
+    tokens = torch.randn(3, 5, 8, device=GPU)
+    riemb.nn.density_score(layer.project(tokens), layer(tokens)).sum().backward()
+    assert layer.projection.weight.grad.device == GPU
