@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
 from riemb.encoders.pooling import pool
@@ -35,6 +34,11 @@ class Statistics(NamedTuple):
     text_mean: Tensor  # (width,)
 
 
+def text_vectors(texts: Sequence[TokenVectors]) -> Tensor:
+    """The model's own `(n, width)` vectors, on the CPU."""
+    return torch.stack([text.text_vector for text in texts]).cpu()
+
+
 def checked_shape(encoder: Encoder, dim: int | None, rank: int | None) -> tuple[int, int]:
     dim = min(_DIM, encoder.width) if dim is None else dim
     rank = min(_RANK, max(1, dim // 4)) if rank is None else rank
@@ -56,9 +60,9 @@ def fit_statistics(
         for ids in encoder.token_ids(block):
             containing[ids] += 1
     idf = torch.from_numpy(inverse_frequency(containing, count)).float()
-    vectors = torch.stack([text.text_vector for text in sample])
+    vectors = text_vectors(sample)
     projection = Projection.fit(torch.cat([text.vectors for text in sample]), dim)
-    return Statistics(*projection, idf, shrunk_mean(vectors[vectors.any(1)]).cpu())
+    return Statistics(*projection, idf, shrunk_mean(vectors[vectors.any(1)]))
 
 
 @dataclass(frozen=True)
@@ -80,15 +84,15 @@ class TokenPooler:
             factors[batch.tolist()] = pool(tokens, weights.to(tokens), self.rank).cpu()
         return factors
 
-    def vectors(self, texts: Sequence[TokenVectors]) -> Tensor:
-        """The model's own `(n, width)` vectors, less the collection's mean, and of length 1."""
-        vectors = torch.stack([text.text_vector for text in texts]).cpu()
-        return normalize(vectors - self.statistics.text_mean) * vectors.any(1, keepdim=True)
-
     def query_tokens(self, query: TokenVectors) -> tuple[Tensor, Tensor]:
         """Its `(tokens, d)` unit vectors, and their shares of its idf."""
         idf = self.statistics.token_idf[torch.from_numpy(query.ids)]
         return self._project(query.vectors).cpu(), idf / idf.sum()
+
+    @property
+    def vector_scale(self) -> float:
+        """Above 1 for a model whose vectors all lie close together, so that its cosines count."""
+        return max(1, 0.5 / (1 - float(self.statistics.text_mean.square().sum())))
 
     def _project(self, tokens: Tensor) -> Tensor:
         return Projection(self.statistics.token_mean, self.statistics.token_axes)(tokens)

@@ -17,6 +17,7 @@ from riemb.encoders.token_densities import (
     TokenPooler,
     checked_shape,
     fit_statistics,
+    text_vectors,
 )
 from riemb.encoders.transformer import Encoder, TokenVectors
 from riemb.io.bars import bar
@@ -74,7 +75,7 @@ class EncoderModel:
         return next(iter(self.provenance.inputs), StoredInput(name="texts"))
 
     def vectors(self, block: list, threads: int | None) -> Tensor:
-        """`(n, width)` centred unit vectors, and zeros for a text without tokens."""
+        """`(n, width)` unit vectors, and zeros for a text without tokens."""
         keys, vectors = self._encode(block, threads, None)
         return torch.stack([vectors[key] for key in keys])
 
@@ -132,7 +133,7 @@ class EncoderModel:
         factors: dict[bytes, Tensor] | None,
     ) -> None:
         for found, make, memory, most in (
-            (vectors, self.pooler.vectors, self._vectors, _REMEMBERED_VECTORS),
+            (vectors, text_vectors, self._vectors, _REMEMBERED_VECTORS),
             (factors, self.pooler.factors, self._factors, _REMEMBERED_FACTORS),
         ):
             if found is not None:

@@ -1,7 +1,7 @@
 """The score of an index that stands on a pretrained encoder.
 
     exact    the score of `collection.py`, divided by Σ idf over the query's words
-    vector   the cosine of the query's and the passage's centred vectors
+    vector   the cosine of the model's own vectors of the query and the passage
     density  the idf-weighted mean of ‖Eᵀq‖² over the query's token vectors q
 
 The default is their weighted sum, for the best passages by the first two.
@@ -28,11 +28,11 @@ class Mix(NamedTuple):
 # These two are baselines.
 VECTOR, EXACT_AND_VECTOR = "vector", "exact_and_vector"
 _MIXES = {
-    "hybrid": Mix(1, 1, 2),
+    "hybrid": Mix(1, 0.8, 2.5),
     "words": Mix(0, 0, 1),
     EXACT: Mix(1, 0, 0),
     VECTOR: Mix(0, 1, 0),
-    EXACT_AND_VECTOR: Mix(1, 1, 0),
+    EXACT_AND_VECTOR: Mix(1, 1.5, 0),
 }
 _CANDIDATES, _BLOCK_PASSAGES, _BLOCK_QUERIES = 200, 512, 64
 
@@ -50,10 +50,11 @@ def rank_encoded(
     for start in range(0, len(texts), _BLOCK_QUERIES):
         some = texts[start : start + _BLOCK_QUERIES]
         encoded = store.encoder.encode(some, query=True)
-        for text, own, vector in zip(some, encoded, store.pooler.vectors(encoded), strict=True):
+        for text, own in zip(some, encoded, strict=True):
             exact = _exact_scores(stored, store.tokenizer.tokens_of(text, store))
             tokens, shares = (part.numpy() for part in store.pooler.query_tokens(own))
-            query = _Query(exact, vector.numpy(), tokens, shares)
+            vector = store.pooler.vector_scale * own.text_vector.cpu().numpy()
+            query = _Query(exact, vector, tokens, shares)
             yield _ranked(stored, query, k, _MIXES[method], allowed)
 
 

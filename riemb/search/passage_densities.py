@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from riemb.encoders.token_densities import SAMPLED_TEXTS, fit_statistics
+from riemb.encoders.token_densities import SAMPLED_TEXTS, fit_statistics, text_vectors
 from riemb.encoders.transformer import TokenVectors
 from riemb.io.bars import bar
 from riemb.search import postings
@@ -99,5 +99,5 @@ def _blocks(database: Database) -> Iterator[tuple[list[int], list[str]]]:
 
 def _codes(store: EncoderStore, texts: list[str], encoded: list[TokenVectors]) -> dict[str, Codes]:
     bases = encode_bases(store.pooler.factors(encoded).numpy())
-    vectors = map(bytes, encode_vectors(store.pooler.vectors(encoded).numpy()))
+    vectors = map(bytes, encode_vectors(text_vectors(encoded).numpy()))
     return dict(zip(texts, zip(bases, vectors, strict=True), strict=True))
