@@ -11,6 +11,7 @@ from riemb.config.custom import CustomCode
 from riemb.config.inputs import given_source
 from riemb.config.keywords import settings_from_keywords
 from riemb.config.settings import Settings
+from riemb.devices import moved_if_it_fits
 from riemb.errors import InputError
 from riemb.evaluation.monitor import Callback, Monitor
 from riemb.evaluation.scoring import check_tasks, store_scores
@@ -103,8 +104,10 @@ def run_training(
         plan, run, folder, trained = outcome
         if run is None:
             return None, None, trained
-        model = Model.of(run).to(plan.execution.device)
+        model = moved_if_it_fits(Model.of(run), plan.execution.device)
         # Scores come after the commit, so that a failure among them cannot cost the training.
         if settings.evaluate:
-            store_scores(model, folder, settings.task, texts=plan.corpus.bags)
+            store_scores(
+                model, folder, settings.task, texts=plan.corpus.bags, threads=plan.execution.threads
+            )
         return model, folder.path if folder else None, trained

@@ -9,7 +9,7 @@ import torch
 from riemb.analysis.selection import commonest_words
 from riemb.config.custom import CustomCode
 from riemb.config.settings import ReadingSettings
-from riemb.devices import find_device
+from riemb.devices import find_device, moved_if_it_fits
 from riemb.errors import InputError
 from riemb.indexes import Index
 from riemb.io.vector_files import read_vectors
@@ -71,4 +71,5 @@ def open_checkpoint(
         check_objective(run.settings, run.provenance.identity or {}, objective)
     if data_path is not None:
         find_texts(run, ReadingSettings(path=os.fspath(data_path)))
-    return Model.of(commonest_words(run, limit)).to(target)
+    model = Model.of(commonest_words(run, limit))
+    return moved_if_it_fits(model, target) if device == "auto" else model.to(target)

@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from riemb.errors import InputError, NoRoomError
 
 logger = logging.getLogger(__name__)
+
+Module = TypeVar("Module", bound=torch.nn.Module)
 
 # The caching allocator rounds sizes up, and kernels need some room of their own.
 _USABLE_SHARE = 0.9
@@ -103,6 +105,17 @@ def room(device: torch.device) -> float:
     if not hasattr(os, "sysconf"):
         return torch.inf
     return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_cgroup_limits()])
+
+
+def moved_if_it_fits(module: Module, device: torch.device) -> Module:
+    """A run that several GPUs trained may be too large for one, and then stays in main memory."""
+    size = sum(weight.nbytes for weight in module.parameters() if weight.device != device)
+    if device.type == "cuda" and size > room(device):
+        logger.warning(
+            "The tables take %.1f GB and do not fit on %s, so the CPU is used", size / 1e9, device
+        )
+        return module
+    return module.to(device)
 
 
 def _cgroup_limits() -> Iterator[int]:

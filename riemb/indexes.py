@@ -182,7 +182,7 @@ class Index:
             self._database.close()
             self._open(Database(target))
         with self._database.reading():
-            folder.finish_index(index_card(self._database))
+            folder.finish(index_card(self._database))
 
     def to_model(self) -> Model:
         """A `Model` with one density for each whole document."""

@@ -130,7 +130,7 @@ def _over_encoder(
     tokenizer = word_tokenizer(source, settings)
     with (database := Database()).changing():
         write_encoder(
-            database, encoder, tokenizer, *checked_shape(encoder, settings.get("dim"), rank)
+            database, encoder, tokenizer, *checked_shape(encoder.width, settings.get("dim"), rank)
         )
         database.set_facts(**facts | {"own_words": True})
     return Index(database, tokenizer.split, encoder.device, encoder)

@@ -28,6 +28,7 @@ from riemb.public import public
 from riemb.search.scoring import search
 from riemb.store.folder import claim
 from riemb.store.imported import run_of_points, run_of_vectors
+from riemb.store.mapped_tables import row_blocks
 from riemb.store.pickles import pickled_state, unpickled_run
 from riemb.store.run import Run
 from riemb.text.bags import Texts
@@ -187,7 +188,7 @@ class Model(Run):
     def _present_checksum(self) -> int:
         checksum = 0
         for _, weight in sorted(self.named_parameters()):
-            for block in weight.detach().flatten().split(1 << 22):
+            for block in row_blocks(weight):
                 checksum = zlib.crc32(block.float().cpu().contiguous().numpy().data, checksum)
         return checksum
 

@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 
 import riemb.nn
 from riemb.encoders.projection import Projection
+from riemb.encoders.token_densities import checked_shape
 from riemb.errors import InputError
 from riemb.extras import needing
 from riemb.geometry.spectahedron import Spectahedron
@@ -43,18 +44,17 @@ class DensityPooling(Module):
 
     @classmethod
     def from_texts(
-        cls, transformer: Any, texts: Sequence[str], dim: int = 128, rank: int = 32
+        cls, transformer: Any, texts: Sequence[str], dim: int | None = None, rank: int | None = None
     ) -> Self:
         """One for a `Transformer` module, which is useful before any training.
 
         A token's weight starts as √idf in the texts, and the projection as the principal
-        components of their token vectors.
+        components of their token vectors. By default `dim` is 128 and `rank` is 32.
         """
         width, size = transformer.get_embedding_dimension(), len(transformer.tokenizer)
         if isinstance(texts, str) or not len(texts):
             raise InputError("expected a list of texts, with at least one")
-        if dim > width:
-            raise InputError(f"dim must be at most the transformer's width, {width}; got {dim}")
+        dim, rank = checked_shape(width, dim, rank)
         texts, device = list(texts), next(transformer.parameters()).device
         module, containing, tokens = cls(width, size, dim, rank), np.zeros(size), []
         for start in range(0, len(texts), _SAMPLED_TEXTS):

@@ -2,8 +2,8 @@
 
 Training is cut to one epoch of the torch engine, which has nothing to compile. Launchers and
 torchrun are left out of the commands, because `cli/test_sweep.py` and `training/test_processes.py`
-run them. Of each grid among the results, one cell is trained. Set-up scripts and benchmarks are
-not run.
+run them. Of each grid among the results, one cell is trained. A tiny transformer stands in for MiniLM.
+Set-up scripts and benchmarks are not run.
 """
 
 import json
@@ -11,6 +11,7 @@ import random
 import re
 import runpy
 import shlex
+import shutil
 from itertools import pairwise
 from pathlib import Path
 
@@ -28,7 +29,7 @@ WORDS += " dc soul mouse matrix graphics drive"
 
 
 @pytest.fixture
-def toy_files(tmp_path, monkeypatch):
+def toy_files(tmp_path, monkeypatch, transformer):
     draw, words = random.Random(0), WORDS.split()
     texts = [" ".join(draw.choices(words, k=12)) for _ in range(40)]
     labelled = "".join(f"{'ab'[at % 2]}\t{text}\n" for at, text in enumerate(texts))
@@ -67,6 +68,14 @@ def toy_files(tmp_path, monkeypatch):
         **dict.fromkeys(
             ["tickets.csv", "new.csv"], "label,text\n" + labelled.replace("\t", ",") + ",gold\n"
         ),
+        **dict.fromkeys(
+            ["fairytaleqa/corpus.jsonl", "fairytaleqa/queries.jsonl"],
+            records(0).replace('"_id": ', '"_id": "n').replace(', "text"', '", "text"'),
+        ),
+        **dict.fromkeys(
+            ["fairytaleqa/qrels/train.tsv", "fairytaleqa/qrels/dev.tsv"],
+            "query-id\tcorpus-id\n" + "".join(f"n{at}\tn{at + 4}\n" for at in range(4)),
+        ),
         "reviews.csv": "stars,review\n" + labelled.replace("\t", ","),
     }
     for name, content in files.items():
@@ -75,6 +84,7 @@ def toy_files(tmp_path, monkeypatch):
     riemb.export(
         riemb.Model.from_vectors(words, torch.randn(len(words), 9)), tmp_path / "glove.txt"
     )
+    shutil.copytree(transformer, tmp_path / "sentence-transformers/all-MiniLM-L6-v2")
     monkeypatch.setenv("RIEMB_DATA", str(tmp_path / "data"))
     monkeypatch.setattr(
         "riemb.datasets.corpora.docstring_source",

@@ -136,8 +136,11 @@ class TrainSettings:
         None, "centre words to a step of torch and triton; null: by device", between(1)
     )
     threads: int | None = option(None, "null: every CPU allowed", between(1, 4096))
-    merge_tokens: int = option(
-        1_000_000, "under torchrun, each process's tokens between merges", between(1)
+    workers: int | None = setting(
+        None, "divide the run among so many, which makes it repeatable", between(1, 65_536)
+    )
+    merge_tokens: int | None = option(
+        None, "each worker's tokens between merges; null: by engine and corpus", between(1)
     )
     checkpoint_seconds: float = option(600.0, "time between checkpoints", _POSITIVE)
     evaluate_every: int | None = option(

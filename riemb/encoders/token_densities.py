@@ -39,13 +39,12 @@ def text_vectors(texts: Sequence[TokenVectors]) -> Tensor:
     return torch.stack([text.text_vector for text in texts]).cpu()
 
 
-def checked_shape(encoder: Encoder, dim: int | None, rank: int | None) -> tuple[int, int]:
-    dim = min(_DIM, encoder.width) if dim is None else dim
+def checked_shape(width: int, dim: int | None, rank: int | None) -> tuple[int, int]:
+    dim = min(_DIM, width) if dim is None else dim
     rank = min(_RANK, max(1, dim // 4)) if rank is None else rank
-    if not 1 <= rank <= dim <= encoder.width:
+    if not 1 <= rank <= dim <= width:
         raise InputError(
-            f"expected 1 ≤ rank ≤ dim ≤ the encoder's width, {encoder.width}; got rank={rank} and "
-            f"dim={dim}"
+            f"expected 1 ≤ rank ≤ dim ≤ the encoder's width, {width}; got rank={rank} and dim={dim}"
         )
     return dim, rank
 

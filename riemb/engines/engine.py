@@ -27,6 +27,7 @@ class Engine(ABC):
 
     name: ClassVar[str]
     chunk_tokens: int  # how many corpus tokens to sample at a time
+    merge_tokens: int  # how many a worker trains on between merges, in a long run
     lock_free: ClassVar[bool] = False  # whether several threads may call `train` at once
 
     def __init__(self, problem: Problem) -> None:
@@ -40,9 +41,9 @@ class Engine(ABC):
     def state(self) -> dict[str, Tensor]:
         """The live tensors that training changes, other than the problem's tables."""
 
-    def live_tables(self) -> list[tuple[Tensor, MatrixManifold]]:
+    def live_tables(self) -> dict[str, tuple[Tensor, MatrixManifold]]:
         """The flat points that training moves, with the manifold of each table."""
-        return [(table.weight.detach(), table.manifold) for table in self.problem.tables.values()]
+        return {name: (t.weight.detach(), t.manifold) for name, t in self.problem.tables.items()}
 
     def live_tensors(self) -> dict[str, Tensor]:
         """The tables, flat and under their names, and the state."""
@@ -70,6 +71,7 @@ class BatchedEngine(Engine):
         super().__init__(problem)
         self.batch_size = problem.execution.batch_size
         self.chunk_tokens = problem.execution.chunk_tokens(problem.recipe.sampling.negatives)
+        self.merge_tokens = self.chunk_tokens * (4 if problem.execution.on_gpu else 2)
 
     def steps_for(self, count: int) -> int:
         """How many steps this many centre words get. Of n steps, step i takes words i, i + n, ...

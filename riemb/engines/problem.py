@@ -8,6 +8,7 @@ from torch import Tensor
 from riemb.engines.recipe import Recipe
 from riemb.geometry import ManifoldEmbedding
 from riemb.sampling.batches import Cooccurrences
+from riemb.sampling.keyed import keyed_table
 
 _CPU_BATCH_SIZE, _GPU_BATCH_SIZE = 2048, 65536
 # A row's gradient is clipped once a step, so a short run needs small batches to get enough steps.
@@ -23,6 +24,7 @@ class Execution:
     device: torch.device
     threads: int
     batch_size: int  # centre words to a step, for the engines that take batches
+    documents: Tensor | None = None  # the rows that a worker holds, where it does not hold all
 
     @classmethod
     def sized(
@@ -64,10 +66,15 @@ class Problem:
     @classmethod
     def start(cls, recipe: Recipe, execution: Execution, seed: int, **rows: int) -> "Problem":
         """Random tables, for so many `words` and other rows. Any device gets the same ones."""
-        generator = torch.Generator().manual_seed(seed)
-        tables = {}
+        generator, own, tables = torch.Generator().manual_seed(seed), execution.documents, {}
         for table in recipe.tables:
-            drawn = ManifoldEmbedding.random(table.manifold, rows[table.rows], generator)
+            if table.rows == "documents" and own is not None:
+                # A worker with no documents keeps a spare row, because a kernel needs an address.
+                drawn = keyed_table(
+                    table.manifold, (own if len(own) else own.new_zeros(1)) + (seed << 32)
+                )
+            else:
+                drawn = ManifoldEmbedding.random(table.manifold, rows[table.rows], generator)
             tables[table.name] = drawn.to(execution.device)
         return cls(recipe, tables, execution)
 

@@ -39,15 +39,18 @@ class Monitor:
     def is_needed(self) -> bool:
         return bool(self._every or self._callbacks or self._tensorboard)
 
+    def needs_run(self, epoch: int) -> bool:
+        return bool(self._callbacks) or self._scores_after(epoch)
+
     def __call__(
-        self, plan: Plan, copy_run: Callable[[], Run], log: list[LogRecord], folder: Path | None
+        self, plan: Plan, run: Run | None, log: list[LogRecord], folder: Path | None
     ) -> bool:
         """Whether the run should end. Scores go into the log's last record."""
         record, epoch = log[-1], round(log[-1]["epoch"])
-        scores_now = bool(self._every) and epoch % (self._every or 1) == 0
-        model = Model.of(copy_run()) if scores_now or self._callbacks else None
-        if model is not None and scores_now:
-            list(update_scores(model, self._options, {}, plan.corpus.bags))
+        model = None if run is None else Model.of(run)
+        if model is not None and self._scores_after(epoch):
+            threads = plan.execution.threads
+            list(update_scores(model, self._options, {}, plan.corpus.bags, threads=threads))
             record["scores"] = finite_scores(model.metrics)
             for task, scores in record["scores"].items():
                 shown = (
@@ -59,6 +62,9 @@ class Monitor:
         answers = [callback(model, dict(record)) for callback in self._callbacks if model]
         # A comparison may give NumPy's or torch's True; a count, as `file.write` gives, is none.
         return any((a.tolist() if hasattr(a, "tolist") else a) is True for a in answers)
+
+    def _scores_after(self, epoch: int) -> bool:
+        return self._every is not None and epoch % self._every == 0
 
     def _draw(self, log: list[LogRecord], folder: Path) -> None:
         if self._writer is None:

@@ -9,10 +9,12 @@ import json
 import logging
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from riemb.config.settings import TaskSettings
+from riemb.devices import using_threads
 from riemb.errors import InputError, UserError
 from riemb.evaluation.splits import choose_split
 from riemb.evaluation.task import SAMPLED, Request, Scores
@@ -69,6 +71,7 @@ def update_scores(
     data: str | None = None,
     file: Path | None = None,
     reading: FileOptions = FileOptions(),  # noqa: B008
+    threads: int | None = None,
 ) -> Iterator[str]:
     """Score the tasks that were named, or else those that run unasked.
 
@@ -81,7 +84,8 @@ def update_scores(
         try:
             if _is_current(model, request, signatures):
                 continue
-            found = dict(find_task(name).stored_scores(model, request))
+            with _limited(threads):
+                found = dict(find_task(name).stored_scores(model, request))
         except (UserError, MemoryError) as reason:
             if named:
                 message = f"the model is trained, but {name} cannot be scored: {reason}"
@@ -97,6 +101,16 @@ def update_scores(
         model.metrics.update(found)
         signatures[name] = _signature(model, request) if found else ""
         yield name
+
+
+@contextmanager
+def _limited(threads: int | None) -> Iterator[None]:
+    """For torch, BLAS and OpenMP. Only the libraries that are loaded can be limited."""
+    import sklearn  # noqa: F401
+    from threadpoolctl import threadpool_limits
+
+    with using_threads(threads), threadpool_limits(threads):
+        yield
 
 
 def _budget(model: Model) -> float:

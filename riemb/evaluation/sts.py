@@ -124,9 +124,8 @@ def score_encoder(model: Model, pairs: Sequence[SentencePair], options: TaskSett
     if method == "documents":
         raise InputError(f"encoder=documents scores {BENCHMARK} for a model trained on it")
     if method == "embed":
-        space = PointSpace(
-            geometry.documents or geometry.words, geometry.of_documents, model.embed(texts)
-        )
+        points = model.embed(texts, threads=torch.get_num_threads())
+        space = PointSpace(geometry.documents or geometry.words, geometry.of_documents, points)
     else:
         encoder = SentenceEncoder(model, method, options.rank).fit(texts)
         space = PointSpace(encoder.manifold, encoder.manifold.similarities[0](), encoder(texts))

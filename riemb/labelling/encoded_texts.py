@@ -57,7 +57,7 @@ class EncoderModel:
     def fit(
         cls, encoder: Encoder, tokenizer: Tokenizer, texts: Passes, settings: dict[str, Any]
     ) -> Self:
-        dim, rank = checked_shape(encoder, settings.get("dim"), None)
+        dim, rank = checked_shape(encoder.width, settings.get("dim"), None)
         rows = sample_rows(texts.size, SAMPLED_TEXTS, settings.get("seed") or 0)
         (block,) = texts.blocks("sampling", rows)
         sample = [whole_text(text)[:_SAMPLED_CHARACTERS] for text in block]

@@ -6,6 +6,7 @@ contrast such as good against bad is lost. Training on the sphere first fixes th
 
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from riemb.engines.losses import Objective
@@ -15,6 +16,7 @@ from riemb.errors import InputError
 from riemb.geometry import Cosine, Geometry, Grassmann, ManifoldEmbedding, Sphere
 from riemb.geometry.catalog import MANIFOLDS
 from riemb.recipes.family import Family, Stage, Tables
+from riemb.sampling.keyed import keyed_table
 from riemb.text.corpus import Corpus
 
 _SPHERE_SHARE = 0.8
@@ -96,7 +98,7 @@ def widen(table: ManifoldEmbedding, vectors: Tensor, *, share_columns: bool) -> 
     """
     manifold = table.manifold
     if share_columns:
-        table.points[1:] = table.points[:1].clone()
+        table.points[:] = keyed_table(manifold, torch.tensor([0])).points.to(vectors)
     table.points[..., :1] = vectors
     for rows in table.weight.detach().split(1 << 14):
         rows.copy_(manifold.projx(Grassmann(manifold.dim, manifold.rank).projx(rows)))

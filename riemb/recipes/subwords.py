@@ -72,6 +72,7 @@ class Subwords(Family):
         manifold = problem.tables["contexts"].manifold
         pieces, rows = problem.piece_table, manifold.flatten(tables["subwords"])
         assert pieces is not None
+        pieces = pieces.to(rows.device)
         tables["words"] = manifold.unflatten(in_blocks(rows, pieces, manifold))
         # A bucket that no word falls into still holds its random start.
         used = torch.bincount(pieces.flatten() + 1, minlength=len(rows) + 1)[1:] > 0

@@ -63,6 +63,9 @@ class BatchSampler(Protocol):
 
     tokens: int  # in an epoch
 
+    def share(self, worker: int, workers: int, documents: Tensor | None) -> "BatchSampler":
+        """One worker's part: these rising rows of documents or, without them, an even part."""
+
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]: ...
 
     def read_ahead(self, chunk: Chunk) -> Chunk:

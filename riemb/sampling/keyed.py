@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 
+from riemb.geometry import ManifoldEmbedding, MatrixManifold
+
+_BLOCK_ROWS = 4096
 UNIT = 1 << 31
 # SplitMix64's constants, as signed integers.
 GOLDEN = 0x9E3779B97F4A7C15 - (1 << 64)
@@ -25,3 +28,11 @@ def keyed_noise(keys: Tensor, size: int) -> Tensor:
     """`(n, size)` standard normal numbers in float64, each row a function of its key alone."""
     bits = mix(mix(keys.clone())[:, None] + torch.arange(size) * GOLDEN)
     return torch.special.ndtri(((bits & (UNIT - 1)).double() + 0.5) / UNIT)
+
+
+def keyed_table(manifold: MatrixManifold, keys: Tensor) -> ManifoldEmbedding:
+    """Starting points, each a function of its key alone."""
+    flat = torch.empty(len(keys), manifold.dim * manifold.rank, dtype=torch.float32)
+    for rows, some in zip(flat.split(_BLOCK_ROWS), keys.split(_BLOCK_ROWS), strict=True):
+        rows.copy_(manifold.start_from(keyed_noise(some, flat.shape[1])))
+    return ManifoldEmbedding(manifold, manifold.unflatten(flat))

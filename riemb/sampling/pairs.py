@@ -1,5 +1,6 @@
 """Turns counted co-occurrences into batches."""
 
+import copy
 import logging
 import math
 from collections.abc import Iterator
@@ -50,12 +51,20 @@ class PairSampler:
         self.groups = len(groups)
         self._seed, self._device = seed, device
         self.tokens = self.groups * Cooccurrences.reach
+        self._runs = np.arange(0, self.groups, _RUN)
+
+    def share(self, worker: int, workers: int, documents: Tensor | None) -> "PairSampler":
+        part = copy.copy(self)
+        part._runs = self._runs[worker::workers]
+        part.tokens = int(self._sizes(part._runs).sum())
+        return part
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         """The epoch's runs in up to `pieces` even chunks, without its first `skip` tokens."""
-        count = self.groups
-        order = np.random.default_rng([self._seed, epoch]).permutation(np.arange(0, count, _RUN))
-        sizes = np.minimum(_RUN, count - order) * Cooccurrences.reach
+        if not self.tokens:
+            return
+        order = np.random.default_rng([self._seed, epoch]).permutation(self._runs)
+        sizes = self._sizes(order)
         wanted = sizes.cumsum() > skip
         for part in np.array_split(np.arange(len(order)), min(pieces, len(order))):
             if len(part := part[wanted[part]]):
@@ -80,6 +89,9 @@ class PairSampler:
             context_rows=near.long().clamp_min_(0),
             pair_targets=logs.contiguous().view(torch.float32),
         )
+
+    def _sizes(self, runs: np.ndarray) -> np.ndarray:
+        return np.minimum(_RUN, self.groups - runs) * Cooccurrences.reach
 
     def _gather(self, chunk: Chunk) -> Tensor:
         """The chunk's groups, on the device that holds them all."""

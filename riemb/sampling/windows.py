@@ -4,6 +4,7 @@ Every random number is a hash of (seed, epoch, document, position). A token's fa
 does not depend on the chunk it falls in, on the thread that draws it, or on what came before.
 """
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -16,6 +17,7 @@ from torch import Tensor
 
 from riemb.sampling.batches import Batch, Chunk, Windows
 from riemb.sampling.keyed import GOLDEN, UNIT, below, mix
+from riemb.sampling.shares import deal
 from riemb.text.bags import Bags
 
 # Longer documents are split evenly, so that they spread over threads. Every token is trained;
@@ -72,14 +74,39 @@ class Sampler:
         )
         self._survival, self._noise = (part.to(device) for part in tables)
         self._compiled = compiled
+        self._segments: Tensor | None = None  # None for all
+
+    def share(self, worker: int, workers: int, documents: Tensor | None) -> "Sampler":
+        if documents is None:
+            segments = np.flatnonzero(deal(self._bounds.diff().numpy(), workers) == worker)
+            own = torch.from_numpy(segments)
+        else:
+            firsts, ends = (
+                torch.searchsorted(self._bounds, self._offsets[documents + at]) for at in (0, 1)
+            )
+            sizes = ends - firsts
+            own = (
+                _ramps(firsts, 1, sizes.cumsum(0) - sizes, int(sizes.sum()))
+                if len(sizes)
+                else sizes
+            )
+        part = copy.copy(self)
+        part._segments, part.tokens = own, int((self._bounds[own + 1] - self._bounds[own]).sum())
+        return part
 
     def chunks(self, epoch: int, pieces: int, skip: int = 0) -> Iterator[Chunk]:
         """The epoch's segments in up to `pieces` even chunks, without its first `skip` tokens."""
-        order = torch.arange(len(self._bounds) - 1)
+        if not self.tokens:
+            return
+        order = (
+            torch.arange(len(self._bounds) - 1)
+            if self._segments is None
+            else self._segments.clone()
+        )
         if self._windows.shuffle:
             # Fill each segment number's unused high bits with random ones, sort, and clear them
             # again. That shuffles in place.
-            low = (1 << len(order).bit_length()) - 1
+            low = (1 << (len(self._bounds) - 1).bit_length()) - 1
             for part in order.split(_BLOCK_SEGMENTS):
                 part.bitwise_or_(mix(part * GOLDEN + ~_epoch_key(self._seed, epoch)) & ~low)
             order.numpy().sort()

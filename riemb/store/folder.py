@@ -36,6 +36,7 @@ from riemb.store.migration import FORMAT, migrate_identity
 from riemb.store.model_cards import Card, card_text, run_card
 from riemb.store.run import Run
 from riemb.store.tensor_files import write_tensors
+from riemb.store.worker_files import WORKERS
 
 INDEX = "riemb-index.sqlite"
 _JOURNAL = f"{INDEX}-journal"
@@ -52,6 +53,7 @@ class Unfinished(NamedTuple):
     identity: dict[str, Any]
     tokens: int
     log: list[dict[str, Any]]
+    workers: tuple[str, int] | None = None  # the name of their files, and how many they are
 
 
 def holds_index(path: Path) -> bool:
@@ -155,7 +157,9 @@ class RunFolder:
 
         facts = self._resume_facts()
         with blaming(self.path / _RESUME):
-            state = Unfinished(*(facts[key] for key in Unfinished._fields))
+            state = Unfinished(
+                facts["identity"], facts["tokens"], facts["log"], facts.get("workers")
+            )
             return state._replace(identity=migrate_identity(state.identity, []))
 
     def is_from_earlier_release(self) -> bool:
@@ -174,6 +178,7 @@ class RunFolder:
         return facts
 
     def checkpoint_tensors(self) -> dict[str, Tensor]:
+        """Any process may read these, while the leader holds the folder."""
         return read_file(self.path / _RESUME, load_file)
 
     def checkpoint(self, state: Unfinished, tensors: dict[str, Tensor]) -> None:
@@ -182,6 +187,9 @@ class RunFolder:
         with self._staged() as staging:
             write_tensors(tensors, staging / _RESUME, {"riemb": facts})
             _move(staging / _RESUME, self.path)
+            for earlier in self.path.glob(f"{WORKERS}/*"):
+                if not state.workers or earlier.name != state.workers[0]:
+                    shutil.rmtree(earlier, ignore_errors=True)
             if not (self.path / MANIFEST).exists():
                 files.write_content(LOG, state.log, staging / LOG)
                 _move(staging / LOG, self.path)
@@ -205,8 +213,7 @@ class RunFolder:
                 files.write_content(name, content, path)
                 _flush(path)
             (staging / "manifest").replace(staging / MANIFEST)
-        (self.path / ENCODED).unlink(missing_ok=True)
-        self._write_card(run_card(self.path))
+        self.finish(run_card(self.path))
 
     def commit_index(self, write: Callable[[Path], None], is_whole: bool) -> None:
         """Make the folder an index.
@@ -223,8 +230,9 @@ class RunFolder:
         for name in MANIFEST, *self.added_files(), *FILES, _RESUME, _SIGNATURES:
             (self.path / name).unlink(missing_ok=True)
 
-    def finish_index(self, card: Card) -> None:
-        """Once it is saved."""
+    def finish(self, card: Card) -> None:
+        """Once a run or an index is saved, drop what served to resume it, and write its card."""
+        shutil.rmtree(self.path / WORKERS, ignore_errors=True)
         (self.path / ENCODED).unlink(missing_ok=True)
         self._write_card(card)
 

@@ -36,6 +36,7 @@ _UNRECORDED = {
     "model.buckets": None,
     "optimizer.lr_after_sphere": 0.01,
     "train.sphere_epochs": 0,
+    "train.workers": None,
 }
 _FORMAT_2_INPUT = {"beir": False, "exact_labels": True}
 _FORMAT_2_TOKENIZER = {"stemmer": None, "casing": None, "fold_spellings": False}

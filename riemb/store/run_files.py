@@ -10,6 +10,7 @@ from riemb.errors import InputError
 from riemb.io.safe_files import blaming, read_file
 from riemb.public import __version__
 from riemb.store.contents import DOCUMENTS, LOG, MANIFEST, METRICS, TENSORS, VOCABULARY, Contents
+from riemb.store.mapped_tables import row_blocks
 from riemb.store.migration import FORMAT, migrate_manifest, migrate_tensors
 from riemb.store.tensor_files import read_tensors, write_tensors
 
@@ -19,7 +20,7 @@ def write_content(name: str, content: Any, path: Path) -> None:
     if name == TENSORS:
         tables = {key: points.float() for key, points in content.items() if points.ndim == 3}
         for key, points in tables.items():
-            if not points.sum((1, 2)).isfinite().all():
+            if not all(block.sum((1, 2)).isfinite().all() for block in row_blocks(points)):
                 raise InputError(f"the table {key!r} holds values that are not finite")
         write_tensors(content | tables, path)
         return

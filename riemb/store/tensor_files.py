@@ -12,8 +12,8 @@ from safetensors import safe_open
 from torch import Tensor
 
 from riemb.errors import FileError
+from riemb.store.mapped_tables import row_blocks, rows_at_once
 
-_BLOCK_ENTRIES = 1 << 22
 _KINDS = {torch.int64: "I64", torch.int32: "I32", torch.float64: "F64", torch.float32: "F32"}
 
 
@@ -35,7 +35,7 @@ def write_tensors(
         with path.open("wb") as file:
             file.write(len(text).to_bytes(8, "little") + text)
             for tensor in map(tensors.__getitem__, names):
-                for block in tensor.detach().split(_rows_at_once(tensor.shape)):
+                for block in row_blocks(tensor):
                     file.write(block.cpu().contiguous().numpy().tobytes())
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}") from None
@@ -50,7 +50,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         rows, dim, rank = shapes[name]
         tensors[name], size = (
             torch.empty(rows, rank, dim, dtype=torch.float32, device="cpu").mT,
-            _rows_at_once(shapes[name]),
+            rows_at_once(shapes[name]),
         )
         for start in range(0, rows, size):
             # The file is mapped into memory for as long as it is open.
@@ -59,7 +59,3 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
                     start : min(start + size, rows)
                 ]
     return tensors
-
-
-def _rows_at_once(shape: list[int] | torch.Size) -> int:
-    return max(1, _BLOCK_ENTRIES // max(1, torch.Size(shape[1:]).numel()))

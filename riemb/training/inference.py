@@ -16,13 +16,13 @@ from riemb.engines.choice import choose_engine
 from riemb.engines.engine import Engine
 from riemb.engines.problem import Execution, Problem
 from riemb.engines.recipe import Recipe
-from riemb.geometry import ManifoldEmbedding, MatrixManifold
+from riemb.geometry import ManifoldEmbedding
 from riemb.sampling.batches import Batch, Windows
-from riemb.sampling.keyed import keyed_noise
+from riemb.sampling.keyed import keyed_table
 from riemb.sampling.windows import Sampler, SamplingTables
 from riemb.text.bags import Bags
 from riemb.training.loop import decayed_lr, finish
-from riemb.training.workers import Workers
+from riemb.training.threads import Threads
 
 # With the words frozen, a lower learning rate than training's leaves less noise in a unit vector.
 # A subspace needs the whole learning rate to get away from its random start.
@@ -44,7 +44,7 @@ def fit_documents(
     if len(texts.tokens) == 0:
         return torch.zeros(len(texts.lengths), manifold.dim, manifold.rank, device=device)
     keys = torch.tensor([_key(texts.tokens[a:b]) for a, b in pairwise(texts.offsets.tolist())])
-    documents = _starting_points(manifold, keys + seed).to(device)
+    documents = keyed_table(manifold, keys + seed).to(device)
     choice = choose_engine("auto", recipe, device)
     if execution.on_gpu:
         choice.warn()
@@ -90,10 +90,10 @@ def _fit_in_parts(engine: Engine, sampler: Sampler, texts: Bags, lrs: list[float
     # A batched engine's steps depend on the batch, so on the CPU it takes one text at a time.
     size = engine.chunk_tokens if engine.lock_free or engine.problem.execution.on_gpu else 1
     marks = np.searchsorted(texts.offsets, np.arange(0, len(texts.tokens) + size, size))
-    with Workers(engine, lambda _: None) as workers:
+    with Threads(engine, lambda _: None) as threads:
         for first, last in pairwise(np.unique(marks.clip(max=len(texts.lengths))).tolist()):
-            workers.submit(fit, first, last)
-        workers.wait()
+            threads.submit(fit, first, last)
+        threads.wait()
 
 
 def _needed(batch: Batch, recipe: Recipe) -> Batch:
@@ -107,9 +107,3 @@ def _needed(batch: Batch, recipe: Recipe) -> Batch:
 def _key(tokens: np.ndarray) -> int:
     digest = hashlib.blake2b(tokens.astype("<i4").tobytes(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)
-
-
-def _starting_points(manifold: MatrixManifold, keys: Tensor) -> ManifoldEmbedding:
-    parts = (keyed_noise(some, manifold.dim * manifold.rank) for some in keys.split(4096))
-    flat = torch.cat([manifold.start_from(noise).float() for noise in parts])
-    return ManifoldEmbedding(manifold, manifold.unflatten(flat))

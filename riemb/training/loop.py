@@ -1,10 +1,10 @@
-"""The training loop: feeds chunks to an engine, merges the processes' tables, and checkpoints."""
+"""The training loop: runs a stage's rounds, logs them, and stops for checkpoints and signals."""
 
 import logging
 import math
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,12 +16,12 @@ from riemb.engines.losses import OwnLoss
 from riemb.engines.problem import Problem
 from riemb.errors import DivergedError
 from riemb.recipes.family import Family, Stage
-from riemb.sampling.batches import BatchSampler, Chunk
-from riemb.training.merging import Merger
 from riemb.training.processes import Processes
 from riemb.training.progress import Progress
+from riemb.training.rounds import Schedule, lock_free_rounds, merged_rounds
 from riemb.training.signals import HeldSignals
-from riemb.training.workers import Workers
+from riemb.training.threads import Threads
+from riemb.training.workers import Team
 
 logger = logging.getLogger(__name__)
 
@@ -30,97 +30,69 @@ _LAST_LR_SHARE = 1e-4
 _PROJECTED_ROWS = 1 << 14
 
 
-@dataclass
-class Checkpoint:
-    """A run between two chunks."""
-
-    tokens: int = 0  # corpus tokens trained so far, over all epochs
-    log: list[dict[str, Any]] = field(default_factory=list)
-    tensors: dict[str, Tensor] = field(default_factory=dict)
+Log = list[dict[str, Any]]
 
 
 @dataclass
 class Job:
-    """What surrounds a run."""
+    """What surrounds a run. Every process calls `save` and `after_epoch`."""
 
     family: Family
     processes: Processes = field(default_factory=Processes)
     signals: HeldSignals = field(default_factory=HeldSignals)
-    save: Callable[[Checkpoint], None] | None = None  # the leader's alone
+    save: Callable[[Team, int, Log], None] | None = None  # with the tokens trained so far
     show_progress: bool = False
-    # The leader calls it with the log after each epoch. True ends the run, and sets `ended`.
-    after_epoch: Callable[[list[dict[str, Any]]], bool] | None = None
+    # True from the leader ends the run, and sets `ended`.
+    after_epoch: Callable[[Team, Log], bool] | None = None
     ended: bool = False
 
 
-def fit(
-    engine: Engine, sampler: BatchSampler, stage: Stage, start: Checkpoint, job: Job
-) -> list[dict[str, Any]]:
-    """Train the engine's tables from the leader's `start` to the end, and return the log."""
-    epochs, processes = stage.epochs, job.processes
-    done = _restore(engine, start, processes)
-    merger = Merger(engine.live_tables(), processes) if processes.size > 1 else None
-    progress = Progress(
-        epochs.stop, sampler.tokens, done, start.log, job.show_progress and processes.leads
-    )
+def fit(team: Team, stage: Stage, start: int, log: Log, job: Job) -> None:
+    """Train from so many tokens, over all epochs, to the stage's end. It adds to the log."""
+    epochs, processes, problem = stage.epochs, job.processes, team.engine.problem
+    progress = Progress(epochs.stop, team.tokens, start, log, job.show_progress and processes.leads)
 
-    def lr_after(tokens: int) -> float:
+    def lr_after(tokens: float) -> float:
         span = stage.decay or epochs
-        share = (tokens - span.start * sampler.tokens) / (len(span) * sampler.tokens)
-        return decayed_lr(engine.problem.recipe.optimizer.lr, share)
-
-    def train(chunk: Chunk | None, before: int, tokens: int) -> tuple[int, Totals]:
-        if chunk is None:
-            return tokens, Totals()
-        batch = job.family.prepare(sampler.draw(chunk), engine.problem, engine.lock_free)
-        return tokens, engine.train(batch, lr_after(before), lr_after(before + tokens))
+        share = (tokens - span.start * team.tokens) / (len(span) * team.tokens)
+        return decayed_lr(problem.recipe.optimizer.lr, share)
 
     def count(result: tuple[int, Totals]) -> None:
         tokens, totals = result
         if not math.isfinite(totals.loss):
-            raise _diverged("the loss", engine.problem)
+            raise _diverged("the loss", problem)
         progress.add(tokens, totals, lr_after(progress.tokens + tokens))
 
-    with closing(progress), Workers(engine, count) as workers:
+    rounds = lock_free_rounds if team.size is None else merged_rounds
+    with closing(progress), Threads(team.engine, count, team.size is not None) as threads:
         saved_at = time.monotonic()
-        for turns in _rounds(engine, sampler, stage, done, job):
-            for chunks in turns:
-                tokens = sum(chunk.tokens for chunk in chunks)
-                has_own = processes.index < len(chunks)
-                own = sampler.read_ahead(chunks[processes.index]) if has_own else None
-                workers.submit(train, own, done, tokens)
-                done += tokens
-            if merger is not None:
-                workers.wait()
-                merger.merge()
-            if job.after_epoch is not None and done % sampler.tokens == 0:
-                workers.wait()
+        for done in rounds(team, threads, Schedule(start, epochs.stop, lr_after)):
+            if job.after_epoch is not None and done % team.tokens == 0:
+                threads.wait()
                 with progress.paused():
-                    ends = processes.leads and job.after_epoch(progress.log)
-                    job.ended = processes.gather(ends)[0]
+                    job.ended = processes.gather(job.after_epoch(team, log))[0]
                 if job.ended:
                     break
-            due = time.monotonic() - saved_at >= job.family.settings.train.checkpoint_seconds
-            stop = _waiting_signals(job)
+            is_late = time.monotonic() - saved_at >= job.family.settings.train.checkpoint_seconds
+            due, stop = _shared_state(job, is_late)
             if job.save is not None and (due or stop):
-                workers.wait()
-                job.save(Checkpoint(done, progress.log, _finite(engine.snapshot(), engine.problem)))
+                threads.wait()
+                job.save(team, done, log)
                 saved_at = time.monotonic()
                 if stop:
                     names = " and ".join(signal.Signals(number).name for number in sorted(stop))
                     logger.info("\n%s: checkpoint saved; the same command resumes from it", names)
             if stop:
-                # Asking again keeps every process here until the leader has saved, and lets this
-                # checkpoint serve the signals that came meanwhile.
-                job.signals.deliver(_waiting_signals(job))
-        workers.wait()
-    finish(engine)
-    return progress.log
+                # Asking again lets this checkpoint serve the signals that came meanwhile.
+                job.signals.deliver(_shared_state(job, False)[1])
+        threads.wait()
+    processes.together(lambda: list(map(finish, (w.engine for w in team.workers))))
 
 
-def _waiting_signals(job: Job) -> set[int]:
-    """Those that any process has received."""
-    return set().union(*job.processes.gather(job.signals.pending))
+def _shared_state(job: Job, is_late: bool) -> tuple[bool, set[int]]:
+    """Whether any process wants a checkpoint, and the signals that any has received."""
+    late, pending = zip(*job.processes.gather((is_late, job.signals.pending)), strict=True)
+    return any(late), set().union(*pending)
 
 
 def decayed_lr(first: float, share_done: float) -> float:
@@ -135,42 +107,10 @@ def finish(engine: Engine) -> None:
         # Two threads that wrote a row at once may have left it slightly off its manifold.
         for rows in table.weight.detach().split(_PROJECTED_ROWS):
             rows.copy_(table.manifold.projx(rows))
-    _finite({name: table.weight.detach() for name, table in tables.items()}, engine.problem)
+    checked_finite({name: table.weight.detach() for name, table in tables.items()}, engine.problem)
 
 
-def _restore(engine: Engine, start: Checkpoint, processes: Processes) -> int:
-    """Give every process the leader's tables and state; return the tokens that they have seen."""
-    if start.tensors:
-        engine.restore(start.tensors)
-        start.tensors.clear()
-    for tensor in engine.live_tensors().values():
-        processes.copy_from_leader(tensor)
-    return processes.gather(start.tokens)[0]
-
-
-def _rounds(
-    engine: Engine, sampler: BatchSampler, stage: Stage, done: int, job: Job
-) -> Iterator[list[list[Chunk]]]:
-    """The work between merges, as turns in which each process takes one chunk.
-
-    It depends on nothing that differs between processes, so all of them merge equally often.
-    """
-    processes, merge_tokens = job.processes.size, job.family.settings.train.merge_tokens
-    interval = merge_tokens if processes > 1 else engine.chunk_tokens
-    rounds = math.ceil(sampler.tokens / (processes * interval))
-    turns = math.ceil(sampler.tokens / (rounds * processes * engine.chunk_tokens))
-    first_epoch, skip = divmod(done, sampler.tokens)
-    for epoch in range(first_epoch, stage.epochs.stop):
-        chunks = list(sampler.chunks(epoch, rounds * turns * processes, skip))
-        yield from _grouped(_grouped(chunks, processes), turns)
-        skip = 0
-
-
-def _grouped(items: list[Any], size: int) -> list[list[Any]]:
-    return [items[at : at + size] for at in range(0, len(items), size)]
-
-
-def _finite(tensors: dict[str, Tensor], problem: Problem) -> dict[str, Tensor]:
+def checked_finite(tensors: dict[str, Tensor], problem: Problem) -> dict[str, Tensor]:
     for tensor in tensors.values():
         if not all(bool(rows.isfinite().all()) for rows in tensor.split(_PROJECTED_ROWS)):
             raise _diverged("a table", problem)

@@ -8,8 +8,7 @@ from riemb.training.processes import Processes
 
 # Copies of the gathered points that autograd and the optimizer hold at once.
 _AUTOGRAD_COPIES = 6
-# The merger's temporaries: three blocks of floats.
-_MERGED_BYTES = 3 << 26
+_MOST_MOVED_BYTES = 1 << 30
 
 
 def estimate(
@@ -18,22 +17,29 @@ def estimate(
     engine: str,
     counts: dict[str, int],
     tokens: int,
-    processes: int = 1,
+    workers: int = 1,
+    all_workers: int = 1,
 ) -> dict[str, int]:
-    """The bytes on the device for each purpose, without the corpus. `counts` are the rows'."""
-    rows = {table.name: counts[table.rows] for table in recipe.tables}
+    """The bytes on the device for each purpose, without the corpus. `counts` are the rows'.
+
+    Each of the device's `workers` has all the words, and its share of the documents.
+    """
+    counts = counts | {"documents": -(-counts.get("documents", 0) // all_workers)}
+    rows = {table.name: workers * counts[table.rows] for table in recipe.tables}
     width = {table.name: 4 * table.manifold.dim * table.manifold.rank for table in recipe.tables}
     tables = sum(rows[name] * width[name] for name in rows)
     needs = {"tables": tables}
     if execution.on_gpu:
-        largest = max(rows[name] * width[name] for name in rows)
+        largest = max(rows[name] * width[name] for name in rows) // workers
         check_room(largest, "drawing a table's first points in main memory")
     if recipe.optimizer.name == "adam":
         needs["Adam's state"] = tables + 12 * sum(rows.values())
     if recipe.optimizer.name == "adagrad":
         needs["AdaGrad's state"] = 4 * sum(rows.values())
-    if processes > 1:
-        needs["merging"] = tables + min(3 * tables, _MERGED_BYTES)
+    if all_workers > 1:
+        # The shared points, and at most two sets of moves or points for each worker.
+        words = sum(counts[t.rows] * width[t.name] for t in recipe.tables if t.rows != "documents")
+        needs["merging"] = words + 2 * workers * min(words, _MOST_MOVED_BYTES)
     if engine != "numba":
         negatives = recipe.sampling.negatives
         chunk = min(execution.chunk_tokens(negatives), tokens)

@@ -5,21 +5,23 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 from riemb.config.identity import STOPPED, folder_name
-from riemb.devices import on_device
-from riemb.engines.engine import Engine
+from riemb.devices import on_device, using_threads
 from riemb.errors import InputError
 from riemb.recipes.family import Tables
 from riemb.store.folder import RunFolder, Unfinished, claim, open_run
 from riemb.store.reuse import decide, default_folder
 from riemb.store.run import Run
-from riemb.training.loop import Checkpoint, Job, fit
+from riemb.store.worker_files import WorkerFiles
+from riemb.training.loop import Job, Log, checked_finite, fit
 from riemb.training.plan import Plan
 from riemb.training.processes import Processes
 from riemb.training.signals import hold_signals
+from riemb.training.snapshots import joined_tables, new_files, restore, save_workers
 from riemb.training.stages import as_run, set_up
+from riemb.training.workers import Team
 
 logger = logging.getLogger(__name__)
 
@@ -34,9 +36,11 @@ class Destination(NamedTuple):
     cell: Callable[[Path, Plan], Path] | None = None
 
 
-# After an epoch it is given the plan, a way to copy the run so far, the log and the folder. It says
-# whether the run should end.
-Watch = Callable[[Plan, Callable[[], Run], list[dict[str, Any]], Path | None], bool]
+class Watch(Protocol):
+    def needs_run(self, epoch: int) -> bool: ...
+
+    def __call__(self, plan: Plan, run: Run | None, log: Log, folder: Path | None) -> bool:
+        """After an epoch, with a copy of the run if it needs one. True ends the run."""
 
 
 class Outcome(NamedTuple):
@@ -73,14 +77,15 @@ def finished_run(
             return plan, folder, decide(folder, plan.identity, overwrite) if folder else "train"
 
         plan, folder, action = processes.together(prepare)
-        actions, identities = zip(*processes.gather((action, plan.identity)), strict=True)
+        own = action, plan.identity, folder and folder.path.absolute()
+        actions, identities, paths = zip(*processes.gather(own), strict=True)
         if any(other != identities[0] for other in identities):
             raise InputError("the processes were started with different data or settings")
         stack.enter_context(on_device(plan.execution.device))
         run, trains = None, actions[0] != "keep"
         if trains:
             job = Job(plan.family, processes, show_progress=progress)
-            run = _train(plan, folder, action == "resume", job, watch)
+            run = _train(plan, paths[0] and RunFolder(paths[0]), actions[0] == "resume", job, watch)
         elif folder is not None:
             logger.info("%s already holds this run; overwrite=true trains it again", folder.path)
             run = open_run(folder.path, plan.custom, strict=False)
@@ -90,54 +95,95 @@ def finished_run(
 def _train(
     plan: Plan, folder: RunFolder | None, resumes: bool, job: Job, watch: Watch | None
 ) -> Run | None:
-    start, identity, processes = Checkpoint(), plan.identity, job.processes
-    if folder is not None:
-        if resumes and (unfinished := folder.unfinished()):
-            logger.info("Resuming from the checkpoint in %s", folder.path)
-            start = Checkpoint(unfinished.tokens, unfinished.log, folder.checkpoint_tensors())
-        job.save = lambda at: folder.checkpoint(Unfinished(identity, at.tokens, at.log), at.tensors)
-    corpus = plan.corpus
-    tables: Tables = {}
-    resumed = processes.gather(start.tokens)[0]
-    with ExitStack() as stack:
+    """Only the leader has claimed the folder. The others write their workers' files in it."""
+    processes, size, path = (
+        job.processes,
+        _workers(plan, job.processes),
+        folder.path if folder else None,
+    )
+    unfinished = processes.gather(
+        folder.unfinished() if folder and resumes and processes.leads else None
+    )[0]
+    done, log = (unfinished.tokens, unfinished.log) if unfinished else (0, [])
+    if unfinished:
+        logger.info("Resuming from the checkpoint in %s", path)
+    job.save = partial(_save, plan, folder) if folder else None
+    job.after_epoch = partial(_watch, watch, plan, path) if watch else None
+    last: list[Tables] = []
+    # With one thread of torch's, all that surrounds the workers is repeatable too.
+    with ExitStack() as stack, using_threads(1 if size and not plan.execution.on_gpu else None):
         for stage in plan.stages:
-            end = stage.epochs.stop * len(corpus.tokens)
-            if resumed > end and stage is not plan.stages[-1]:
+            end = stage.epochs.stop * len(plan.corpus.tokens)
+            if done > end and stage is not plan.stages[-1]:
                 continue
-            engine, sampler = processes.together(partial(set_up, plan, stage, tables, processes))
-            if len(set(processes.gather((engine.lock_free, engine.chunk_tokens)))) > 1:
+            team = processes.together(partial(set_up, plan, stage, last, processes, size))
+            if len(set(processes.gather((team.engine.lock_free, team.engine.chunk_tokens)))) > 1:
                 raise InputError(
                     "the processes chose unlike engines or devices; name them with engine= and "
                     "device="
                 )
-            if not tables:  # from here to the commit, a signal waits for something to be saved
+            if not last:  # from here to the commit, a signal waits for something to be saved
+                if path and processes.size > 1:
+                    new_files(team, path)  # refuses a folder that some process cannot see
+                if folder and unfinished:
+                    processes.together(partial(_restore, team, folder, unfinished))
                 stack.enter_context(processes.in_step())
                 job.signals = stack.enter_context(hold_signals())
-            if watch is not None:
-                job.after_epoch = partial(_watch, watch, plan, engine, folder)
             # A run that was ended in its first stage still takes the form of its last.
-            stage = stage._replace(epochs=range(0)) if job.ended else stage
-            start = Checkpoint(end, fit(engine, sampler, stage, start, job))
-            tables = {name: table.points for name, table in engine.problem.tables.items()}
+            fit(team, stage._replace(epochs=range(0)) if job.ended else stage, done, log, job)
+            problems, done = [worker.engine.problem for worker in team.workers], end
+            last = [{name: table.points for name, table in p.tables.items()} for p in problems]
+        flat = [{name: t.weight.detach() for name, t in p.tables.items()} for p in problems]
+        tables = joined_tables(team, flat, len(plan.corpus.offsets) - 1, path)
         if not processes.leads:
             return None
-        run = as_run(plan, engine, tables, start.log)
-        if job.ended and (reached := round(start.log[-1]["epoch"])) < plan.stages[-1].epochs.stop:
-            run.provenance.identity = identity | {STOPPED: reached}
+        run = as_run(plan, team.engine, tables, log)
+        if job.ended and (reached := round(log[-1]["epoch"])) < plan.stages[-1].epochs.stop:
+            run.provenance.identity = plan.identity | {STOPPED: reached}
         if folder is not None:
             folder.commit(run)
     return run
 
 
-def _watch(
-    watch: Watch, plan: Plan, engine: Engine, folder: RunFolder | None, log: list[dict[str, Any]]
-) -> bool:
-    def copy_run() -> Run:
-        flat = engine.snapshot()
-        manifolds = {table.name: table.manifold for table in engine.problem.recipe.tables}
-        tables = {name: m.unflatten(m.projx(flat[name]).clone()) for name, m in manifolds.items()}
-        run = as_run(plan, engine, tables, list(log))
-        run.provenance = run.provenance.derived(f"epoch {log[-1]['epoch']:g} of a run")
-        return run
+def _workers(plan: Plan, processes: Processes) -> int | None:
+    """None where threads share the tables. Several processes have a worker for each core or GPU."""
+    given, execution = plan.settings.train.workers, plan.execution
+    if given is not None and given < processes.size:
+        raise InputError(
+            f"train.workers is {given}, which is too few for {processes.size} processes"
+        )
+    each = min(processes.gather(1 if execution.on_gpu else execution.threads))
+    size = plan.settings.train.workers = given or (
+        each * processes.size if processes.size > 1 else None
+    )
+    return size
 
-    return watch(plan, copy_run, log, folder.path if folder else None)
+
+def _save(plan: Plan, folder: RunFolder, team: Team, tokens: int, log: Log) -> None:
+    tensors, files = save_workers(
+        team, folder.path, partial(checked_finite, problem=team.engine.problem)
+    )
+    state = Unfinished(plan.identity, tokens, log, (files.name, files.workers) if files else None)
+    team.processes.together(
+        lambda: folder.checkpoint(state, tensors) if team.processes.leads else None
+    )
+
+
+def _restore(team: Team, folder: RunFolder, unfinished: Unfinished) -> None:
+    files = WorkerFiles(folder.path, *unfinished.workers) if unfinished.workers else None
+    restore(team, folder.checkpoint_tensors(), files)
+
+
+def _watch(watch: Watch, plan: Plan, folder: Path | None, team: Team, log: Log) -> bool:
+    run, specs = None, team.engine.problem.recipe.tables
+    if watch.needs_run(epoch := round(log[-1]["epoch"])):
+        parts: list[Tables] = []
+        for worker in team.workers:
+            flat = worker.engine.snapshot()
+            wanted = (t for t in specs if not parts or t.rows == "documents")
+            parts.append({t.name: t.manifold.projx(flat[t.name]).clone() for t in wanted})
+        tables = joined_tables(team, parts, len(plan.corpus.offsets) - 1, folder)
+        if team.processes.leads:
+            run = as_run(plan, team.engine, tables, list(log))
+            run.provenance = run.provenance.derived(f"epoch {epoch} of a run")
+    return team.processes.leads and watch(plan, run, log, folder)

@@ -1,5 +1,7 @@
 """The processes that train one run together: one alone, or those that torchrun started."""
 
+import logging
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +13,8 @@ import torch.distributed as dist
 from torch import Tensor
 
 from riemb.errors import LostProcessError, UserError
+
+logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -67,14 +71,29 @@ class Processes:
         self._call(dist.all_gather_object, values, value)
         return values
 
-    def add_up(self, tensor: Tensor) -> Tensor:
-        """Sum a tensor over the processes, in place."""
-        assert tensor.is_contiguous(), "gloo would corrupt it silently"
-        self._call(dist.all_reduce, tensor)
-        return tensor
+    def share_of(self, workers: int, index: int | None = None) -> range:
+        """The numbers of the workers that a process runs; by default this one."""
+        index = self.index if index is None else index
+        return range(index * workers // self.size, (index + 1) * workers // self.size)
 
-    def copy_from_leader(self, tensor: Tensor) -> None:
-        self._call(dist.broadcast, tensor, 0)
+    def exchange(self, parcels: list[list[Tensor]], device: torch.device) -> list[list[Tensor]]:
+        """Send each process its list of 32-bit tensors, and give those that each has sent here."""
+        if self.size == 1:
+            return parcels
+        sent = [[] if to == self.index else parcel for to, parcel in enumerate(parcels)]
+        forms = self.gather([[(tuple(t.shape), t.dtype) for t in parcel] for parcel in sent])
+        coming = [own[self.index] for own in forms]
+        sizes = [[math.prod(shape) for shape, _ in parcel] for parcel in coming]
+        incoming = torch.empty(sum(map(sum, sizes)), dtype=torch.int32, device=device)
+        outgoing = torch.cat(
+            [incoming[:0], *(t.flatten().view(torch.int32) for p in sent for t in p)]
+        )
+        lengths = list(map(sum, sizes)), [sum(t.numel() for t in parcel) for parcel in sent]
+        self._call(dist.all_to_all_single, incoming, outgoing, *lengths)
+        parts = iter(incoming.split([size for own in sizes for size in own] or [0]))
+        found = [[next(parts).view(kind).view(shape) for shape, kind in own] for own in coming]
+        found[self.index] = parcels[self.index]
+        return found
 
     def _call(self, collective: Callable[..., Any], *arguments: Any) -> None:
         if self.size == 1:
@@ -85,9 +104,14 @@ class Processes:
             with self.in_step():
                 collective(*arguments)
         except RuntimeError as error:
+            # Said at once, because torchrun may end this process before the error is shown.
+            logger.warning(
+                "Process %d lost touch with another one, so training stops; the same command "
+                "resumes from the last checkpoint",
+                self.index,
+            )
             raise LostProcessError(
-                f"process {self.index} lost touch with another one, so training stops; the same "
-                f"command resumes from the last checkpoint. {str(error).splitlines()[0][:200]}"
+                f"a process was lost: {str(error).splitlines()[0][:200]}"
             ) from error
 
 

@@ -1,50 +1,68 @@
-"""Runs an engine's work on as many threads as the engine allows."""
+"""A run's workers. Each has an engine of its own, with its documents and a copy of the words."""
 
-from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
-from riemb.engines.engine import Engine
+from riemb.engines.engine import Engine, Totals
+from riemb.engines.recipe import Recipe
+from riemb.recipes.family import Family
+from riemb.sampling.batches import Batch, BatchSampler
+from riemb.training.processes import Processes
 
 
-class Workers:
-    """Hands each result to `collect`, on the caller's thread and in the order of submission."""
+class Worker(NamedTuple):
+    number: int
+    engine: Engine
+    sampler: BatchSampler
+    family: Family
 
-    def __init__(self, engine: Engine, collect: Callable[[Any], None]) -> None:
-        threads = engine.problem.execution.threads
-        self._count = threads if engine.lock_free else 1
-        self._threads_each = threads // self._count
-        self._collect = collect
-        self._gpu = engine.problem.device if engine.problem.execution.on_gpu else None
-        self._running: deque[Future[Any]] = deque()
+    @property
+    def documents(self) -> Tensor | None:
+        """The rows that it holds, in rising order. None if it holds all, or there are none."""
+        return self.engine.problem.execution.documents
 
-    def __enter__(self) -> Self:
-        if self._gpu is not None:
-            # The caller may have filled the tables on a stream that the workers do not follow.
-            torch.cuda.synchronize(self._gpu)
-        self._threads_before = torch.get_num_threads()
-        torch.set_num_threads(self._threads_each)
-        self._pool = ThreadPoolExecutor(self._count, "riemb", initializer=self._prepare)
-        return self
+    def prepared(self, batch: Batch) -> Batch:
+        """A sampled batch, with the rows of this worker's own tables."""
+        problem = self.engine.problem
+        batch, role = (
+            self.family.prepare(batch, problem, self.engine.lock_free),
+            problem.recipe.document,
+        )
+        if (
+            self.documents is None
+            or role is None
+            or role.table not in document_tables(problem.recipe)
+        ):
+            return batch
+        rows, places = batch.documents.unique_consecutive(return_inverse=True)
+        own = torch.searchsorted(self.documents, rows.cpu()).to(places.device)
+        return batch._replace(documents=own.index_select(0, places))
 
-    def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(self._threads_before)
 
-    def submit(self, work: Callable[..., Any], *arguments: Any) -> None:
-        self._running.append(self._pool.submit(work, *arguments))
-        self.wait(leave=2 * self._count)
+@dataclass(frozen=True)
+class Team:
+    """The workers of this process.
 
-    def wait(self, leave: int = 0) -> None:
-        while len(self._running) > leave:
-            self._collect(self._running.popleft().result())
+    `size` counts those of all processes. It is None where threads share one engine without locks.
+    """
 
-    def _prepare(self) -> None:
-        if self._gpu is not None:
-            torch.cuda.set_device(self._gpu)  # a new thread starts on GPU 0
-        torch.set_num_threads(self._threads_each)
-        # Decaying momenta and residuals reach denormal values, which are slow on some CPUs.
-        torch.set_flush_denormal(True)
+    workers: list[Worker]
+    size: int | None
+    tokens: int  # in an epoch, of all the workers
+    processes: Processes
+
+    @property
+    def engine(self) -> Engine:
+        """Between merges, any worker's engine has the run's word tables."""
+        return self.workers[0].engine
+
+
+def document_tables(recipe: Recipe) -> list[str]:
+    return [table.name for table in recipe.tables if table.rows == "documents"]
+
+
+def summed(totals: list[Totals]) -> Totals:
+    return Totals(*map(sum, zip(Totals(), *totals, strict=True)))

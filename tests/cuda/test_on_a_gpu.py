@@ -241,3 +241,22 @@ def test_density_pooling_has_gradients_on_a_gpu(gpus):
     tokens = torch.randn(3, 5, 8, device=GPU)
     riemb.nn.density_score(layer.project(tokens), layer(tokens)).sum().backward()
     assert layer.projection.weight.grad.device == GPU
+
+
+@pytest.mark.parametrize(
+    "settings", [{"model": "jose"}, {"model": "jose_words", "subwords": True}], ids=str
+)
+def test_workers_on_a_gpu_train_and_checkpoint_as_on_the_cpu(train, settings, tmp_path):
+    settings = ON_GPU | settings | {"workers": 2, "evaluate": False, "checkpoint_seconds": 1e-9}
+    on_cpu = train(**settings | {"device": "cpu"})
+    with mock_cuda():
+        model = train(**settings, output=tmp_path)
+        assert {weight.device for weight in model.parameters()} == {GPU}
+        assert_close(model.cpu().state_dict(), on_cpu.state_dict(), atol=1e-3, rtol=0)
+
+
+def test_a_run_that_is_too_large_for_the_gpu_is_scored_on_the_cpu(train, cli):
+    train(output="run", evaluate=False)
+    with mock_cuda(free=1000):
+        status, out, log = cli("evaluate", "checkpoint=run", "task=classification")
+    assert (status, "macro_f1" in out, "the CPU is used" in log) == (0, True, True)

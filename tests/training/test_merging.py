@@ -1,56 +1,54 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch.testing import assert_close
 
+from riemb.engines.recipe import Role, TableSpec
 from riemb.geometry import Euclidean, Grassmann, Rotation, Spectahedron, Sphere
-from riemb.training.merging import Merger
+from riemb.sampling.batches import Batch
+from riemb.training import merging
 from riemb.training.processes import Processes
+from riemb.training.workers import Team
 
 
-def merged(manifold, start, moved):
-    """Each rank's table after merging, with threads for processes."""
-    barrier, shared = threading.Barrier(len(moved), timeout=30), {}
-
-    class ThreadProcesses(Processes):
-        def add_up(self, tensor):
-            shared[self.index] = tensor.clone()
-            barrier.wait()
-            tensor.copy_(sum(shared[rank] for rank in range(self.size)))
-            barrier.wait()
-            return tensor
-
-    def work(rank):
-        points = start.clone()
-        merger = Merger([(points, manifold)], ThreadProcesses(rank, len(moved)))
-        points.copy_(moved[rank])
-        merger.merge()
-        return points
-
-    with ThreadPoolExecutor(len(moved)) as pool:
-        return list(pool.map(work, range(len(moved))))
+def merged(manifold, start, moved, touched):
+    """Each worker's table after merging."""
+    words, tables = Role("words"), [start.clone() for _ in moved]
+    specs = [TableSpec("words", "words", manifold)]
+    recipe = SimpleNamespace(tables=specs, candidates=words, window=words, document=None)
+    problem = SimpleNamespace(recipe=recipe, device=start.device)
+    engines = [
+        SimpleNamespace(problem=problem, live_tables={"words": (table, manifold)}.copy)
+        for table in tables
+    ]
+    workers = [SimpleNamespace(engine=engine) for engine in engines]
+    merger = merging.Merger(Team(workers, len(moved), 0, Processes()))
+    for at, rows in enumerate(map(torch.tensor, touched)):
+        tables[at].copy_(moved[at])
+        merger.note(at, Batch(rows, rows, rows, rows, rows[:, None]))
+    merger.merge([merger.moves(at) for at in range(len(moved))], lambda *a: list(map(*a)))
+    return tables
 
 
 @pytest.mark.parametrize(
     "manifold", [Sphere(9), Grassmann(9, 3), Spectahedron(9, 2), Rotation(10)], ids=str
 )
-def test_a_rare_row_is_not_diluted_and_every_row_stays_on_the_manifold(manifold):
-    start = manifold.projx(3 * torch.randn(4, manifold.dim * manifold.rank))
-    moved = [start.clone() for _ in range(3)]
-    for rank, table in enumerate(moved):
-        rows = [0, 1] if rank == 2 else [0]
+def test_a_rare_row_is_not_diluted_and_every_row_stays_on_the_manifold(manifold, monkeypatch):
+    monkeypatch.setattr(merging, "_BLOCK_FLOATS", 1)
+    start = manifold.projx(3 * torch.randn(6, manifold.dim * manifold.rank))
+    moved, touched = [start.clone() for _ in range(3)], [[0], [0], [0, 3]]
+    for table, rows in zip(moved, touched, strict=True):
         table[rows] = manifold.projx(start[rows] + torch.randn_like(start[rows]) / 3)
-    first, *others = merged(manifold, start, moved)
+    first, *others = merged(manifold, start, moved, touched)
     assert all(torch.equal(first, other) for other in others)
-    assert_close(first[1], moved[2][1])
-    assert torch.equal(first[2:], start[2:])
+    assert_close(first[3], moved[2][3])
+    assert torch.equal(first[[1, 2, 4, 5]], start[[1, 2, 4, 5]])
     assert not torch.allclose(first[0], start[0])
     manifold.assert_check_point_on_manifold(first)
 
 
 def test_orthogonal_moves_add_up_equal_moves_count_once_and_opposite_moves_cancel():
     moves = torch.tensor([[[1.0, 0], [1, 2], [1, 1]], [[0, 3], [1, 2], [-1, -1]]])
-    result, _ = merged(Euclidean(2), torch.zeros(3, 2), list(moves))
-    assert result.tolist() == [[1, 3], [1, 2], [0, 0]]
+    result, _ = merged(Euclidean(2), torch.zeros(3, 2), list(moves), [[0, 1, 2]] * 2)
+    assert_close(result, torch.tensor([[1.0, 3], [1, 2], [0, 0]]))

@@ -20,7 +20,7 @@ if os.environ.get("RANK") == "1":
     import torch.distributed
     def fail(*_):
         raise MemoryError("out of memory on one card")
-    torch.distributed.all_reduce = fail
+    torch.distributed.all_to_all_single = fail
     torch.distributed.destroy_process_group = lambda: time.sleep(1000)
 """
 
@@ -50,29 +50,24 @@ def wait_for(path, job):
 
 
 def test_two_processes_write_one_ordinary_run(torchrun, tmp_path):
-    out, err = torchrun("model=long_matrix", "train.epochs=20").communicate(timeout=200)
+    out, err = torchrun(
+        "model=long_matrix", "train.epochs=20", "train.evaluate_every=10"
+    ).communicate(timeout=200)
     assert out.count("run folder: run") == 1, err
     assert "in each of 2 processes" in err
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
     model = riemb.load(tmp_path / "run")
     assert model.metrics["classification"]["macro_f1"] > 0.9
+    assert model.log[-1]["scores"]["classification"]["macro_f1"] > 0.9
     assert model.log[-1]["tokens"] == 20 * 90 * 30
 
 
-def test_two_processes_train_counts_senses_and_pooled_windows(torchrun, tmp_path):
-    models = ["model=glove,senses,cbow", "model.split_count=50", "train.epochs=12", "engine=torch"]
-    _, err = torchrun("-m", *models, "train.batch_size=300").communicate(timeout=300)
-    runs = list(tmp_path.rglob("model.json"))
-    assert len(runs) == 3, err
-    for run in runs:
-        log = riemb.load(run).log
-        assert log[-1]["loss"] < 0.9 * log[0]["loss"]
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks in /proc")
-def test_a_killed_process_ends_the_job_and_the_same_command_resumes(torchrun, tmp_path):
-    arguments = ["model=grassmann", "engine=torch", "train.epochs=40", "train.batch_size=400"]
-    job = torchrun(*arguments, "train.checkpoint_seconds=0.1")
+def test_a_killed_process_ends_the_job_and_threads_resume_to_the_same_bytes(
+    torchrun, cli, topics_file, tmp_path
+):
+    arguments = ["model=jose", "optimizer=adam", "train.epochs=150", "train.workers=2"]
+    job = torchrun(*arguments, "train.checkpoint_seconds=0.05")
     wait_for(tmp_path / "run" / "resume.safetensors", job)
     ranks = [
         int(path.parent.name)
@@ -80,15 +75,16 @@ def test_a_killed_process_ends_the_job_and_the_same_command_resumes(torchrun, tm
         if path.exists() and path.read_text().rpartition(")")[2].split()[1] == str(job.pid)
     ]
     os.kill(max(ranks), signal.SIGKILL)
-    job.communicate(timeout=60)
+    assert "lost touch with another one" in job.communicate(timeout=60)[1]
     assert job.returncode != 0
     assert not (tmp_path / "run" / "model.json").exists()
 
-    _, err = torchrun(*arguments).communicate(timeout=200)
-    assert "Resuming" in err
-    model = riemb.load(tmp_path / "run")
-    assert model.log[-1]["tokens"] == 40 * 90 * 30
-    assert model.metrics["classification"]["macro_f1"] > 0.9
+    command = "train", f"data.path={topics_file}", *SMALL, *arguments
+    assert "Resuming" in cli(*command)[2]
+    assert cli(*command, "output=whole")[0] == 0
+    assert (
+        Path("run/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
+    )
 
 
 def test_an_error_on_one_process_ends_a_sweep_without_closing_the_group(torchrun, tmp_path):

@@ -23,6 +23,7 @@ class NumbaEngine(Engine):
     lock_free = True
     # Small enough for the sampler's arrays to stay in the cache.
     chunk_tokens = 1 << 16
+    merge_tokens = 1 << 20
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -83,10 +84,10 @@ class NumbaEngine(Engine):
             state |= {f"{name}{infix}.{key}": value for key, value in moments.items()}
         return state
 
-    def live_tables(self) -> list[tuple[Tensor, MatrixManifold]]:
+    def live_tables(self) -> dict[str, tuple[Tensor, MatrixManifold]]:
         if not self._contracted:
             return super().live_tables()
-        return [(vectors, Sphere(vectors.shape[1])) for vectors in self._contracted.values()]
+        return {name: (own, Sphere(own.shape[1])) for name, own in self._contracted.items()}
 
     def snapshot(self) -> dict[str, Tensor]:
         return super().snapshot() | self._expanded()
