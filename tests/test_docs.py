@@ -2,8 +2,8 @@
 
 Training is cut to one epoch of the torch engine, which has nothing to compile. Launchers and
 torchrun are left out of the commands, because `cli/test_sweep.py` and `training/test_processes.py`
-run them. Of each grid among the results, one cell is trained. A tiny transformer stands in for MiniLM.
-Set-up scripts and benchmarks are not run.
+run them. Of each grid among the results, one cell is trained. A tiny transformer stands in for
+MiniLM. Set-up scripts and benchmarks are not run.
 """
 
 import json

@@ -28,7 +28,7 @@ def mapped_table(blocks: Iterable[Tensor], width: int, folder: Path) -> Tensor:
 def row_blocks(tensor: Tensor) -> Iterator[Tensor]:
     """A few rows at a time. Those of a mapped table leave memory again as it goes."""
     mapping = _MAPPINGS.get(tensor.data_ptr())
-    for block in tensor.detach().split(rows_at_once(tensor.shape)):
+    for block in torch.atleast_1d(tensor.detach()).split(rows_at_once(tensor.shape)):
         yield block
         if mapping is not None and hasattr(mapping, "madvise"):
             mapping.madvise(mmap.MADV_DONTNEED)

@@ -185,7 +185,7 @@ def test_an_index_and_a_model_replace_each_other_only_when_told(index, words, tm
             item.copy().save(tmp_path) if item is index else item.save(tmp_path)
         (item.copy() if item is index else item).save(tmp_path, overwrite=True)
         assert type(riemb.load(tmp_path)) is type(item)
-    assert [path.name for path in tmp_path.iterdir()] == ["riemb-index.sqlite"]
+    assert {path.name for path in tmp_path.iterdir()} == {"README.md", "riemb-index.sqlite"}
 
 
 def test_copies_and_pickles_answer_alike_and_change_alone(index):

@@ -35,7 +35,7 @@ def test_the_files_are_plain_safetensors_text_and_json(train, tmp_path):
     assert json.loads((tmp_path / "documents.json").read_text()) == {
         "labels": ["1", "2", None, "1"]
     }
-    assert set(contents(tmp_path)) == set(FILES)
+    assert set(contents(tmp_path)) == {*FILES, "README.md"}
     assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1
 
 
@@ -98,7 +98,7 @@ def test_a_switch_that_died_half_way_is_finished_on_opening(train, tmp_path):
     (tmp_path / "run" / "model.json").unlink()
     (tmp_path / "run/.riemb-staging/log.jsonl").replace(tmp_path / "run/log.jsonl")
     assert torch.equal(riemb.load(tmp_path / "run").words.weight, new.words.weight)
-    assert set(contents(tmp_path / "run")) == {*FILES, ".riemb-scores"}
+    assert set(contents(tmp_path / "run")) == {*FILES, "README.md", ".riemb-scores"}
 
 
 def test_a_folder_in_use_is_refused(train, tmp_path):
