@@ -13,11 +13,19 @@ from typing import Any
 from riemb.store.run import Run
 
 PAGE = Path("docs/reference.md")
-MODULES = ("riemb", "riemb.nn", "riemb.estimators", "riemb.geometry", "riemb.errors")
+MODULES = (
+    "riemb",
+    "riemb.nn",
+    "riemb.sentence_transformers",
+    "riemb.estimators",
+    "riemb.geometry",
+    "riemb.errors",
+)
 # Methods that only riemb itself needs.
 INNER = {"attach", "cached", "closed_form", "data", "describe", "find_token", "for_contexts"}
 INNER |= {"fused_step", "is_column_mean", "is_function_of_gram", "is_function_of_grams", "is_own"}
 INNER |= {"known_counts", "pieces", "reading", "replace", "title"}
+INNER |= {"of_record", "record"}
 
 
 def call(name: str, function: Any) -> str:

@@ -12,7 +12,7 @@ Row i is merged by worker i mod n, which adds the moves in the workers' order. S
 the same wherever the workers run.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -20,17 +20,8 @@ from torch import Tensor
 
 from riemb.geometry import MatrixManifold
 from riemb.sampling.batches import Batch
+from riemb.training.row_operations import RowOperations, Rows
 from riemb.training.workers import Team, document_tables
-
-# A CPU's block should fit in its cache.
-_BLOCK_FLOATS, _GPU_BLOCK_FLOATS = 1 << 17, 1 << 28
-
-
-class Rows(NamedTuple):
-    """Some rows of a table, with a move or a point for each."""
-
-    numbers: Tensor  # int32, rising
-    values: Tensor
 
 
 class _Table(NamedTuple):
@@ -40,12 +31,6 @@ class _Table(NamedTuple):
     marks: list[Tensor]  # the rows that each may have moved since
     name: str
 
-    @property
-    def block(self) -> int:
-        return max(
-            1, (_GPU_BLOCK_FLOATS if self.shared.is_cuda else _BLOCK_FLOATS) // self.shared.shape[1]
-        )
-
 
 class Merger:
     """Its methods count workers by their place in the team's list."""
@@ -53,6 +38,7 @@ class Merger:
     def __init__(self, team: Team) -> None:
         assert team.size is not None
         self._team, self._size, self._tables = team, team.size, []
+        self._operations = _operations(team.engine.problem.device)
         live = [worker.engine.live_tables() for worker in team.workers]
         for name, (points, manifold) in live[0].items():
             if name not in document_tables(team.engine.problem.recipe):
@@ -75,7 +61,7 @@ class Merger:
             if role is not None and role.table in marks:
                 if role.onto and problem.piece_table is not None:
                     rows = problem.piece_table[rows.unique()].clamp_min(0).long()
-                marks[role.table].index_fill_(0, rows.flatten(), True)
+                self._operations.mark(marks[role.table], rows.flatten())
                 unnamed.pop(role.table, None)
         for table in self._tables:
             if table.name in unnamed:  # a family moves these itself
@@ -83,7 +69,10 @@ class Merger:
 
     def moves(self, at: int) -> list[list[Rows]]:
         """For each worker, this one's moves of the rows that it merges, table by table."""
-        parts = [self._moves(table, at) for table in self._tables]
+        parts = [
+            self._operations.moves(t.copies[at], t.shared, t.marks[at], self._size)
+            for t in self._tables
+        ]
         return [list(own) for own in zip(*parts, strict=True)]
 
     def merge(self, moves: list[list[list[Rows]]], each: Callable[..., list]) -> None:
@@ -98,16 +87,6 @@ class Merger:
             others = [rows for parcel in parcels for rows in parcel]
         tables = self._tables * (len(others) // len(self._tables))
         each(self._write, tables, others)
-
-    def _moves(self, table: _Table, at: int) -> list[Rows]:
-        mergers, places = table.marks[at].view(-1, self._size).T.nonzero().T
-        rows, copy = places * self._size + mergers, table.copies[at]
-        table.marks[at].index_fill_(0, rows, False)
-        moves = copy.new_empty(len(rows), copy.shape[1])
-        for some, own in zip(rows.split(table.block), moves.split(table.block), strict=True):
-            torch.index_select(copy, 0, some, out=own).sub_(table.shared.index_select(0, some))
-        sizes = torch.bincount(mergers, minlength=self._size).tolist()
-        return list(map(Rows, rows.int().split(sizes), moves.split(sizes)))
 
     def _to_mergers(self, moves: list[list[list[Rows]]]) -> list[list[list[Rows]]]:
         """For each worker here and each table, the moves of all workers in their order."""
@@ -126,39 +105,37 @@ class Merger:
         return [list(map(Rows, parts[::2], parts[1::2])) for parts in found]
 
     def _merged(self, moves: list[list[Rows]]) -> list[Rows]:
-        """The new points of one worker's rows, which it also writes to this process's tables."""
-        found = []
-        for table, parts in zip(self._tables, moves, strict=True):
-            rows = torch.cat([part.numbers for part in parts]).unique()
-            points = table.shared.new_empty(len(rows), table.shared.shape[1])
-            ends = torch.cat([rows[:: table.block], rows[-1:] + 1])
-            bounds = torch.stack(
-                [torch.searchsorted(part.numbers, ends) for part in parts]
-            ).tolist()
-            for at in range(len(ends) - 1):
-                span = slice(at * table.block, (at + 1) * table.block)
-                some = [
-                    Rows(*(own[cut[at] : cut[at + 1]] for own in part))
-                    for part, cut in zip(parts, bounds, strict=True)
-                ]
-                points[span] = _combined(table, rows[span], some)
-                self._write(table, Rows(rows[span], points[span]))
-            found.append(Rows(rows, points))
-        return found
+        """Merge one worker's rows into this process's tables, and give any others their points."""
+        return list(map(self._merged_rows, self._tables, moves))
+
+    def _merged_rows(self, table: _Table, moves: list[Rows]) -> Rows:
+        rows, width = torch.cat([own.numbers for own in moves]).unique(), table.shared.shape[1]
+        points, blocks = [], rows.split(max(1, self._operations.block_floats // width))
+        for some, own in zip(blocks, _divided(moves, blocks), strict=True):
+            flat = self._operations.combined(table.shared, some, own)
+            merged = Rows(some, table.manifold.projx(flat) if len(some) else flat)
+            self._write(table, merged)
+            points += [merged.values] * (self._team.processes.size > 1)
+        return Rows(rows, torch.cat([table.shared[:0], *points]))
 
     def _write(self, table: _Table, points: Rows) -> None:
-        rows = points.numbers.long()
-        for target in table.shared, *table.copies:
-            target.index_copy_(0, rows, points.values)
+        self._operations.write([table.shared, *table.copies], points)
 
 
-def _combined(table: _Table, rows: Tensor, moves: list[Rows]) -> Tensor:
-    start = table.shared.index_select(0, rows)
-    total, apart = torch.zeros_like(start), start.new_zeros(len(rows))
-    for numbers, values in moves:
-        places = torch.searchsorted(rows, numbers)
-        total.index_add_(0, places, values)
-        apart.index_add_(0, places, torch.linalg.vector_norm(values, dim=1).square_())
-    together = torch.linalg.vector_norm(total, dim=1).square_()
-    share = torch.where(apart < together, apart / together, 1)
-    return table.manifold.projx(start.addcmul_(share[:, None], total))
+def _divided(moves: list[Rows], blocks: Sequence[Tensor]) -> Iterable[list[Rows]]:
+    """For each block of rows, the workers' moves of those."""
+    if len(blocks) == 1:
+        return [moves]
+    firsts, parts = torch.stack([rows[0] for rows in blocks[1:]]), []
+    for own in moves:
+        cuts = torch.searchsorted(own.numbers, firsts).tolist()
+        parts.append(map(Rows, *(part.tensor_split(cuts) for part in own)))
+    return map(list, zip(*parts, strict=True))
+
+
+def _operations(device: torch.device) -> RowOperations:
+    if device.type != "cpu":
+        return RowOperations()
+    from riemb.training.compiled_rows import CompiledRows  # numba is slow to import
+
+    return CompiledRows()

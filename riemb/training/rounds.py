@@ -13,7 +13,7 @@ from riemb.training.threads import Threads
 from riemb.training.workers import Team, Worker, summed
 
 # A short run merges more often than its engine asks, because the workers would drift apart.
-_LEAST_MERGES, _LEAST_TOKENS = 300, 4096
+_MERGES_PER_WORKER, _ENOUGH_MERGES, _LEAST_TOKENS = 25, 100, 4096
 
 
 class Schedule(NamedTuple):
@@ -95,7 +95,8 @@ def merged_rounds(team: Team, threads: Threads, schedule: Schedule) -> Iterator[
 def merge_tokens(team: Team, epochs: int) -> int:
     """How many tokens each worker trains on between merges."""
     given = team.workers[0].family.settings.train.merge_tokens
-    short = team.tokens * epochs // ((team.size or 1) * _LEAST_MERGES)
+    size = team.size or 1
+    short = team.tokens * epochs // (size * min(_MERGES_PER_WORKER * size, _ENOUGH_MERGES))
     return given or min(team.engine.merge_tokens, max(short, _LEAST_TOKENS))
 
 

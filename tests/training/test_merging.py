@@ -8,8 +8,16 @@ from riemb.engines.recipe import Role, TableSpec
 from riemb.geometry import Euclidean, Grassmann, Rotation, Spectahedron, Sphere
 from riemb.sampling.batches import Batch
 from riemb.training import merging
+from riemb.training.compiled_rows import CompiledRows
 from riemb.training.processes import Processes
+from riemb.training.row_operations import RowOperations
 from riemb.training.workers import Team
+
+
+@pytest.fixture(autouse=True, params=[RowOperations, CompiledRows])
+def _either_operations(request, monkeypatch):
+    monkeypatch.setattr(request.param, "block_floats", 1)
+    monkeypatch.setattr(merging, "_operations", lambda _: request.param())
 
 
 def merged(manifold, start, moved, touched):
@@ -34,8 +42,7 @@ def merged(manifold, start, moved, touched):
 @pytest.mark.parametrize(
     "manifold", [Sphere(9), Grassmann(9, 3), Spectahedron(9, 2), Rotation(10)], ids=str
 )
-def test_a_rare_row_is_not_diluted_and_every_row_stays_on_the_manifold(manifold, monkeypatch):
-    monkeypatch.setattr(merging, "_BLOCK_FLOATS", 1)
+def test_a_rare_row_is_not_diluted_and_every_row_stays_on_the_manifold(manifold):
     start = manifold.projx(3 * torch.randn(6, manifold.dim * manifold.rank))
     moved, touched = [start.clone() for _ in range(3)], [[0], [0], [0, 3]]
     for table, rows in zip(moved, touched, strict=True):
