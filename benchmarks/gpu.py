@@ -143,7 +143,7 @@ def report(toy_folder: Path | None) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--toy", action="store_true")
-    toy, card = parser.parse_args().toy, nullcontext()
+    toy, device = parser.parse_args().toy, nullcontext()
     if not torch.cuda.is_available():
         if not toy:
             sys.exit("torch sees no CUDA device; --toy tries this script without one")
@@ -151,8 +151,8 @@ def main() -> None:
         sys.path.append(str(TESTS / "support"))
         from mock_cuda import mock_cuda
 
-        card = mock_cuda()
-    with tempfile.TemporaryDirectory() as folder, card:
+        device = mock_cuda()
+    with tempfile.TemporaryDirectory() as folder, device:
         sys.exit(not report(Path(folder) if toy else None))
 
 

@@ -1,4 +1,4 @@
-# Later entries win: the model's tuned values replace the schema's, an optimizer brings its own rate, and
+# Later entries win: the model's tuned values replace the schema's, an optimizer brings its own learning rate, and
 # an experiment replaces them all.
 defaults:
   - riemb_settings

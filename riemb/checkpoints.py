@@ -52,7 +52,7 @@ def open_checkpoint(
     if (path / MANIFEST).is_file() and "encoder" in read_manifest(path):
         return EncoderModel.open(path, target, tokenizer, encoder)
     if encoder is not None and path.exists():
-        raise InputError(f"{path} stands on word vectors, and takes no encoder")
+        raise InputError(f"{path} uses word vectors, so it takes no encoder")
     if path.is_file():
         if any(part is not None for part in (manifold, similarity, objective, family, data_path)):
             raise InputError(

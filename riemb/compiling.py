@@ -22,7 +22,7 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
         try:
             return load(*arguments)
         except Exception as error:  # a damaged pickle may raise anything
-            logger.warning("Compiling afresh, as numba's cache cannot be read: %r", error)
+            logger.warning("Compiling again, as numba's cache cannot be read: %r", error)
             with suppress(OSError):
                 cache.flush()
             return None

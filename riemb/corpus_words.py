@@ -36,7 +36,7 @@ def words_of(model: Any) -> Run:
             return stored.words.read().to(model.device)
     if isinstance(words := getattr(model, "model_", model), EncoderModel):
         raise InputError(
-            f"this model stands on the encoder {words.encoder.name}, and has no word vectors"
+            f"this model uses the encoder {words.encoder.name}, so it has no word vectors"
         )
     if not isinstance(words, Model):
         raise InputError(f"expected a Model or None as the model, got {model!r:.60}")
@@ -68,7 +68,7 @@ def given_or_trained(model: Any, source: Source, progress: bool, settings: dict[
     if model is None:
         return trained_words(source, progress, settings)
     if unused := settings.keys() - {"seed", "threads", "device"}:
-        raise InputError(f"{min(unused)} is for training words, and these are given already")
+        raise InputError(f"{min(unused)} is for training words, and you gave trained ones")
     words, device = words_of(model), settings.get("device", "auto")
     if device == "auto":
         return words
@@ -83,7 +83,7 @@ def chosen_encoder(model: Any, encoder: Any, settings: dict[str, Any]) -> Encode
     if encoder is None and not isinstance(model, Encoder):
         return None
     if unused := {key for key, value in settings.items() if value is not None} - _ENCODER_KEYS:
-        raise InputError(f"{min(unused)} is for word vectors, and an encoder is given")
+        raise InputError(f"{min(unused)} applies to word vectors, and you gave an encoder")
     return as_encoder(model if encoder is None else encoder, settings.get("device") or "auto")
 
 

@@ -78,7 +78,7 @@ class Index:
         if encoder is not None:
             with database.reading():
                 if (facts := database.fact("encoder")) is None:
-                    raise InputError("this index stands on word vectors, and takes no encoder")
+                    raise InputError("this index uses word vectors, so it takes no encoder")
                 self._encoder = Encoder.of_record(facts["record"], self.device, encoder)
 
     def __len__(self) -> int:
@@ -103,7 +103,7 @@ class Index:
 
     @property
     def encoder(self) -> Encoder | None:
-        """None if the index stands on word vectors."""
+        """None if the index uses word vectors."""
         with self.reading() as stored:
             return stored.words.encoder if isinstance(stored.words, EncoderStore) else None
 

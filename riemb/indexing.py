@@ -92,7 +92,7 @@ def build_index(
     with ExitStack() as stack:
         if add and not (isinstance(model, Model) and model.settings.model.densities):
             raise InputError(
-                "add needs an index, from model=density or riemb index, and this model is none; "
+                "add needs an index, from model=density or riemb index, and this model is not one; "
                 "index all the documents without add"
             )
         read = asdict(stored_input(replace(data, name=source.name), ""))
@@ -147,7 +147,7 @@ def check_unchanged(
     own |= words.training
     for key, value in (settings | {"store_text": store_text}).items():
         if key != "threads" and value not in (None, own.get(key)):
-            raise InputError(f"this index was made with another {key}; index all its texts afresh")
+            raise InputError(f"this index was made with another {key}; index all its texts again")
 
 
 def _check_shape(own_rank: int, own: float, rank: int | None, whitening: float | None) -> None:
@@ -175,7 +175,7 @@ def _prepared(
     """The words as the index spells and holds them."""
     model, tokenizer = words.settings.model, words.tokenizer
     if unused := settings.keys() - {"stemmer", "threads"}:
-        raise InputError(f"{min(unused)} is for training words, and this index is given its own")
+        raise InputError(f"{min(unused)} is for training words, and you gave this index trained ones")
     if model.densities:
         _check_shape(model.r2, model.whitening, rank if add else None, whitening)
     whitening = model.whitening if model.densities else whitening or 0.0
@@ -183,7 +183,7 @@ def _prepared(
     density_geometry(words.geometry, rank)
     stemmer = settings.get("stemmer") or tokenizer.stemmer
     if stemmer != tokenizer.stemmer and (tokenizer.stemmer or add):
-        raise InputError(f"these words cannot get the stemmer {stemmer}; train them with it")
+        raise InputError(f"these words were not trained with the stemmer {stemmer}; train them with it")
     is_imported = words.contexts is None and not model.densities and tokenizer.kind == "words"
     if is_imported or stemmer != tokenizer.stemmer:
         # Exact words must match in any letter case, even if the vectors tell cases apart.

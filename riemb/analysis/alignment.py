@@ -20,11 +20,11 @@ def align(model: AnyRun, reference: Run) -> AnyRun:
     own, other = model.geometry.words, reference.geometry.words
     if len({(one.dim, one.extra_rows, one.ignores_basis) for one in (own, other)}) > 1:
         raise InputError(
-            f"points of {own.name} with d = {own.dim} cannot be turned into points of {other.name} "
+            f"points of {own.name} with d = {own.dim} cannot be aligned with points of {other.name} "
             f"with d = {other.dim}"
         )
     if not own.rotation_invariant:
-        raise InputError(f"turning points of the {own.name} manifold would change their distances")
+        raise InputError(f"rotating points of the {own.name} manifold would change their distances")
     words = model.vocabulary.words
     ranked = (words[row] for row in model.vocabulary.commonest_first())
     shared = [word for word in ranked if word in reference.vocabulary]

@@ -1,4 +1,4 @@
-"""Fits words' senses afresh to a corpus: spherical k-means on the contexts of their uses.
+"""Fits words' senses again to a corpus: spherical k-means on the contexts of their uses.
 
 The contexts are whitened first, so that the few broad directions in which all texts differ do not
 decide.

@@ -11,25 +11,34 @@ from riemb.errors import UserError
 from riemb.io.terminal import printable, printable_lines
 from riemb.public import __version__
 
-_COMMANDS = {
-    "train": "train embeddings, score them and write a run folder",
-    "index": "make documents searchable, and keep the index up to date",
-    "search": "find the documents that answer a query",
-    "classify": "learn labels from a table's labelled rows, and predict the other rows",
-    "cluster": "group texts without labels, with keywords and a map",
-    "predict": "give new rows their labels or clusters",
-    "neighbors": "list the nearest words or documents",
-    "analogy": "answer: a is to b as c is to ?",
-    "senses": "show a word's senses",
-    "tag": "tell which sense a word has in each of its uses",
-    "evaluate": "score a model on word, sentence or document tasks",
-    "report": "turn a sweep into tables and figures",
-    "embed": "fit new documents to a trained model",
-    "induce": "find a word's senses in a corpus, with any word vectors",
-    "literalness": "score how literally a sentence uses a phrase",
-    "postprocess": "make word vectors more isotropic (all-but-the-top)",
-    "export": "write vectors for gensim, NumPy or TensorBoard",
+_GROUPS = {
+    "Train and evaluate": {
+        "train": "train embeddings, score them and write a run folder",
+        "evaluate": "score a model on word, sentence or document tasks",
+        "report": "turn a sweep into tables and figures",
+        "embed": "embed new documents with a trained model",
+        "export": "write vectors for gensim, NumPy or TensorBoard",
+    },
+    "Search": {
+        "index": "make documents searchable, and keep the index up to date",
+        "search": "find the documents that answer a query",
+    },
+    "Classify and cluster": {
+        "classify": "train a classifier on a table's labelled rows, and predict the other rows",
+        "cluster": "group texts without labels, with keywords and a map",
+        "predict": "predict the labels or clusters of new rows",
+    },
+    "Explore words": {
+        "neighbors": "list the nearest words or documents",
+        "analogy": "answer: a is to b as c is to ?",
+        "senses": "show a word's senses",
+        "tag": "tag each use of a word with its sense",
+        "induce": "find a word's senses in a corpus, with any word vectors",
+        "literalness": "score how literally a sentence uses a phrase",
+        "postprocess": "make word vectors more isotropic (all-but-the-top)",
+    },
 }
+_COMMANDS = [name for group in _GROUPS.values() for name in group]
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -64,7 +73,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def explain(error: Exception) -> str | None:
-    """The message for an error that the user can mend; None for a bug."""
+    """The message for an error that the user can fix; None for a bug."""
     if isinstance(error, UserError):
         return printable_lines(str(error.args[0]))
     # The system's refusals are no bugs either. torch's goes by name, as torch may not be loaded.
@@ -88,9 +97,9 @@ def log_to_stderr() -> None:
 
 
 def _usage() -> str:
-    commands = "\n".join(f"  {name:<13}{summary}" for name, summary in _COMMANDS.items())
-    return (
-        "usage: riemb COMMAND [key=value ...]\n\n"
-        f"Word and document embeddings on Riemannian manifolds.\n\n{commands}\n\n"
-        "riemb COMMAND --help lists a command's keys."
+    groups = (
+        "\n".join([f"{title}:", *(f"  {name:<13}{summary}" for name, summary in group.items())])
+        for title, group in _GROUPS.items()
     )
+    opening = "usage: riemb COMMAND [key=value ...]", "Text embeddings on Riemannian manifolds."
+    return "\n\n".join([*opening, *groups, "riemb COMMAND --help lists a command's keys."])

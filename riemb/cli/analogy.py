@@ -17,8 +17,8 @@ from riemb.io.settings import between, setting
 @dataclass
 class Analogy(Query):
     a: str | None = setting(None, "the first word")
-    b: str | None = setting(None, "what the first word turns into")
-    c: str | None = setting(None, "the word to turn likewise")
+    b: str | None = setting(None, "the second word: a is to b")
+    c: str | None = setting(None, "the third word: as c is to the answer")
     k: int = setting(5, "how many answers to list", between(1))
     unit_length: bool = setting(True, "first scale the three words to length 1, as word2vec does")
 

@@ -1,9 +1,10 @@
-"""`key=value` arguments for the commands that need no config groups, and every command's help."""
+"""`key=value` arguments for the commands that need no config groups."""
 
 import sys
 from functools import reduce
 from typing import Any, TypeVar
 
+from riemb.cli.help import describe, own_keys, wants_help
 from riemb.config.keywords import to_settings, unknown_key
 from riemb.config.settings import check, walk
 from riemb.errors import InputError
@@ -14,7 +15,7 @@ Schema = TypeVar("Schema")
 def parse(schema: type[Schema], arguments: list[str], manual: str | None) -> Schema:
     """The schema's dataclass, filled in. Text values are taken as they are, without quoting."""
     if wants_help(arguments):
-        print(describe(schema(), manual))
+        print(describe(schema(), manual, own_keys(schema())))
         sys.exit(0)
     known = [key for key, _, _ in walk(schema())]
     values = {}
@@ -42,10 +43,6 @@ def parse(schema: type[Schema], arguments: list[str], manual: str | None) -> Sch
     return settings
 
 
-def wants_help(arguments: list[str]) -> bool:
-    return bool({"-h", "--help"} & set(arguments))
-
-
 def split_argument(argument: str) -> tuple[str, str]:
     key, equals, value = argument.partition("=")
     if not equals:
@@ -61,17 +58,3 @@ def unquote(value: str) -> str:
     """The value without the quotes that Hydra's users put around it."""
     is_quoted = len(value) > 2 and value[0] == value[-1] and value[0] in "'\""
     return value[1:-1] if is_quoted else value
-
-
-def describe(defaults: Any, manual: str | None) -> str:
-    """A command's help: its manual, then its keys with their defaults."""
-    lines = []
-    for key, value, field in walk(defaults):
-        shown = (
-            "null" if value is None else str(value).lower() if isinstance(value, bool) else value
-        )
-        about = field.metadata["about"]
-        if (rule := field.metadata["rule"]) and rule[0].startswith("one of"):
-            about += f" ({rule[0]})"
-        lines.append(f"  {f'{key}={shown}':<38}{about}")
-    return "\n".join([(manual or "").strip(), "", "Keys, with their defaults:", *lines])

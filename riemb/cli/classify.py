@@ -40,7 +40,7 @@ _SCORES += [Column("f1", "number"), Column("tfidf_f1", "number")]
 class Classify(Labelling):
     label_next: int = setting(20, "how many of the least certain rows to mark", between(0))
     skip_rare: bool = setting(False, "leave out a label that has only one example")
-    penalty: float = setting(1.0, "of the ridge regression")
+    penalty: float = setting(1.0, "the L2 penalty of the ridge regression")
 
 
 def run(arguments: list[str]) -> None:

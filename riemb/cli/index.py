@@ -7,7 +7,7 @@
 
 It trains word vectors on the documents, unless it is given a checkpoint or an encoder. sync, add,
 update, remove and renew change the index in the output folder, or else a copy of the checkpoint.
-If encoding is interrupted, repeat the command to go on.
+If encoding is interrupted, repeat the command to resume.
 """
 
 from dataclasses import dataclass, replace
@@ -34,14 +34,14 @@ class Index(OwnWords):
     add: bool = setting(False, "add the data's documents")
     update: bool = setting(False, "replace the documents that have the data's ids")
     remove: str | None = setting(None, "the ids of documents to remove, separated by commas")
-    renew: bool = setting(False, "train or encode afresh, from the index's texts or the data")
-    store_text: bool | None = setting(None, "false: keep only word counts; null: true")
+    renew: bool = setting(False, "rebuild the index, from the index's texts or the data")
+    store_text: bool | None = setting(None, "store the texts, or only their word counts; null: true")
     rank: int | None = setting(
-        None, "of a passage's density; null: 8, or 32 for an encoder", between(1, 4096)
+        None, "the rank of a passage's density; null: 8, or 32 for an encoder", between(1, 4096)
     )
-    whitening: float | None = setting(None, "from 0 to 1; null: 0.5, or 0 for a checkpoint's words")
-    query_prompt: str | None = setting(None, "the encoder's; null: its own")
-    passage_prompt: str | None = setting(None, "the encoder's; null: its own")
+    whitening: float | None = setting(None, "whitening of the words, from 0 to 1; null: 0.5, or 0 for a checkpoint's words")
+    query_prompt: str | None = setting(None, "put before each query; null: the encoder's own")
+    passage_prompt: str | None = setting(None, "put before each passage; null: the encoder's own")
 
     @property
     def prompts(self) -> dict[str, str]:

@@ -21,7 +21,7 @@ class Induce(ContextQuery):
     word: str | None = setting(None, "the word or phrase")
     k: int = setting(2, "how many senses to look for", between(1))
     examples: int = setting(3, "how many uses to show for each sense", between(0))
-    seed: int = setting(0, "seeds the starts", between(0, 2**32 - 1))
+    seed: int = setting(0, "the random seed of the initialization", between(0, 2**32 - 1))
 
 
 def run(arguments: list[str]) -> None:

@@ -18,13 +18,13 @@ class Texts(TextInput):
 @dataclass
 class Words(OwnFunctions):
     dim: int | None = setting(
-        None, "d; null: 100 for words that are trained here, 128 for an encoder", between(1)
+        None, "the dimension; null: 100 for trained words, 128 for an encoder", between(1)
     )
 
 
 @dataclass
 class Training:
-    epochs: int | None = setting(None, "null: more for a smaller corpus", between(1))
+    epochs: int | None = setting(None, "passes over the corpus; null: more for a smaller corpus", between(1))
 
 
 @dataclass
@@ -35,8 +35,8 @@ class OwnWords(Writer):
     data: Texts = field(default_factory=Texts)
     model: Words = field(default_factory=Words)
     train: Training = field(default_factory=Training)
-    seed: int | None = setting(None, "for training the words; null: 0", between(0, 2**32 - 1))
-    threads: int | None = setting(None, "null: every CPU allowed", between(1, 4096))
+    seed: int | None = setting(None, "the random seed for training the words; null: 0", between(0, 2**32 - 1))
+    threads: int | None = setting(None, "CPU threads; null: all that are available", between(1, 4096))
 
     def given_model(self) -> Any:
         if self.checkpoint and self.encoder:

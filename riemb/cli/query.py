@@ -1,4 +1,4 @@
-"""What the commands that question a trained model share."""
+"""The keys shared by the commands that load a checkpoint."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,8 +24,8 @@ class OwnManifold:
 @dataclass
 class OwnFunctions:
     similarity: str | None = setting(None, "the import path of your own class, if the run used one")
-    objective: str | None = setting(None, "that of your own function, which embedding needs")
-    family: str | None = setting(None, "that of your own family, which embedding needs")
+    objective: str | None = setting(None, "the import path of your own loss, to embed new texts")
+    family: str | None = setting(None, "the import path of your own family, to embed new texts")
 
 
 @dataclass
@@ -34,10 +34,10 @@ class Query:
         None, "a folder, hf://OWNER/NAME, or a word2vec, GloVe or .vec file"
     )
     vectors: str = setting(
-        "words", "what stands for a word; sum is both, centred", one_of("words", "contexts", "sum")
+        "words", "the table of word vectors; sum adds both and centres them", one_of("words", "contexts", "sum")
     )
-    limit: int | None = setting(None, "take only the commonest so many words", between(1))
-    encoding: str | None = setting(None, "a vector file's; null: UTF-8")
+    limit: int | None = setting(None, "load only the N most frequent words", between(1))
+    encoding: str | None = setting(None, "the encoding of a file of word vectors; null: UTF-8")
     device: str = setting("auto", "cpu, cuda, cuda:N or auto")
     manifold: OwnManifold = field(default_factory=OwnManifold)
     model: OwnFunctions = field(default_factory=OwnFunctions)
@@ -74,7 +74,7 @@ class Query:
             return model if self.vectors == "words" else model.with_vectors(self.vectors)
         if not isinstance(model, riemb.Model):
             raise InputError(
-                f"{self.checkpoint} stands on a pretrained encoder, and has no word vectors"
+                f"{self.checkpoint} uses a pretrained encoder, so it has no word vectors"
             )
         if texts is not None and texts.path is not None:
             find_texts(model, texts)
@@ -108,7 +108,7 @@ class EncoderWriter(Writer):
 
 @dataclass
 class ContextQuery(Query):
-    stop_words: str | None = setting(None, "a file of words that are no content; null: English")
+    stop_words: str | None = setting(None, "a file of stop words; null: English ones")
 
     def read_stop_words(self) -> list[str] | None:
 

@@ -26,13 +26,13 @@ logger = logging.getLogger(__name__)
 class Report:
     runs: str | None = setting(None, "folders of runs, or runs.jsonl files, separated by commas")
     metric: str | None = setting(None, "TASK, METRIC or TASK.METRIC, or several; null: the first")
-    rows: str | None = setting(None, "the keys down the side; null: those that vary")
-    columns: str | None = setting(None, "the keys across; also metric, or source")
+    rows: str | None = setting(None, "the keys that make the table's rows; null: those that vary")
+    columns: str | None = setting(None, "the keys that make its columns; also metric or source")
     format: str = setting(
         "table", "what to print", one_of("table", "markdown", "csv", "latex", "booktabs")
     )
     select: str | None = setting(
-        None, "pick each cell's other keys by this split", one_of("validation")
+        None, "choose each cell's other settings by the scores on this split", one_of("validation")
     )
     digits: int = setting(3, "decimal places", between(0, 12))
     output: str | None = setting(None, "where to write; null: report, in a folder of runs")

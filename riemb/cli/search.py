@@ -39,11 +39,11 @@ class Search(EncoderWriter):
     queries: str | None = setting(None, "a file of queries")
     k: int = setting(10, "how many documents to list for a query", between(1))
     method: str | None = setting(
-        None, "null: hybrid for densities, else words", one_of("words", "fit", "hybrid")
+        None, "how to score; null: hybrid for densities, and words otherwise", one_of("words", "fit", "hybrid")
     )
     format: str = setting("table", "how to print", one_of("table", "json"))
     skip_own_id: bool | None = setting(
-        None, "drop a hit with the query's id; null: if it has its text too"
+        None, "drop a hit that has the query's id; null: only if it also has its text"
     )
     number_queries: bool = setting(False, "number the queries from 1, in order")
     output: str | None = setting(None, "the file to write; null: print a TREC run")

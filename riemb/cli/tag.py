@@ -29,7 +29,7 @@ _SHOWN_WORDS = 5
 @dataclass
 class Tag(Writer):
     data: TextInput = field(default_factory=TextInput)
-    word: str | None = setting(None, "null: all words that have several senses")
+    word: str | None = setting(None, "the word to tag; null: all words that have several senses")
     refit: bool = setting(False, "first fit the senses to these texts; the run is not changed")
     output: str | None = setting(
         None, "a .csv, .tsv, .jsonl or .parquet file; null: only the summary"

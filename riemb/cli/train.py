@@ -15,6 +15,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import fill, indent
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
@@ -23,7 +24,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from riemb.cli import log_to_stderr
-from riemb.cli.arguments import describe, wants_help
+from riemb.cli.help import describe, wants_help
 from riemb.cli.overrides import prepare, swept_keys
 from riemb.cli.printing import figures
 from riemb.cli.sweep import Sweep, Trained
@@ -32,11 +33,15 @@ from riemb.config.keywords import GROUPS, group_options, settings_from_keywords,
 from riemb.config.settings import Settings
 from riemb.errors import InputError
 
+_COMMON_KEYS = (
+    *("data.path", "output", "model.dim", "model.r1", "model.r2", "train.epochs"),
+    *("optimizer.lr", "seed", "device", "train.threads", "overwrite"),
+)
+
 
 def run(arguments: list[str]) -> None:
     if wants_help(arguments):
-        groups = (f"  {group}={' | '.join(group_options(group))}" for group in GROUPS)
-        print(describe(settings_from_keywords({}), "\n".join([__doc__ or "", *groups])))
+        print(_help())
         return
     flags, overrides, folder = prepare(arguments)
     with _hydra_command_line([*flags, *overrides]):
@@ -57,6 +62,15 @@ def run(arguments: list[str]) -> None:
         from riemb.training.processes import join_processes
 
         join_processes().leave()
+
+
+def _help() -> str:
+    groups = (
+        fill(f"{group}={' | '.join(group_options(group))}", 96, subsequent_indent="    ")
+        for group in GROUPS
+    )
+    manual = f"{__doc__}\nConfig groups:\n" + indent("\n".join(groups), "  ")
+    return describe(settings_from_keywords({}), manual, _COMMON_KEYS)
 
 
 def _job(config: DictConfig, sweep: Sweep) -> float:

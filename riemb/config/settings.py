@@ -55,8 +55,8 @@ class DataSettings(InputSettings):
     tokenizer: str = setting(
         "auto", "words, bigrams, whitespace, or your own function's import path"
     )
-    lowercase: bool | None = setting(None, "null: true for words and bigrams only")
-    min_count: int = setting(5, "rarer words are left out", between(1))
+    lowercase: bool | None = setting(None, "lower-case the text; null: true for the words and bigrams tokenizers")
+    min_count: int = setting(5, "words with fewer occurrences are left out", between(1))
     casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
     stemmer: str | None = setting(None, "a language to stem, such as english")
     fold_spellings: bool = option(True, "read ligatures, full-width letters and İ as plain letters")
@@ -72,15 +72,15 @@ class ManifoldSettings:
 class ModelSettings:
     name: str = option("jose", "chosen with model=NAME")
     family: str | None = setting(None, "the import path of a family of your own")
-    dim: int | None = setting(100, "d, the rows of every matrix", between(1, 65_536))
+    dim: int | None = setting(100, "d, the dimension of the embeddings", between(1, 65_536))
     matrix_size: int | None = setting(
-        None, "n, in place of dim for spd and rotation", between(2, 360)
+        None, "the size n of spd and rotation matrices, in place of dim", between(2, 360)
     )
-    r1: int = setting(1, "the columns of a word", between(1, 4096))
-    r2: int = setting(1, "the columns of a document", between(1, 4096))
+    r1: int = setting(1, "the rank of a word: its matrix is d × r1", between(1, 4096))
+    r2: int = setting(1, "the rank of a document: its matrix is d × r2", between(1, 4096))
     with_documents: bool = setting(True, "whether documents are trained as well as words")
     similarity: str | None = setting(
-        None, "null: the manifold's first; or your own class's import path"
+        None, "a name, or your own class's import path; null: the manifold's default"
     )
     objective: str = setting(
         "hinge", "the loss", _own_or_one_of("hinge", "joint_hinge", "logistic", "weighted_squares")
@@ -90,7 +90,7 @@ class ModelSettings:
         None, "the document hinge's margin; null: relative_document_margin", _POSITIVE
     )
     relative_margin: float = option(
-        0.15, "the margin as a share of the largest similarity", _POSITIVE
+        0.15, "the margin as a fraction of the largest similarity", _POSITIVE
     )
     relative_document_margin: float = option(0.15, "the same for the document margin", _POSITIVE)
     negatives_from: str = setting(
@@ -100,22 +100,22 @@ class ModelSettings:
         False, "train vectors, and then make each document a density of rank r2"
     )
     whitening: float = setting(
-        0.0, "for densities: how far the words' directions are evened out", _FRACTION
+        0.0, "for densities: how strongly the word vectors are whitened", _FRACTION
     )
     pooled: bool = setting(False, "score the window's mean, as CBOW does")
     x_max: float = setting(10.0, "weighted_squares: the count that gets full weight", _POSITIVE)
-    sum_tables: bool = setting(False, "save each word plus its context, or their midpoint")
-    split_count: int = setting(100, "senses: a rarer word keeps one", between(1))
+    sum_tables: bool = setting(False, "save the sum or midpoint of each word's two vectors")
+    split_count: int = setting(100, "senses: a word with fewer occurrences has one sense", between(1))
     subwords: bool = setting(False, "make words of their character n-grams")
     buckets: int | None = setting(
-        None, "rows for the n-grams; null: by the vocabulary", between(1, 2**30)
+        None, "hash buckets for the n-grams; null: 8 for each word", between(1, 2**30)
     )
 
 
 @dataclass
 class OptimizerSettings:
     name: str = setting("sgd", "chosen with optimizer=NAME", one_of("sgd", "adam", "adagrad"))
-    lr: float = setting(0.04, "the first learning rate; it falls linearly", _POSITIVE)
+    lr: float = setting(0.04, "the initial learning rate; it decays linearly", _POSITIVE)
     max_gradient_norm: float = setting(12.0, "gradient clipping, for each row", _POSITIVE)
     lr_after_sphere: float | None = setting(
         None, "the first learning rate after the epochs on the sphere; null: lr / 6", _POSITIVE
@@ -124,27 +124,27 @@ class OptimizerSettings:
 
 @dataclass
 class TrainSettings:
-    epochs: int | None = setting(None, "null: more for a smaller corpus", between(1))
+    epochs: int | None = setting(None, "passes over the corpus; null: more for a smaller corpus", between(1))
     sphere_epochs: int | None = setting(
         None, "extra epochs on the sphere first; null: some of train.epochs, if needed", between(0)
     )
     window: int = setting(5, "the farthest context word on each side", between(1, 1000))
-    negatives: int = setting(2, "negative words for each centre word", between(1, 1000))
-    subsample: float = setting(1e-3, "thins out words more frequent than this; 0: off", _FRACTION)
+    negatives: int = setting(2, "negative samples for each centre word", between(1, 1000))
+    subsample: float = setting(1e-3, "subsample words more frequent than this; 0: off", _FRACTION)
     shuffle: bool = setting(True, "visit documents in a fresh random order each epoch")
     batch_size: int | None = setting(
-        None, "centre words to a step of torch and triton; null: by device", between(1)
+        None, "centre words in a batch of the torch and triton engines; null: by device", between(1)
     )
-    threads: int | None = option(None, "null: every CPU allowed", between(1, 4096))
+    threads: int | None = option(None, "CPU threads; null: all that are available", between(1, 4096))
     workers: int | None = setting(
-        None, "divide the run among so many, which makes it repeatable", between(1, 65_536)
+        None, "split the run among this many workers, which makes it reproducible", between(1, 65_536)
     )
     merge_tokens: int | None = option(
-        None, "each worker's tokens between merges; null: by engine and corpus", between(1)
+        None, "tokens that a worker trains between merges; null: by engine and corpus", between(1)
     )
-    checkpoint_seconds: float = option(600.0, "time between checkpoints", _POSITIVE)
+    checkpoint_seconds: float = option(600.0, "seconds between checkpoints", _POSITIVE)
     evaluate_every: int | None = option(
-        None, "score the run after every so many epochs", between(1)
+        None, "score the model every N epochs", between(1)
     )
     tensorboard: bool = option(False, "write curves to OUTPUT/tensorboard")
 
@@ -158,7 +158,7 @@ class TaskSettings:
     gamma: float = option(0.001, "spectral clustering's exp(-gamma dist^2)", _POSITIVE)
     kernel: str = option(
         "auto",
-        "the SVM's; auto is projection on the Grassmannian",
+        "the SVM's kernel; auto is projection on the Grassmannian",
         one_of("auto", "projection", "own"),
     )
     penalty: float = option(1.0, "the SVM's C", _POSITIVE)
@@ -170,18 +170,18 @@ class TaskSettings:
     rank: int = option(4, "the rank of a sentence's subspace", between(1))
     baselines: bool = option(False, "also score TF-IDF, averages and SIF, or BM25")
     validation: float = option(
-        0.0, "the share of the training split to validate on, if the data has no such split", _SHARE
+        0.0, "the fraction of the training split to validate on, if the data has no such split", _SHARE
     )
-    score_column: str | None = option(None, "in a file of pairs: a name or a number")
+    score_column: str | None = option(None, "the name or number of the score's column in a file of pairs")
     method: str | None = option(
         None, "how retrieval searches; null: hybrid for densities", one_of("words", "fit", "hybrid")
     )
     run: str | None = option(None, "a TREC run for retrieval to score, in place of a model")
     queries: str | None = option(None, "retrieval's file of queries")
     judgments: str | None = option(None, "retrieval's file of judgments")
-    split: str | None = option(None, "which of retrieval's judgments; null: all")
+    split: str | None = option(None, "the split of retrieval's judgments to score; null: all")
     skip_own_id: bool | None = option(
-        None, "drop a hit with the query's id; null: if it has its text too"
+        None, "drop a hit that has the query's id; null: only if it also has its text"
     )
     number_queries: bool = option(False, "number the queries from 1, in order")
 
@@ -195,15 +195,15 @@ class Settings:
     train: TrainSettings = field(default_factory=TrainSettings)
     task: TaskSettings = field(default_factory=TaskSettings)
     engine: str = option(
-        "auto", "auto takes the fastest that fits", one_of("auto", "numba", "triton", "torch")
+        "auto", "auto takes the fastest that supports the model", one_of("auto", "numba", "triton", "torch")
     )
     device: str = option("auto", "cpu, cuda, cuda:N or auto")
-    seed: int = setting(0, "seeds the tables, the sampler and the split", between(0, 2**32 - 1))
+    seed: int = setting(0, "the random seed of the initialization, the sampler and the split", between(0, 2**32 - 1))
     output: str | None = option(None, "the run folder; null: runs/DATA-MODEL-HASH", _NOT_BLANK)
     overwrite: bool = option(False, "replace a run that is already there")
-    warm_start: str | None = option(None, "a run folder to go on training", _NOT_BLANK)
+    warm_start: str | None = option(None, "a run folder whose words are trained further", _NOT_BLANK)
     triangular: bool = option(False, "in a sweep, skip the cells with r1 > r2")
-    evaluate: bool = option(True, "end by scoring what the data allows")
+    evaluate: bool = option(True, "score the model after training, if the data has labels or queries")
 
 
 def from_stored(stored: dict[str, Any], schema: Any = Settings) -> Any:

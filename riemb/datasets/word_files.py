@@ -94,7 +94,7 @@ def read_categories(path: Path) -> list[tuple[str, str]]:
     if word is None or category is None:
         if table.width > 2:
             raise InputError(
-                f"{path} has {table.width} columns; head two of them word and category"
+                f"{path} has {table.width} columns; name two of them word and category in a header"
             )
         table, word, category = open_table(path, expected, Dialect(header=False)), 0, 1
     table.announce(word=word, category=category)

@@ -131,7 +131,7 @@ class Encoder:
             at = f" at revision {self.revision}" if self.revision else ""
             raise InputError(
                 f"this was made with the encoder {self.name}{at}, and {name} now has other "
-                "weights; give the same ones, or encode all the texts afresh"
+                "weights; give the same ones, or encode all the texts again"
             )
         return found
 

@@ -55,7 +55,7 @@ class Engine(ABC):
         return self.live_tensors()
 
     def restore(self, snapshot: dict[str, Tensor]) -> None:
-        """Load any engine's snapshot. Optimizer state in another engine's form starts afresh."""
+        """Load any engine's snapshot. Optimizer state in another engine's form starts again."""
         for name, live in self.live_tensors().items():
             if name in snapshot:
                 live.copy_(snapshot[name])

@@ -189,7 +189,7 @@ def _check_names(judgments: Judgments, queries: set[str], documents: set[str], o
     if len(lacking) > _MOST_LACKING * len(judgments) and unjudged:
         advice = "; if it counts them from 1, set number_queries=true"
         raise InputError(
-            f"{origin} names the queries otherwise than their file does: it has {min(lacking)!r} "
+            f"{origin} has other query ids than the file of queries: it has {min(lacking)!r} "
             f"and {len(lacking) - 1} more that the file lacks, and the file has {min(unjudged)!r}"
             + advice
             * all(name.isdecimal() and int(name) <= len(queries) for name in judgments)

@@ -35,25 +35,25 @@ class FileSettings:
     format: str = option(
         "auto", "how the file or folder is read", one_of("auto", *FILE_FORMATS, "files", "shards")
     )
-    encoding: str | None = option(None, "null: UTF-8, or what a BOM says")
-    separator: str | None = option(None, "between a table's cells: tab, or a character")
-    header: str | None = option(None, "true, false, or the line of a table's header")
+    encoding: str | None = option(None, "the text encoding; null: UTF-8, or what a byte order mark says")
+    separator: str | None = option(None, "a table's delimiter: tab, or a character")
+    header: str | None = option(None, "whether a table has a header, or the header's line number")
     quoted: bool | None = option(None, "whether a table's cells may be in quotes")
     quote: str | None = option(None, "the quotation marks of cells", one_of("double", "single"))
-    sheet: str | None = option(None, "a workbook's; null: the one with the texts")
+    sheet: str | None = option(None, "the sheet of a workbook; null: the one with the texts")
     text_column: str | None = option(
-        None, "names or numbers, as title,abstract; null: title and text"
+        None, "one or more columns, as in title,abstract; null: title and text"
     )
-    label_column: str | None = option(None, "null: the column named label")
-    id_column: str | None = option(None, "null: id, _id, doc_id or the like")
-    split_column: str | None = option(None, "null: the column named split")
+    label_column: str | None = option(None, "the column of labels; null: the one named label")
+    id_column: str | None = option(None, "the column of ids; null: id, _id, doc_id or similar")
+    split_column: str | None = option(None, "the column of splits; null: the one named split")
     label_separator: str | None = option(
-        None, "what stands between the labels in a cell, such as ;"
+        None, "the separator of several labels in a cell, such as ;"
     )
-    missing_label: str | None = option(None, "one more mark for no label, such as unknown")
+    missing_label: str | None = option(None, "another value that means no label, such as unknown")
     exact_labels: bool = option(
         False, "keep labels as typed: NA is a class, and letter case counts"
     )
     beir: bool = option(True, "false: read no title, and only id as the id")
-    include: str | None = option(None, "a folder's files to read, as *.md,*.txt")
-    exclude: str | None = option(None, "a folder's files to leave, as drafts/")
+    include: str | None = option(None, "the files of a folder to read, as in *.md,*.txt")
+    exclude: str | None = option(None, "the files of a folder to skip, as in drafts/")

@@ -66,7 +66,7 @@ def add_documents_of(run: Run, database: Database, words: WordStore) -> None:
     if texts is None:
         logger.warning(
             "This model has no word counts and its texts are gone, so the index's default method "
-            "is words. Index all the texts afresh to match exact words too"
+            "is words. Index all the texts again to match exact words too"
         )
         # The model's idf is ln((N + 1) / (n + ½)), for a word in n of its N documents.
         containing = ((count + 1) / run.statistics["word_idf"].double().exp() - 0.5).round()

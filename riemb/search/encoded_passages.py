@@ -64,5 +64,5 @@ def encoded_passages(path: Path | None, settings: object) -> Iterator[EncodedPas
         try:
             connection.executescript(_TABLES)
         except sqlite3.DatabaseError as error:
-            raise FileError(f"cannot use {path}: {error}. Delete it to encode afresh") from None
+            raise FileError(f"cannot use {path}: {error}. Delete it to encode again") from None
         yield EncodedPassages(connection, digest(json.dumps(settings)))

@@ -1,4 +1,4 @@
-"""The score of an index that stands on a pretrained encoder.
+"""The score of an index that uses a pretrained encoder.
 
     exact    the score of `collection.py`, divided by Σ idf over the query's words
     vector   the cosine of the model's own vectors of the query and the passage

@@ -41,7 +41,7 @@ class EncoderStore:
 
     def read(self) -> NoReturn:
         raise InputError(
-            f"this index stands on the encoder {self.encoder.name}, and has no word vectors or "
+            f"this index uses the encoder {self.encoder.name}, so it has no word vectors or "
             "tables; it can be searched and changed"
         )
 

@@ -78,7 +78,7 @@ def open_run(path: Path, custom: CustomCode, *, strict: bool = True) -> Run:
             raise InputError(f"{path} holds an index, and this needs a run of riemb train")
         raise MissingFileError(f"{path} is not a run folder: it has no {MANIFEST}")
     if "encoder" in files.read_manifest(path):
-        raise InputError(f"{path} stands on a pretrained encoder, and has no word vectors")
+        raise InputError(f"{path} uses a pretrained encoder, so it has no word vectors")
     return run_of(files.read_contents(path), custom, path, strict)
 
 

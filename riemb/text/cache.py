@@ -54,7 +54,7 @@ def load_corpus(
                 raise
             raise FileError(
                 f"cannot write the token cache in {folder.parent}: {error.strerror}; set "
-                "RIEMB_CACHE to a folder with more room"
+                "RIEMB_CACHE to a folder with more free space"
             ) from None
 
     root = cache_folder() / "tokens"

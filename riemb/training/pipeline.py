@@ -119,7 +119,7 @@ def _train(
             team = processes.together(partial(set_up, plan, stage, last, processes, size))
             if len(set(processes.gather((team.engine.lock_free, team.engine.chunk_tokens)))) > 1:
                 raise InputError(
-                    "the processes chose unlike engines or devices; name them with engine= and "
+                    "the processes chose different engines or devices; name them with engine= and "
                     "device="
                 )
             if not last:  # from here to the commit, a signal waits for something to be saved

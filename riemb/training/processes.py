@@ -106,7 +106,7 @@ class Processes:
         except RuntimeError as error:
             # Said at once, because torchrun may end this process before the error is shown.
             logger.warning(
-                "Process %d lost touch with another one, so training stops; the same command "
+                "Process %d lost its connection to another one, so training stops; the same command "
                 "resumes from the last checkpoint",
                 self.index,
             )

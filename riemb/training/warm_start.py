@@ -32,12 +32,12 @@ class WarmStart:
                 f"{path} holds word vectors alone; warm_start needs a run that riemb trained"
             )
         if reason := family.no_warm_start or family_of(self.run).no_warm_start:
-            raise InputError(f"there is no warm start: {reason}")
+            raise InputError(f"this model has no warm start: {reason}")
         saved = _essentials(self.run.geometry, self.run.settings)
         wanted = _essentials(geometry, settings)
         if unlike := [key for key in saved if saved[key] != wanted[key]]:
             reasons = (f"{key} is {saved[key]} there and {wanted[key]} here" for key in unlike)
-            raise InputError(f"cannot go on from {path}: {'; '.join(reasons)}")
+            raise InputError(f"cannot warm-start from {path}: {'; '.join(reasons)}")
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()

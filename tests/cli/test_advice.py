@@ -159,7 +159,7 @@ ELSEWHERE = (
     "say where it is now with encoder=",
 )
 # These only say what is wrong.
-NO_ADVICE = (" with dim=", "so there is no warm start")
+NO_ADVICE = (" with dim=", "so this model has no warm start")
 
 
 def keys_of(text):

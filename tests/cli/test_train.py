@@ -85,6 +85,12 @@ def test_bad_input_gets_one_message_before_any_training(cli, tmp_path, arguments
 
 
 def test_help_lists_the_commands_and_the_keys(cli):
-    assert "neighbors" in cli("--help")[1]
-    assert re.search(r"model\.dim=100 +d, the rows", cli("train", "--help")[1])
+    assert re.search(r"Search:\n  index .*\n  search ", cli("--help")[1])
+    common, others = cli("train", "--help")[1].split("Reading the data:")
+    assert re.search(r"model\.dim=100 +d, the dimension", common)
+    assert "data.sheet" in others
+    assert "model.dim=" not in others
+    keys = re.findall(r"^  ([\w.]+)=", cli("search", "--help")[1], re.MULTILINE)
+    assert keys[:3] == ["text", "queries", "k"]
+    assert keys.index("checkpoint") < keys.index("data.sheet") < keys.index("limit")
     assert "unknown command" in cli("trian")[0]

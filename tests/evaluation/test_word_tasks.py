@@ -71,7 +71,7 @@ def test_pairs_read_the_same_however_they_were_saved(file, content, encoding):
         (read_pairs, "a,b,1\nc,d,high\ne,f,2\n", "line 2: the score in column 3, 'high'"),
         (read_pairs, "a,b,1\nc,d,2,5\ne,f,2\n", "line 2: 4 cells"),
         (read_analogies, "a b c d\na b c\n", "line 2: 3 cells where the table has 4"),
-        (read_categories, "x,y,z\na,b,c\n", "head two of them word and category"),
+        (read_categories, "x,y,z\na,b,c\n", "name two of them word and category in a header"),
     ],
 )
 def test_a_bad_benchmark_file_gets_its_cause(file, read, content, message):

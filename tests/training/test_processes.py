@@ -75,7 +75,7 @@ def test_a_killed_process_ends_the_job_and_threads_resume_to_the_same_bytes(
         if path.exists() and path.read_text().rpartition(")")[2].split()[1] == str(job.pid)
     ]
     os.kill(max(ranks), signal.SIGKILL)
-    assert "lost touch with another one" in job.communicate(timeout=60)[1]
+    assert "lost its connection to another one" in job.communicate(timeout=60)[1]
     assert job.returncode != 0
     assert not (tmp_path / "run" / "model.json").exists()
 

@@ -90,11 +90,11 @@ def _block_columns(shape: Specialization) -> int:
 
 
 @inlined
-def _note_pushes(pushes: Matrix, slopes: Matrix) -> int:
+def _note_gradients(has_gradient: Matrix, slopes: Matrix) -> int:
     """Note which candidates have a slope, and return a bit for each lane that has one."""
     any_slope = spread(0)
     for k in range(slopes.rows):
-        pushes[k] = either(pushes[k], slopes[k])
+        has_gradient[k] = either(has_gradient[k], slopes[k])
         any_slope = either(any_slope, slopes[k])
     return nonzero_bits(any_slope)
 
@@ -167,7 +167,7 @@ def build_kernel(shape: Specialization) -> Any:
         scores, document_scores = local_lanes(count, 1), local_lanes(count, 1)
         joined = local_lanes(count, 1) if joint else scores
         slopes, slope_sums = local_lanes(count, 1), local_lanes(count, 1)
-        pushes = local_lanes(count, 1)  # not 0 if the candidate has a gradient
+        has_gradient = local_lanes(count, 1)  # not 0 if the candidate has a gradient
         of_centres, of_words = local_lanes(centre_notes, r1), local_lanes(word_notes, r1)
         of_document = local_lanes(text_notes, r2)
         window_scale, document_scale = constants.window_scale, constants.document_scale
@@ -196,7 +196,7 @@ def build_kernel(shape: Specialization) -> Any:
             for k in range(count):
                 row = centre.fetch(centres, words[k], store, k)
                 copy(block(candidates, 0, k * r1, copied, r1), row)
-                slope_sums[k] = pushes[k] = 0
+                slope_sums[k] = has_gradient[k] = 0
             for slot in range(count, count + distinct):
                 word.fetch(contexts, words[slot], store, slot)
             window.prepare(overlaps, candidates)
@@ -246,7 +246,7 @@ def build_kernel(shape: Specialization) -> Any:
                 actives += live
                 for k in range(count if joint else 0):
                     slope_sums[k] += slopes[k]
-                pending = lanes = _note_pushes(pushes, slopes)
+                pending = lanes = _note_gradients(has_gradient, slopes)
                 window.plan(weights, grams, slopes, overlaps, scales, lr, clip)
 
                 if is_flat:
@@ -301,7 +301,7 @@ def build_kernel(shape: Specialization) -> Any:
                     lost, live = pair_loss(slopes, document_scores, draws, spread(1), targets)
                     losses += lost * (1 / WIDTH)
                     actives += live * (1 / WIDTH)
-                is_shared = _note_pushes(pushes, slopes) != 0
+                is_shared = _note_gradients(has_gradient, slopes) != 0
                 if is_shared:
                     whole.plan(
                         document_weights, document_grams, slopes, overlaps, document_scale, lr, clip
@@ -316,7 +316,7 @@ def build_kernel(shape: Specialization) -> Any:
                 for k in range(group, min(group + WIDTH, count)):
                     # Spread out like this, the loads overlap with the arithmetic.
                     centre.prefetch(centres, negatives[k - 1, soon] if k else tokens[soon])
-                    if steps_words and nonzero_bits(pushes[k]):
+                    if steps_words and nonzero_bits(has_gradient[k]):
                         gradient = block(gradients, 0, k * r1, height, r1)
                         window.settle(gradient, block(candidates, 0, k * r1, height, r1))
                         row = centre.again(centres, words[k], store, k)
@@ -325,7 +325,7 @@ def build_kernel(shape: Specialization) -> Any:
                 if steps_words:
                     centre.solve(of_centres, lr, clip)
                 for k in range(group, min(group + WIDTH, count)):
-                    if steps_words and nonzero_bits(pushes[k]):
+                    if steps_words and nonzero_bits(has_gradient[k]):
                         gradient = block(gradients, 0, k * r1, height, r1)
                         row = centre.again(centres, words[k], store, k)
                         notes = lane_of(of_centres, k - group)
