@@ -8,7 +8,7 @@ from machine import describe_machine
 
 import riemb
 
-PAGE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text("utf-8")
 
 
 def example(name: str) -> object:

@@ -107,7 +107,7 @@ def test_every_example_runs(page, cli, toy_files):
     blocks = re.findall(
         r"^```(bash|python|yaml)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
     )
-    assert blocks or page.name == "reference.md"
+    assert blocks or page.name in ("reference.md", "references.md", "architecture.md")
     names = {"__name__": "example"}
     for language, code in blocks:
         if language == "yaml":
@@ -167,7 +167,7 @@ def test_the_reference_is_that_of_the_docstrings():
 def test_the_family_of_the_manual_learns_its_table_and_finishes(
     train, topic_words, others, tmp_path
 ):
-    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    page = (ROOT / "docs/extending.md").read_text("utf-8")
     code, names = (
         re.search(r"# labelled.py\n(.*?)```", page, re.DOTALL)[1],
         {"__name__": "labelled"},
