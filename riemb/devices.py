@@ -29,7 +29,9 @@ def find_device(name: str | torch.device) -> torch.device:
     """
     if name == "auto":
         if not torch.cuda.is_available() and (fault := _unusable_gpu()):
-            logger.warning("Using the CPU, because %s. Set device=cpu to silence this warning", fault)
+            logger.warning(
+                "Using the CPU, because %s. Set device=cpu to silence this warning", fault
+            )
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)

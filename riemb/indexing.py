@@ -175,7 +175,9 @@ def _prepared(
     """The words as the index spells and holds them."""
     model, tokenizer = words.settings.model, words.tokenizer
     if unused := settings.keys() - {"stemmer", "threads"}:
-        raise InputError(f"{min(unused)} is for training words, and you gave this index trained ones")
+        raise InputError(
+            f"{min(unused)} is for training words, and you gave this index trained ones"
+        )
     if model.densities:
         _check_shape(model.r2, model.whitening, rank if add else None, whitening)
     whitening = model.whitening if model.densities else whitening or 0.0
@@ -183,7 +185,9 @@ def _prepared(
     density_geometry(words.geometry, rank)
     stemmer = settings.get("stemmer") or tokenizer.stemmer
     if stemmer != tokenizer.stemmer and (tokenizer.stemmer or add):
-        raise InputError(f"these words were not trained with the stemmer {stemmer}; train them with it")
+        raise InputError(
+            f"these words were not trained with the stemmer {stemmer}; train them with it"
+        )
     is_imported = words.contexts is None and not model.densities and tokenizer.kind == "words"
     if is_imported or stemmer != tokenizer.stemmer:
         # Exact words must match in any letter case, even if the vectors tell cases apart.

@@ -20,8 +20,8 @@ def align(model: AnyRun, reference: Run) -> AnyRun:
     own, other = model.geometry.words, reference.geometry.words
     if len({(one.dim, one.extra_rows, one.ignores_basis) for one in (own, other)}) > 1:
         raise InputError(
-            f"points of {own.name} with d = {own.dim} cannot be aligned with points of {other.name} "
-            f"with d = {other.dim}"
+            f"points of {own.name} with d = {own.dim} cannot be aligned with points of "
+            f"{other.name} with d = {other.dim}"
         )
     if not own.rotation_invariant:
         raise InputError(f"rotating points of the {own.name} manifold would change their distances")

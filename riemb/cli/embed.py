@@ -36,8 +36,12 @@ _BLOCK_DOCUMENTS = 50_000
 @dataclass
 class Embed(Writer):
     data: TextInput = field(default_factory=TextInput)
-    epochs: int | None = setting(None, "passes over each text; null: as many as the model was trained for", between(1))
-    threads: int | None = setting(None, "CPU threads; null: all that are available", between(1, 4096))
+    epochs: int | None = setting(
+        None, "passes over each text; null: as many as the model was trained for", between(1)
+    )
+    threads: int | None = setting(
+        None, "CPU threads; null: all that are available", between(1, 4096)
+    )
 
 
 def run(arguments: list[str]) -> None:

@@ -23,7 +23,9 @@ _FORMATS += ["csv", "tsv", "jsonl", "parquet"]
 @dataclass
 class Export(Writer):
     table: str = setting("words", "what to write", one_of("words", "senses", "documents"))
-    format: str | None = setting(None, "the file format; null: by the output's suffix", one_of(*_FORMATS))
+    format: str | None = setting(
+        None, "the file format; null: by the output's suffix", one_of(*_FORMATS)
+    )
     coordinates: str = setting(
         "stored", "similarity: distances follow the model's own", one_of("stored", "similarity")
     )

@@ -35,11 +35,15 @@ class Index(OwnWords):
     update: bool = setting(False, "replace the documents that have the data's ids")
     remove: str | None = setting(None, "the ids of documents to remove, separated by commas")
     renew: bool = setting(False, "rebuild the index, from the index's texts or the data")
-    store_text: bool | None = setting(None, "store the texts, or only their word counts; null: true")
+    store_text: bool | None = setting(
+        None, "store the texts, or only their word counts; null: true"
+    )
     rank: int | None = setting(
         None, "the rank of a passage's density; null: 8, or 32 for an encoder", between(1, 4096)
     )
-    whitening: float | None = setting(None, "whitening of the words, from 0 to 1; null: 0.5, or 0 for a checkpoint's words")
+    whitening: float | None = setting(
+        None, "whitening of the words, from 0 to 1; null: 0.5, or 0 for a checkpoint's words"
+    )
     query_prompt: str | None = setting(None, "put before each query; null: the encoder's own")
     passage_prompt: str | None = setting(None, "put before each passage; null: the encoder's own")
 

@@ -24,7 +24,9 @@ class Words(OwnFunctions):
 
 @dataclass
 class Training:
-    epochs: int | None = setting(None, "passes over the corpus; null: more for a smaller corpus", between(1))
+    epochs: int | None = setting(
+        None, "passes over the corpus; null: more for a smaller corpus", between(1)
+    )
 
 
 @dataclass
@@ -35,8 +37,12 @@ class OwnWords(Writer):
     data: Texts = field(default_factory=Texts)
     model: Words = field(default_factory=Words)
     train: Training = field(default_factory=Training)
-    seed: int | None = setting(None, "the random seed for training the words; null: 0", between(0, 2**32 - 1))
-    threads: int | None = setting(None, "CPU threads; null: all that are available", between(1, 4096))
+    seed: int | None = setting(
+        None, "the random seed for training the words; null: 0", between(0, 2**32 - 1)
+    )
+    threads: int | None = setting(
+        None, "CPU threads; null: all that are available", between(1, 4096)
+    )
 
     def given_model(self) -> Any:
         if self.checkpoint and self.encoder:

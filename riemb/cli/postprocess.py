@@ -17,7 +17,9 @@ from riemb.io.settings import between, setting
 
 @dataclass
 class Postprocess(Writer):
-    components: int | None = setting(None, "principal components to remove; null: about d / 100, and at least one", between(0))
+    components: int | None = setting(
+        None, "principal components to remove; null: about d / 100, and at least one", between(0)
+    )
 
 
 def run(arguments: list[str]) -> None:

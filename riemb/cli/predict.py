@@ -29,7 +29,9 @@ from riemb.text.source import Document
 @dataclass
 class Predict(EncoderWriter):
     data: TextInput = field(default_factory=TextInput)
-    threads: int | None = setting(None, "CPU threads; null: all that are available", between(1, 4096))
+    threads: int | None = setting(
+        None, "CPU threads; null: all that are available", between(1, 4096)
+    )
 
 
 def run(arguments: list[str]) -> None:

@@ -34,7 +34,9 @@ class Query:
         None, "a folder, hf://OWNER/NAME, or a word2vec, GloVe or .vec file"
     )
     vectors: str = setting(
-        "words", "the table of word vectors; sum adds both and centres them", one_of("words", "contexts", "sum")
+        "words",
+        "the table of word vectors; sum adds both and centres them",
+        one_of("words", "contexts", "sum"),
     )
     limit: int | None = setting(None, "load only the N most frequent words", between(1))
     encoding: str | None = setting(None, "the encoding of a file of word vectors; null: UTF-8")

@@ -39,7 +39,9 @@ class Search(EncoderWriter):
     queries: str | None = setting(None, "a file of queries")
     k: int = setting(10, "how many documents to list for a query", between(1))
     method: str | None = setting(
-        None, "how to score; null: hybrid for densities, and words otherwise", one_of("words", "fit", "hybrid")
+        None,
+        "how to score; null: hybrid for densities, and words otherwise",
+        one_of("words", "fit", "hybrid"),
     )
     format: str = setting("table", "how to print", one_of("table", "json"))
     skip_own_id: bool | None = setting(

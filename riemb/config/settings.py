@@ -55,7 +55,9 @@ class DataSettings(InputSettings):
     tokenizer: str = setting(
         "auto", "words, bigrams, whitespace, or your own function's import path"
     )
-    lowercase: bool | None = setting(None, "lower-case the text; null: true for the words and bigrams tokenizers")
+    lowercase: bool | None = setting(
+        None, "lower-case the text; null: true for the words and bigrams tokenizers"
+    )
     min_count: int = setting(5, "words with fewer occurrences are left out", between(1))
     casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
     stemmer: str | None = setting(None, "a language to stem, such as english")
@@ -105,7 +107,9 @@ class ModelSettings:
     pooled: bool = setting(False, "score the window's mean, as CBOW does")
     x_max: float = setting(10.0, "weighted_squares: the count that gets full weight", _POSITIVE)
     sum_tables: bool = setting(False, "save the sum or midpoint of each word's two vectors")
-    split_count: int = setting(100, "senses: a word with fewer occurrences has one sense", between(1))
+    split_count: int = setting(
+        100, "senses: a word with fewer occurrences has one sense", between(1)
+    )
     subwords: bool = setting(False, "make words of their character n-grams")
     buckets: int | None = setting(
         None, "hash buckets for the n-grams; null: 8 for each word", between(1, 2**30)
@@ -124,7 +128,9 @@ class OptimizerSettings:
 
 @dataclass
 class TrainSettings:
-    epochs: int | None = setting(None, "passes over the corpus; null: more for a smaller corpus", between(1))
+    epochs: int | None = setting(
+        None, "passes over the corpus; null: more for a smaller corpus", between(1)
+    )
     sphere_epochs: int | None = setting(
         None, "extra epochs on the sphere first; null: some of train.epochs, if needed", between(0)
     )
@@ -135,17 +141,19 @@ class TrainSettings:
     batch_size: int | None = setting(
         None, "centre words in a batch of the torch and triton engines; null: by device", between(1)
     )
-    threads: int | None = option(None, "CPU threads; null: all that are available", between(1, 4096))
+    threads: int | None = option(
+        None, "CPU threads; null: all that are available", between(1, 4096)
+    )
     workers: int | None = setting(
-        None, "split the run among this many workers, which makes it reproducible", between(1, 65_536)
+        None,
+        "split the run among this many workers, which makes it reproducible",
+        between(1, 65_536),
     )
     merge_tokens: int | None = option(
         None, "tokens that a worker trains between merges; null: by engine and corpus", between(1)
     )
     checkpoint_seconds: float = option(600.0, "seconds between checkpoints", _POSITIVE)
-    evaluate_every: int | None = option(
-        None, "score the model every N epochs", between(1)
-    )
+    evaluate_every: int | None = option(None, "score the model every N epochs", between(1))
     tensorboard: bool = option(False, "write curves to OUTPUT/tensorboard")
 
 
@@ -170,9 +178,13 @@ class TaskSettings:
     rank: int = option(4, "the rank of a sentence's subspace", between(1))
     baselines: bool = option(False, "also score TF-IDF, averages and SIF, or BM25")
     validation: float = option(
-        0.0, "the fraction of the training split to validate on, if the data has no such split", _SHARE
+        0.0,
+        "the fraction of the training split to validate on, if the data has no such split",
+        _SHARE,
     )
-    score_column: str | None = option(None, "the name or number of the score's column in a file of pairs")
+    score_column: str | None = option(
+        None, "the name or number of the score's column in a file of pairs"
+    )
     method: str | None = option(
         None, "how retrieval searches; null: hybrid for densities", one_of("words", "fit", "hybrid")
     )
@@ -195,15 +207,23 @@ class Settings:
     train: TrainSettings = field(default_factory=TrainSettings)
     task: TaskSettings = field(default_factory=TaskSettings)
     engine: str = option(
-        "auto", "auto takes the fastest that supports the model", one_of("auto", "numba", "triton", "torch")
+        "auto",
+        "auto takes the fastest that supports the model",
+        one_of("auto", "numba", "triton", "torch"),
     )
     device: str = option("auto", "cpu, cuda, cuda:N or auto")
-    seed: int = setting(0, "the random seed of the initialization, the sampler and the split", between(0, 2**32 - 1))
+    seed: int = setting(
+        0, "the random seed of the initialization, the sampler and the split", between(0, 2**32 - 1)
+    )
     output: str | None = option(None, "the run folder; null: runs/DATA-MODEL-HASH", _NOT_BLANK)
     overwrite: bool = option(False, "replace a run that is already there")
-    warm_start: str | None = option(None, "a run folder whose words are trained further", _NOT_BLANK)
+    warm_start: str | None = option(
+        None, "a run folder whose words are trained further", _NOT_BLANK
+    )
     triangular: bool = option(False, "in a sweep, skip the cells with r1 > r2")
-    evaluate: bool = option(True, "score the model after training, if the data has labels or queries")
+    evaluate: bool = option(
+        True, "score the model after training, if the data has labels or queries"
+    )
 
 
 def from_stored(stored: dict[str, Any], schema: Any = Settings) -> Any:

@@ -35,7 +35,9 @@ class FileSettings:
     format: str = option(
         "auto", "how the file or folder is read", one_of("auto", *FILE_FORMATS, "files", "shards")
     )
-    encoding: str | None = option(None, "the text encoding; null: UTF-8, or what a byte order mark says")
+    encoding: str | None = option(
+        None, "the text encoding; null: UTF-8, or what a byte order mark says"
+    )
     separator: str | None = option(None, "a table's delimiter: tab, or a character")
     header: str | None = option(None, "whether a table has a header, or the header's line number")
     quoted: bool | None = option(None, "whether a table's cells may be in quotes")

@@ -82,7 +82,9 @@ class Family:
         assert isinstance(windows, Windows)
         resident = corpus.tokens.nbytes <= memory or not execution.on_gpu
         if not resident:
-            logger.info("The corpus does not fit on the GPU with the tables, so it is streamed in chunks")
+            logger.info(
+                "The corpus does not fit on the GPU with the tables, so it is streamed in chunks"
+            )
         given = corpus.bags, corpus.vocabulary.counts, windows, self.settings.seed, execution.device
         sampler = Sampler(*given, resident=resident, compiled=compiled)
         if compiled:  # compile now, so that the time does not count as training

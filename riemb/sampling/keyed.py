@@ -1,6 +1,5 @@
 """Random numbers that are hashes of a key, so that none depends on what was drawn before it."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,7 +32,7 @@ def keyed_noise(keys: Tensor, size: int) -> Tensor:
 
 def keyed_table(manifold: MatrixManifold, keys: Tensor) -> ManifoldEmbedding:
     """Starting points, each a function of its key alone."""
-    flat = torch.from_numpy(np.empty((len(keys), manifold.dim * manifold.rank), np.float32))
+    flat = torch.empty(len(keys), manifold.dim * manifold.rank, dtype=torch.float32)
     for rows, some in zip(flat.split(_BLOCK_ROWS), keys.split(_BLOCK_ROWS), strict=True):
         rows.copy_(manifold.start_from(keyed_noise(some, flat.shape[1])))
     return ManifoldEmbedding(manifold, manifold.unflatten(flat))

@@ -28,7 +28,7 @@ class Mix(NamedTuple):
 # These two are baselines.
 VECTOR, EXACT_AND_VECTOR = "vector", "exact_and_vector"
 _MIXES = {
-    "hybrid": Mix(1, 0.8, 2.5),
+    "hybrid": Mix(1, 0.65, 2.5),
     "words": Mix(0, 0, 1),
     EXACT: Mix(1, 0, 0),
     VECTOR: Mix(0, 1, 0),

@@ -127,7 +127,9 @@ def _respelt(labels: list[Label | None], first: int) -> list[Label | None]:
     if not any(isinstance(label, list) for label in labels[first:]) and (
         mark := joining_mark({one for label in labels for one in as_list(label)})
     ):
-        logger.info("Reading %r as a separator of labels; data.exact_labels=true keeps them whole", mark)
+        logger.info(
+            "Reading %r as a separator of labels; data.exact_labels=true keeps them whole", mark
+        )
         parts = (
             label and [one.strip() for one in str(label).split(mark)] for label in labels[first:]
         )

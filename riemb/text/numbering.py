@@ -98,7 +98,9 @@ class FirstPass:
                     "whitespace", False, stemmer=self.tokenizer.stemmer, fold_spellings=False
                 )
         if text and self._tokenized == isinstance(text, str):
-            raise InputError(f"text {row} has another type than the first: give all strings or all token lists")
+            raise InputError(
+                f"text {row} has another type than the first: give all strings or all token lists"
+            )
 
     def _numbered(self, blocks: Iterator[_Block]) -> Iterator[_Numbered]:
         ahead = list(islice(blocks, _BLOCKS_ALONE))

@@ -106,8 +106,8 @@ class Processes:
         except RuntimeError as error:
             # Said at once, because torchrun may end this process before the error is shown.
             logger.warning(
-                "Process %d lost its connection to another one, so training stops; the same command "
-                "resumes from the last checkpoint",
+                "Process %d lost its connection to another one, so training stops; the same "
+                "command resumes from the last checkpoint",
                 self.index,
             )
             raise LostProcessError(

@@ -118,12 +118,11 @@ class NumbaEngine(Engine):
 
 
 def _in_large_pages(table: Tensor) -> Tensor:
-    """The table in NumPy's memory, which asks Linux for huge pages.
+    """A copy in NumPy's memory, which asks Linux for huge pages.
 
     In small pages, finding a random row's page takes a fifth of the kernel's time.
     """
-    is_there = not table.untyped_storage().resizable()
-    return table if is_there else torch.from_numpy(np.array(table.numpy()))
+    return torch.from_numpy(np.array(table.numpy()))
 
 
 def _specialization(recipe: Recipe, as_vectors: bool) -> Specialization:
