@@ -61,7 +61,7 @@ def calibration_error(probabilities, right):
 
 
 def fasttext_labels(texts, labels, new):
-    """At least 25 epochs and 100,000 examples, at the rate 0.5. Its defaults score far lower."""
+    """At least 25 epochs and 100,000 examples, at lr = 0.5. Its defaults score far lower."""
     import fasttext
 
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:

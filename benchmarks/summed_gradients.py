@@ -21,7 +21,7 @@ from riemb.sampling.batches import Batch
 
 
 @inlined
-def _add_gradient(table, index, x, gradient, notes, rate, cap):
+def _add_gradient(table, index, x, gradient, notes, lr, clip):
     """In place of a step, add the gradient to the row's momentum, and mark the row."""
     total = row_of(table.momentum, index, x.rows, x.columns, x.rows)
     blend(total, 1, total, 1, gradient)
@@ -43,7 +43,7 @@ class SummedGradients(TorchEngine):
             self._kernel = NumbaEngine(replace(problem, recipe=with_state))
         super().__init__(problem)
 
-    def step(self, batch, centres, rate):
+    def step(self, batch, centres, lr):
         totals = self._kernel.train_at(self._taken(batch, centres), np.zeros(len(centres)))
         for name in self.problem.recipe.learning:
             weight, state = self.problem.tables[name].weight, self._kernel._moments[name]
@@ -51,7 +51,7 @@ class SummedGradients(TorchEngine):
             sums = state["momentum"][rows[0]]
             weight.grad = torch.sparse_coo_tensor(rows, sums, weight.shape, check_invariants=False)
             state["momentum"][rows[0]] = state["steps"][rows[0]] = 0
-        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.param_groups[0]["lr"] = lr
         self._optimizer.step()
         return torch.tensor(totals[:3])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from riemb.analysis.selection import commonest_words
+from riemb.analysis.selection import most_frequent_words
 from riemb.config.custom import CustomCode
 from riemb.config.settings import ReadingSettings
 from riemb.devices import find_device, moved_if_it_fits
@@ -48,7 +48,7 @@ def open_checkpoint(
                 database = database.copy()
         opened = Index(database, tokenizer, target, encoder)
         with opened.reading():
-            return opened if limit is None else commonest_words(opened.to_model(), limit)
+            return opened if limit is None else most_frequent_words(opened.to_model(), limit)
     if (path / MANIFEST).is_file() and "encoder" in read_manifest(path):
         return EncoderModel.open(path, target, tokenizer, encoder)
     if encoder is not None and path.exists():
@@ -71,5 +71,5 @@ def open_checkpoint(
         check_objective(run.settings, run.provenance.identity or {}, objective)
     if data_path is not None:
         find_texts(run, ReadingSettings(path=os.fspath(data_path)))
-    model = Model.of(commonest_words(run, limit))
+    model = Model.of(most_frequent_words(run, limit))
     return moved_if_it_fits(model, target) if device == "auto" else model.to(target)

@@ -40,7 +40,7 @@ def load(
 
     A run folder names your own classes and functions, but never imports them. So give its
     `manifold` and `similarity` again to open it, its `tokenizer` to read new text, and its
-    `objective` and `family` to embed. `limit` takes the commonest words only. `encoding` is a
+    `objective` and `family` to embed. `limit` takes the most frequent words only. `encoding` is a
     vector file's, if it is not UTF-8. `data_path` says where the model's own texts are now, and
     `encoder` where its pretrained encoder is.
     """

@@ -56,7 +56,7 @@ class Model(Run):
     def from_vectors(
         cls, words: Iterable[str], vectors: ArrayLike, tokenizer: Tokenizer | Splitter | None = None
     ) -> "Model":
-        """A model of Euclidean `(words, d)` vectors, whose words come commonest first."""
+        """A model of Euclidean `(words, d)` vectors, whose words come most frequent first."""
         return cls.of(run_of_vectors(words, vectors, tokenizer))
 
     @classmethod

@@ -106,7 +106,7 @@ def test_edited_weights_lose_their_scores(train, tmp_path):
     assert not riemb.load(tmp_path / "edited").metrics
 
 
-def test_after_a_warm_start_the_commonest_words_go_by_their_counts(train, tmp_path):
+def test_after_a_warm_start_the_most_frequent_words_go_by_their_counts(train, tmp_path):
     train(output=tmp_path / "old")
     more = train(["new " * 2000 + "apple"], warm_start=tmp_path / "old", output=tmp_path / "more")
     assert more.vocabulary.words[-1] == "new"

@@ -13,7 +13,7 @@ _SETTLED = 1e-9
 
 
 def align(model: AnyRun, reference: Run) -> AnyRun:
-    """A copy of `model`, turned by the one orthogonal map that best fits the words both have.
+    """A copy of `model`, rotated by the one orthogonal map that best fits the words both have.
 
     Every table turns alike, so no similarity within the model changes.
     """
@@ -26,7 +26,7 @@ def align(model: AnyRun, reference: Run) -> AnyRun:
     if not own.rotation_invariant:
         raise InputError(f"rotating points of the {own.name} manifold would change their distances")
     words = model.vocabulary.words
-    ranked = (words[row] for row in model.vocabulary.commonest_first())
+    ranked = (words[row] for row in model.vocabulary.most_frequent_first())
     shared = [word for word in ranked if word in reference.vocabulary]
     if not shared:
         raise InputError("the two models have no word in common")

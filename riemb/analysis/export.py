@@ -44,8 +44,8 @@ def export(
 
     That is word2vec text for `.txt` and `.vec`, word2vec binary for `.bin`, and TensorBoard's
     format for `.tsv`; or `.npy`, `.npz`, `.safetensors`, `.csv`, `.jsonl` or `.parquet`.
-    Words come commonest first. With `coordinates="similarity"`, the distances between the written
-    vectors follow the model's own similarity.
+    Words are in order of frequency. With `coordinates="similarity"`, the distances between the
+    written vectors follow the model's own similarity.
     """
     target = Path(path).expanduser()
     if format not in (None, *FORMATS):
@@ -54,7 +54,7 @@ def export(
     if coordinates != "stored" and (coordinates != "similarity" or table == "senses"):
         raise InputError("coordinates must be stored or, for words and documents, similarity")
     as_vectors = _as_vectors if coordinates == "stored" else _as_coordinates
-    order, labels = model.vocabulary.commonest_first(), None
+    order, labels = model.vocabulary.most_frequent_first(), None
     names = [model.vocabulary.words[row] for row in order]
     if table == "words":
         vectors, form = as_vectors(model, model.words)

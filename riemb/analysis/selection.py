@@ -5,13 +5,13 @@ from riemb.store.run import AnyRun
 from riemb.text import Vocabulary
 
 
-def commonest_words(run: AnyRun, limit: int | None) -> AnyRun:
+def most_frequent_words(run: AnyRun, limit: int | None) -> AnyRun:
     """The run with only so many words, which keep their order."""
     if limit is None or limit >= len(run.vocabulary):
         return run
     if limit < 1:
         raise InputError(f"limit must be at least 1, got {limit}")
-    rows, words = sorted(run.vocabulary.commonest_first()[:limit]), run.vocabulary.words
+    rows, words = sorted(run.vocabulary.most_frequent_first()[:limit]), run.vocabulary.words
     # Other statistics than these may name words by their old rows.
     kept = {name: t for name, t in run.statistics.items() if t.numel() == 1}
     kept |= {name: t[rows] for name, t in run.statistics.items() if name.startswith("word_")}
@@ -19,7 +19,7 @@ def commonest_words(run: AnyRun, limit: int | None) -> AnyRun:
         vocabulary=Vocabulary([words[row] for row in rows], run.vocabulary.counts[rows]),
         tables={n: t[rows] if n in ("words", "contexts") else t for n, t in run.tables.items()},
         statistics=kept,
-        provenance=run.provenance.derived(f"the {limit} commonest words"),
+        provenance=run.provenance.derived(f"the {limit} most frequent words"),
     )
 
 

@@ -63,7 +63,7 @@ def induce_senses(
     stop_words: Collection[str] | None = None,
     seed: int = 0,
 ) -> list[InducedSense]:
-    """Up to k senses of a word or phrase in these texts, commonest first (K-Grassmeans).
+    """Up to k senses of a word or phrase in these texts, most frequent first (K-Grassmeans).
 
     The word needs no vector, and may be a stop word. In a text that marks a use with `<b>` and
     `</b>`, even an inflected one, that use alone counts. The default stop words are

@@ -22,7 +22,7 @@ LEAST_USES = 10
 
 
 def k_means(vectors: Tensor, k: int, scaling: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """The `(k, d)` centres of `(n, d)` vectors, commonest first, and each one's share.
+    """The `(k, d)` centres of `(n, d)` vectors, most frequent first, and each one's share.
 
     A vector belongs to the centre with which it has the largest product. The clustering sees it
     times the symmetric `scaling`.

@@ -174,8 +174,8 @@ def senses_of(run: Run) -> WordSenses:
 
 
 def sense_vectors(run: Run) -> tuple[list[str], Tensor, str]:
-    """For an export: each sense's name and vector, commonest word first, and what they are."""
-    senses, order = senses_of(run), run.vocabulary.commonest_first()
+    """For an export: each sense's name and vector, most frequent word first, and what they are."""
+    senses, order = senses_of(run), run.vocabulary.most_frequent_first()
     blocks = map(senses.decompose, senses.points[order].cpu().split(_BLOCK_WORDS))
     weights, vectors = map(torch.cat, zip(*blocks, strict=True))
     held, spellings = senses.held(weights), run.vocabulary.words

@@ -1,4 +1,4 @@
-"""What Triton needs from the machine, and how to mend what is missing."""
+"""What Triton needs from the machine, and how to install what is missing."""
 
 import os
 import shutil

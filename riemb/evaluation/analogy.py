@@ -1,4 +1,4 @@
-"""Accuracy on analogy questions, by section, among the commonest words, in any letter case."""
+"""Accuracy on analogy questions, by section, among the most frequent words, in any letter case."""
 
 import math
 from pathlib import Path
@@ -21,7 +21,7 @@ _MOST_SPELLINGS = 10
 
 
 def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str, float]]:
-    common = sorted(model.vocabulary.commonest_first()[:COMMON_WORDS])
+    common = sorted(model.vocabulary.most_frequent_first()[:COMMON_WORDS])
     words = model.vocabulary.words
     table = ManifoldEmbedding(model.geometry.words, model.words.points[common])
     counts, spellings = {}, [fold_spelling(words[row]) for row in common]

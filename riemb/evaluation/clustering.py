@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from riemb.config.settings import TaskSettings
-from riemb.devices import check_room
+from riemb.devices import check_memory_for
 from riemb.errors import InputError
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, Space, blocks
@@ -48,7 +48,7 @@ def spectral_embedding(space: Space, rows: Tensor, k: int, gamma: float) -> np.n
     count = len(rows)
     if k >= count:
         raise InputError(f"there are {k} labels on only {count} documents")
-    check_room(4 * count**2, f"spectral clustering of {count:,} documents")
+    check_memory_for(4 * count**2, f"spectral clustering of {count:,} documents")
     # With a small γ all affinities are nearly 1, and float32 holds only their difference from it.
     below_one = torch.empty(count, count)
     for target, part in zip(blocks(below_one), blocks(rows), strict=True):
@@ -79,7 +79,7 @@ def agreement(labels: Sequence[Hashable], clusters: Sequence[int]) -> Scores:
 
 
 def purity(classes: Sequence[Hashable], clusters: Sequence[int]) -> float:
-    """The share of items that belong to their cluster's commonest class."""
+    """The share of items that belong to their cluster's most frequent class."""
     largest: dict[int, int] = {}
     for (cluster, _), count in Counter(zip(clusters, classes, strict=True)).items():
         largest[cluster] = max(count, largest.get(cluster, 0))

@@ -48,7 +48,7 @@ def _ways(model: Model, pairs: list[ScoredPair]) -> dict[str, list[float]]:
     manifold, first, second = model.geometry.words, *map(model.points_of, (narrow, broad))
     ways = {}
     if type(manifold).entailment is not MatrixManifold.entailment:
-        ranked = model.words.points[model.vocabulary.commonest_first()]
+        ranked = model.words.points[model.vocabulary.most_frequent_first()]
         ways["model"] = manifold.entailment(first, second, ranked).tolist()
     counts = model.vocabulary.known_counts
 

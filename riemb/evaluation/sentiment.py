@@ -7,7 +7,7 @@ rank. The training documents' kernel is held once, in the float64 that libsvm ta
 import torch
 
 from riemb.config.settings import TaskSettings
-from riemb.devices import check_room
+from riemb.devices import check_memory_for
 from riemb.errors import InputError
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, blocks
@@ -26,7 +26,7 @@ def _score(documents: Documents, options: TaskSettings, split: Split) -> Scores:
     train, test = map(torch.tensor, split)
     if len({labels[row] for row in split.train}) < 2:
         raise InputError("the training documents all have the same label")
-    check_room(8 * len(train) ** 2, f"an SVM on {len(train):,} documents")
+    check_memory_for(8 * len(train) ** 2, f"an SVM on {len(train):,} documents")
     kernel = torch.empty(len(train), len(train), dtype=torch.float64)
     for target, part in zip(blocks(kernel), blocks(train), strict=True):
         target.copy_(space.kernel(part, train, options.kernel))

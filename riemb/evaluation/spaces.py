@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.devices import check_room
+from riemb.devices import check_memory_for
 from riemb.geometry import Frobenius, Grassmann, MatrixManifold, Similarity
 from riemb.labelling.k_means import k_means
 from riemb.nn import InvariantFeatures
@@ -116,7 +116,9 @@ class PointSpace(Space):
 
     def features(self, rows: Tensor) -> Tensor:
         layer = InvariantFeatures(self.manifold)
-        check_room(4 * len(rows) * layer.out_features, f"the features of {len(rows):,} documents")
+        check_memory_for(
+            4 * len(rows) * layer.out_features, f"the features of {len(rows):,} documents"
+        )
         features = self.points.new_empty(len(rows), layer.out_features, dtype=torch.float32)
         for target, part in zip(blocks(features), blocks(rows), strict=True):
             target.copy_(torch.nn.functional.normalize(layer(self.points[part]), dim=1))

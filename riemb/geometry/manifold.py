@@ -96,7 +96,7 @@ class MatrixManifold(geoopt.Manifold):
     def entailment(self, narrow: Tensor, broad: Tensor, ranked: Tensor) -> Tensor:
         """How far each `narrow` point is a kind of its `broad` one, if the geometry can say.
 
-        `ranked` holds the points of all words, commonest first.
+        `ranked` holds the points of all words, most frequent first.
         """
         raise InputError(f"points of the {self.name} manifold have no breadth")
 

@@ -12,7 +12,7 @@ from scipy.sparse import vstack
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from riemb.devices import check_room
+from riemb.devices import check_memory_for
 from riemb.geometry.spectahedron import Spectahedron
 from riemb.labelling.encoded_texts import EncoderModel
 from riemb.labelling.passes import Passes, sample_rows
@@ -55,7 +55,9 @@ class TextFeatures(NamedTuple):
         return Features(dense, sparse), known.numpy() | (sparse.getnnz(1) > 0)
 
     def of_rows(self, texts: Passes, rows: list[int], threads: int) -> Features:
-        check_room(4 * len(rows) * len(self.mean), f"the features of {len(rows):,} labelled texts")
+        check_memory_for(
+            4 * len(rows) * len(self.mean), f"the features of {len(rows):,} labelled texts"
+        )
         dense, sparse, start = torch.empty(len(rows), len(self.mean)), [], 0
         for block in texts.blocks("encoding", rows):
             features, _ = self.of(block, threads)

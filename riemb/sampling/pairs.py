@@ -25,7 +25,7 @@ _RUN = 32
 class PairSampler:
     """Its `tokens` are the places for pairs, of which a word's last group may leave some empty.
 
-    The pairs are kept on the device if they fit in `room` bytes.
+    The pairs are kept on the device if they fit in `memory` bytes.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class PairSampler:
         sampling: Cooccurrences,
         seed: int,
         device: torch.device,
-        room: float = math.inf,
+        memory: float = math.inf,
     ) -> None:
         from riemb.sampling.counting import GROUP, count_pairs  # scipy is slow to import
 
@@ -47,7 +47,7 @@ class PairSampler:
 
         stored = cached_array(corpus, f"pairs-{sampling.window}.bin", GROUP, write)
         groups = torch.from_numpy(stored.view(np.int32).reshape(len(stored), -1))
-        self._groups = groups.to(device) if groups.nbytes <= room else groups
+        self._groups = groups.to(device) if groups.nbytes <= memory else groups
         self.groups = len(groups)
         self._seed, self._device = seed, device
         self.tokens = self.groups * Cooccurrences.reach

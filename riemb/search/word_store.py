@@ -20,9 +20,9 @@ _ROWS_AT_ONCE = 1 << 14
 
 
 def respelt(run: Run, tokenizer: Tokenizer) -> Run:
-    """The run's words as this tokenizer spells them. Of those that merge, the commonest stays."""
+    """The run's words as this tokenizer spells them. If several merge, the most frequent stays."""
     rows: dict[str, int] = {}
-    for row in run.vocabulary.commonest_first():
+    for row in run.vocabulary.most_frequent_first():
         tokens = tokenizer(word := run.vocabulary.words[row])
         # A word such as "e.g." or "it's" is never a token, and must not stand for a part of it.
         is_whole = (

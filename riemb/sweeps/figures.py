@@ -115,7 +115,7 @@ def draw_isotropy(vectors: Tensor, counts: np.ndarray, path: Path) -> None:
     """The spectrum, and the top two components. Without counts, rows are in frequency order."""
     mean, variances, directions = principal_components(vectors)
     ranks = np.argsort(np.argsort(-counts, kind="stable")) + 1
-    # The commonest words are drawn last, and so on top.
+    # The most frequent words are drawn last, and so on top.
     rows = np.argsort(-ranks)[:: math.ceil(len(ranks) / _MOST_POINTS)].copy()
     places = (
         (vectors[rows].double() - mean) @ directions[[0, min(1, len(directions) - 1)]].T

@@ -130,7 +130,7 @@ def _choose_words(
     kept = [*range(known), *sorted(frequent, key=lambda i: (-counts[i], words[i]))]
     if not counts[kept].any():
         raise InputError(
-            f"no word in {origin} reaches the minimum count of {min_count}: the commonest, "
+            f"no word in {origin} reaches the minimum count of {min_count}: the most frequent, "
             f"{words[counts.argmax()]!r:.60}, occurs {counts.max()} time(s). Lower data.min_count"
         )
     for word in map(words.__getitem__, frequent):

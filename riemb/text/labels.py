@@ -54,7 +54,7 @@ def as_text(label: Label | None) -> str:
 
 
 def usual_spellings(counts: Counter[str], settled: Iterable[str]) -> dict[str, str | None]:
-    """For each label, the commonest spelling of its class, or None if it marks a missing label.
+    """For each label, the most frequent spelling of its class, or None if it marks a missing label.
 
     A `settled` label stays as it is, and goes before any other spelling.
     """

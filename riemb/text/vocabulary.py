@@ -59,10 +59,10 @@ class Vocabulary(Mapping[str, int]):
 
     @property
     def known_counts(self) -> np.ndarray:
-        """Imported words have no counts but come commonest first, so they get Zipf's law's."""
+        """Imported words have no counts but come most frequent first, so they get Zipf's law's."""
         return self.counts if self.counts.any() else 10**9 // np.arange(1, len(self) + 1)
 
-    def commonest_first(self) -> list[int]:
+    def most_frequent_first(self) -> list[int]:
         """The rows by falling count. After a warm start, that is not their own order."""
         return np.argsort(-self.counts, kind="stable").tolist()
 

@@ -36,7 +36,7 @@ def test_a_gpu_holds_the_corpus_or_only_the_tables_or_refuses(monkeypatch, free,
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free, free))
     for name in "memory_reserved", "memory_allocated":
         monkeypatch.setattr(torch.cuda, name, lambda device: 0)
-    monkeypatch.setattr("riemb.training.memory.check_room", lambda *_: None)
+    monkeypatch.setattr("riemb.training.memory.check_memory_for", lambda *_: None)
     if outcome is None:
         with pytest.raises(
             MemoryError, match=r"about 26\.7 GB on cuda:0 \(tables 12\.8, .*14\.4 GB"
