@@ -24,8 +24,8 @@ CASES = {
     "long_matrix-1-4": (DOC2VEC, {"model": "long_matrix", "r1": 1, "r2": 4}),
     "long_matrix-4-4": (DOC2VEC, {"model": "long_matrix", "r1": 4, "r2": 4}),
     "grassmann-1-3": (DOC2VEC, {"model": "grassmann", "r1": 1, "r2": 3, "sphere_epochs": 0}),
-    "grassmann-3-3": (DOC2VEC, {"model": "grassmann", "r1": 3, "r2": 3}),
-    "bures-3": (SKIP_GRAM, {"model": "spectahedron", "r1": 3}),
+    "grassmann-3-3": (DOC2VEC, {"model": "grassmann", "r1": 3, "r2": 3, "sphere_epochs": 0}),
+    "bures-3": (SKIP_GRAM, {"model": "spectahedron", "r1": 3, "sphere_epochs": 0}),
     "spd-14": (SKIP_GRAM, {"model": "lie", "manifold": "spd"}),
 }
 

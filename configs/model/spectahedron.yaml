@@ -8,12 +8,12 @@ model:
   r2: 4
   with_documents: false
   objective: hinge
-  relative_margin: 0.1
+  relative_margin: 0.14
   relative_document_margin: 0.3
   negatives_from: contexts
 optimizer:
-  lr: 0.12
+  lr: 0.08
 train:
-  window: 5
-  negatives: 2
+  window: 10
+  negatives: 1
   subsample: 5.0e-5

@@ -122,7 +122,7 @@ class OptimizerSettings:
     lr: float = setting(0.04, "the initial learning rate; it decays linearly", _POSITIVE)
     max_gradient_norm: float = setting(12.0, "gradient clipping, for each row", _POSITIVE)
     lr_after_sphere: float | None = setting(
-        None, "the first learning rate after the epochs on the sphere; null: lr / 6", _POSITIVE
+        None, "the learning rate after the epochs on the sphere; null: it follows lr", _POSITIVE
     )
 
 
@@ -132,7 +132,7 @@ class TrainSettings:
         None, "passes over the corpus; null: more for a smaller corpus", between(1)
     )
     sphere_epochs: int | None = setting(
-        None, "extra epochs on the sphere first; null: some of train.epochs, if needed", between(0)
+        None, "extra epochs on the sphere first; null: a share of train.epochs", between(0)
     )
     window: int = setting(5, "the farthest context word on each side", between(1, 1000))
     negatives: int = setting(2, "negative samples for each centre word", between(1, 1000))

@@ -10,7 +10,7 @@ from riemb.recipes.density import Densities
 from riemb.recipes.family import Family
 from riemb.recipes.glove import Glove, SummedTables
 from riemb.recipes.senses import Senses
-from riemb.recipes.signed_start import SignedStart
+from riemb.recipes.sphere_pretraining import SpherePretraining
 from riemb.recipes.subwords import Subwords
 from riemb.store.run import Run
 
@@ -27,7 +27,7 @@ def choose_family(settings: Settings, manifold: type[MatrixManifold], own: type 
         Senses: issubclass(manifold, SenseColumns),
         Glove: model.objective == "weighted_squares",
         Cbow: model.pooled,
-        SignedStart: True,
+        SpherePretraining: True,
     }
     chosen = [family for family in is_chosen if is_chosen[family]]
     return _combined(tuple(dict.fromkeys([own, *chosen] if own else chosen)))(settings)

@@ -14,7 +14,7 @@ CASES = {
     "adam": {"model": "jose", "optimizer": "adam", "workers": 2},
     "torch": {"model": "jose", "optimizer": "adam", "engine": "torch", "batch_size": 300},
     "long_matrix": {"model": "long_matrix", "optimizer": "adam"},
-    "signed_start": {"model": "grassmann", "workers": 3},
+    "sphere_pretraining": {"model": "grassmann", "workers": 3},
     "pooled": {"model": "pv_dm"},
     "glove": {"model": "glove"},
     "senses": {"model": "senses", "split_count": 50},

@@ -64,15 +64,17 @@ def stages(log):
     [
         ({"model": "grassmann"}, 2),
         ({"model": "grassmann", "with_documents": False}, 2),
-        ({"model": "grassmann", "r1": 3}, 1),
+        ({"model": "grassmann", "r1": 3}, 2),
         ({"model": "spectahedron", "r1": 1, "with_documents": True}, 2),
         ({"model": "grassmann", "sphere_epochs": 0}, 1),
-        ({"model": "spectahedron"}, 1),
+        ({"model": "spectahedron"}, 2),
+        ({"model": "spectahedron", "with_documents": True}, 2),
+        ({"experiment": "table_6_1", "dim": 8}, 1),
         ({"experiment": "chapter_4"}, 1),
     ],
     ids=str,
 )
-def test_by_default_it_shares_the_epochs_if_words_have_rank_one(train, settings, count):
+def test_by_default_it_shares_the_epochs(train, settings, count):
     found = stages(train(epochs=5, engine="torch", evaluate=False, **settings).log)
     assert (len(found), sum(found)) == (count, 5)
 
@@ -82,3 +84,24 @@ def test_the_documents_other_columns_add_no_noise_to_their_similarity(train):
     others = model.documents.points[..., 1:]
     overlap = (others[:1].mT @ others).square().sum((1, 2))
     assert overlap.min() > 1.5  # of 2; independent planes would have 0.04
+
+
+@pytest.mark.parametrize("r2", [1, 3, 4])
+def test_subspaces_start_with_the_similarities_of_their_vectors(train, r2):
+    model = train(model="grassmann", dim=200, r1=3, r2=r2, lr_after_sphere=1e-9, evaluate=False)
+    words, documents = model.words.points[:, None], model.documents.points
+    cosines = (words[..., 0] * documents[..., 0]).sum(-1).abs()
+    found = torch.linalg.matrix_norm(words.mT @ documents) / min(3, r2) ** 0.5
+    close = cosines > 0.5
+    assert close.any()
+    # Random further columns would give 0.58 of the cosine at rank 3.
+    assert (found / cosines)[close].mean() == pytest.approx(1, abs=0.1)
+
+
+def test_a_covariance_starts_near_its_vector_and_keeps_the_learning_rate(train):
+    start = train(model="spectahedron", epochs=20, lr_after_sphere=1e-9, evaluate=False)
+    weights = torch.linalg.svdvals(start.words.points).square()
+    assert torch.allclose(weights, torch.tensor([1, 0.09, 0.09]) / 1.18, atol=1e-3)
+    assert stages(start.log)[0] == 13
+    optimizer = train(model="spectahedron", epochs=2, evaluate=False).settings.optimizer
+    assert optimizer.lr_after_sphere == optimizer.lr
