@@ -27,7 +27,8 @@ def own_keys(defaults: Any) -> list[str]:
     """The keys that a command declares itself, and then those of its input and output."""
     keys, declared = [key for key, _, _ in walk(defaults)], get_annotations(type(defaults))
     own = [key for key in keys if key.split(".")[0] in declared.keys() - {"data"}]
-    return own + [key for key in _INPUTS_AND_OUTPUTS if key in keys and key not in own]
+    files = [key for key in _INPUTS_AND_OUTPUTS if key in keys]
+    return [key for key in own if key not in files] + files
 
 
 def describe(defaults: Any, manual: str | None, first: Sequence[str]) -> str:

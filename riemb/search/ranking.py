@@ -27,7 +27,7 @@ _CANDIDATES = 40
 # So few passages are all candidates.
 _FEW = 1000
 # A passage whose exact score is this far below the candidates', as a share of the length of
-# Σ idf(q) q, is passed over without a look at its vector.
+# Σ idf(q) q, is skipped without a look at its vector.
 _SLACK = 0.2
 _TINY = 1e-30
 _QUERY_RANGE = 4096  # of the query's vector, as integers

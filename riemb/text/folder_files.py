@@ -36,9 +36,9 @@ _Ignored = list[tuple[Path, GitIgnoreSpec]]
 
 
 def text_files(folder: Path, options: FileOptions) -> list[Path]:
-    """The log counts the files that are passed over."""
+    """The log counts the files that are skipped."""
     include, exclude = _patterns(options.include), _patterns(options.exclude)
-    passed: dict[str, list[Path]] = defaultdict(list)
+    skipped: dict[str, list[Path]] = defaultdict(list)
 
     def reason_to_pass(path: Path, ignored: _Ignored) -> str | None:
         is_folder = path.is_dir()
@@ -67,7 +67,7 @@ def text_files(folder: Path, options: FileOptions) -> list[Path]:
             ignored = [*ignored, (parent, GitIgnoreSpec.from_lines(map(_valid, lines)))]
         for path in sorted(parent.iterdir()):
             if reason := reason_to_pass(path, ignored):
-                passed[reason].append(path)
+                skipped[reason].append(path)
             elif not path.is_dir():
                 yield path
             elif path.resolve() not in above:  # a link back up would never end
@@ -76,12 +76,12 @@ def text_files(folder: Path, options: FileOptions) -> list[Path]:
     paths = list(walk(folder, {folder.resolve()}, []))
     counts = ", ".join(
         f"{len(found):,} {reason} (such as {found[0].relative_to(folder)})"
-        for reason, found in passed.items()
+        for reason, found in skipped.items()
     )
     if not paths:
-        raise InputError(f"the folder {folder} holds no files" + f" but {counts}" * bool(passed))
-    if passed:
-        logger.info("%s: passed over %s", folder, counts)
+        raise InputError(f"the folder {folder} holds no files" + f" but {counts}" * bool(skipped))
+    if skipped:
+        logger.info("%s: skipped %s", folder, counts)
     return paths
 
 
@@ -94,7 +94,7 @@ def _patterns(given: str | None) -> GitIgnoreSpec:
 
 
 def _valid(line: str) -> str:
-    """As Git does, pass over a line that is no pattern."""
+    """As Git does, skip a line that is no pattern."""
     try:
         GitIgnoreSpec.from_lines([line.rstrip("\n")])
     except ValueError:

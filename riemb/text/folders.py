@@ -32,7 +32,7 @@ def folder_source(folder: Path, options: FileOptions) -> Source:
     shards = [path for path in paths if not _BESIDE_SHARDS.fullmatch(path.name)]
     are_shards = bool(shards) and _are_shards(folder, shards, options)
     if not are_shards and (tables := [path for path in paths if _is_binary_table(path)]):
-        logger.info("%s: passed over %d not text (such as %s)", folder, len(tables), tables[0].name)
+        logger.info("%s: skipped %d not text (such as %s)", folder, len(tables), tables[0].name)
         paths = [path for path in paths if not _is_binary_table(path)]
     paths = shards if are_shards else paths
     names = [_parts(path, folder) for path in paths]

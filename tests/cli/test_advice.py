@@ -148,14 +148,14 @@ which a model does not hold | | search checkpoint=listed text=fox method=hybrid 
 """
 ROWS = [[cell.strip() for cell in line.split("|")] for line in CASES.strip().splitlines()]
 
-# The table cannot hold these. All but the last, which needs unlike machines, have tests of their own.
+# The table cannot hold these. They have tests of their own, except the one that needs different machines.
 ELSEWHERE = (
     "keeps no text of some documents",
     "the sweeper needs a validation score",
     "no trial gave a score",
     "is other Wikipedia text",
     "is not a Lie group",
-    "the processes chose unlike",
+    "the processes chose different",
     "say where it is now with encoder=",
 )
 # These only say what is wrong.

@@ -68,7 +68,7 @@ def test_what_needs_word_vectors_is_refused(index, encoder, train):
         (index.to_model, "no word vectors"),
         (lambda: riemb.index(index, ["cat"]), "no word vectors"),
         (lambda: index.search("cat", method="fit"), "hybrid or words"),
-        (lambda: riemb.index(encoder, ["cat"], epochs=3), "epochs is for word vectors"),
+        (lambda: riemb.index(encoder, ["cat"], epochs=3), "epochs applies to word vectors"),
         (lambda: riemb.index(encoder, ["cat"], dim=999), "encoder's width"),
         (lambda: riemb.index(train(), ["cat"], encoder=encoder), "either"),
     ]:
