@@ -60,14 +60,21 @@ def main() -> None:
         clones = {"there": options.other, "here": Path(__file__).parents[1]}
         sides = {side: install(clone, folder / side) for side, clone in clones.items()}
         for model in options.models:
-            case, output = cases[model] | {"model": model}, folder / "run"
-            for variables in sides.values():  # fills the caches of tokens and kernels
-                train(variables, output, **case, epochs=2, subsample=1e-8, evaluate=False)
+            case = cases[model] | {"model": model}
+            for side, variables in sides.items():  # fills the caches of tokens and kernels
+                train(
+                    variables,
+                    folder / side / "run",
+                    **case,
+                    epochs=2,
+                    subsample=1e-8,
+                    evaluate=False,
+                )
             runs = {side: [] for side in sides}
             for seed in range(options.seeds):
                 for side, variables in sides.items():
-                    seconds = train(variables, output, **case, seed=seed)
-                    trained = riemb.load(output)
+                    seconds = train(variables, folder / side / "run", **case, seed=seed)
+                    trained = riemb.load(folder / side / "run")
                     times = {"seconds": seconds, "training": trained.log[-1]["seconds"]}
                     runs[side].append(times | scores(trained, uses))
                     show(f"{model} {side}, seed {seed}", runs[side][-1])
