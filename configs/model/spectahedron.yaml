@@ -14,6 +14,6 @@ model:
 optimizer:
   lr: 0.08
 train:
-  window: 10
+  window: 8
   negatives: 1
   subsample: 5.0e-5

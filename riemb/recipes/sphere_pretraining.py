@@ -29,7 +29,7 @@ class _Schedule(NamedTuple):
 
 _LINES, _SUBSPACES = _Schedule(0.8, 1 / 6), _Schedule(0.9, 1 / 6)
 # The added columns must learn a word's other senses, which takes more epochs and larger steps.
-_COVARIANCES = _Schedule(0.65, 1, column_length=0.3)
+_COVARIANCES = _Schedule(0.7, 1, column_length=0.3)
 
 
 class SpherePretraining(Family):

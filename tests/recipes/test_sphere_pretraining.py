@@ -102,6 +102,6 @@ def test_a_covariance_starts_near_its_vector_and_keeps_the_learning_rate(train):
     start = train(model="spectahedron", epochs=20, lr_after_sphere=1e-9, evaluate=False)
     weights = torch.linalg.svdvals(start.words.points).square()
     assert torch.allclose(weights, torch.tensor([1, 0.09, 0.09]) / 1.18, atol=1e-3)
-    assert stages(start.log)[0] == 13
+    assert stages(start.log)[0] == 14
     optimizer = train(model="spectahedron", epochs=2, evaluate=False).settings.optimizer
     assert optimizer.lr_after_sphere == optimizer.lr
