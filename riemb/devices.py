@@ -1,4 +1,4 @@
-"""Which devices and CPUs this job has, and how much free memory."""
+"""Which devices and CPUs this job has, and how much memory it may use."""
 
 import logging
 import os
@@ -99,7 +99,7 @@ def using_threads(count: int | None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def free_memory(device: torch.device) -> float:
+def usable_memory(device: torch.device) -> float:
     """The bytes that a GPU has free, or all the main memory that this job may use."""
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
@@ -112,7 +112,7 @@ def free_memory(device: torch.device) -> float:
 def moved_if_it_fits(module: Module, device: torch.device) -> Module:
     """A run that several GPUs trained may be too large for one, and then stays in main memory."""
     size = sum(weight.nbytes for weight in module.parameters() if weight.device != device)
-    if device.type == "cuda" and size > free_memory(device):
+    if device.type == "cuda" and size > usable_memory(device):
         logger.warning(
             "The tables take %.1f GB and do not fit on %s, so the CPU is used", size / 1e9, device
         )
@@ -136,5 +136,5 @@ def _cgroup_limits() -> Iterator[int]:
 
 def check_memory_for(size: int, purpose: str) -> None:
     """Raise a MemoryError if this many bytes cannot fit in the job's main memory."""
-    if size > (most := free_memory(torch.device("cpu"))):
+    if size > (most := usable_memory(torch.device("cpu"))):
         raise NoRoomError(f"{purpose} needs {size / 1e9:.1f} GB, and there are {most / 1e9:.1f}")

@@ -77,16 +77,13 @@ class SpherePretraining(Family):
 
     def start(self, recipe: Recipe, execution: Execution, corpus: Corpus, last: Tables) -> Problem:
         problem = super().start(recipe, execution, corpus, last)
-        schedule, word_rank = (
-            self._schedule(recipe.manifold(recipe.candidates)),
-            self.settings.model.r1,
-        )
+        schedule = self._schedule(recipe.manifold(recipe.candidates))
         for name, vectors in last.items():
             table = problem.tables[name]
             # A few last epochs would leave random columns as noise in every similarity. Many
             # epochs with the thesis's settings classify better from random ones.
             if schedule in (_LINES, _SUBSPACES):
-                _fill_without_noise(table, vectors, word_rank)
+                _fill_without_noise(table, vectors, self.settings.model.r1)
             table.points[..., :1] = vectors
             _onto_manifold(table, schedule.column_length if schedule else 1)
         return problem

@@ -1,6 +1,6 @@
 """Estimates a run's memory, so that one that cannot fit is refused before it starts."""
 
-from riemb.devices import check_memory_for, free_memory
+from riemb.devices import check_memory_for, usable_memory
 from riemb.engines.problem import Execution
 from riemb.engines.recipe import Recipe
 from riemb.errors import NoRoomError
@@ -56,7 +56,7 @@ def check_memory(needs: dict[str, int], execution: Execution, processes: Process
     """Raise a MemoryError if the run cannot fit; else give the bytes that are left for its data."""
     # Each process has a GPU of its own, but those of one node share its main memory.
     sharing = 1 if execution.on_gpu else processes.local_size
-    total, free = sum(needs.values()), free_memory(execution.device) / sharing
+    total, free = sum(needs.values()), usable_memory(execution.device) / sharing
     if total > free:
         parts = ", ".join(f"{purpose} {size / 1e9:.1f}" for purpose, size in needs.items())
         raise NoRoomError(

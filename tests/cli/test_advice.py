@@ -183,7 +183,7 @@ def run(cli, inputs, train, monkeypatch):
     train(FILES["a.txt"].splitlines(), min_count=1, output="listed", engine="torch", epochs=1)
     monkeypatch.setattr(folders, "_SUSPECT_BYTES", 1000)
     monkeypatch.setattr(corpus, "_LONGEST_WORD", 50)
-    monkeypatch.setattr(memory, "free_memory", lambda *_: 50_000_000)
+    monkeypatch.setattr(memory, "usable_memory", lambda *_: 50_000_000)
     monkeypatch.syspath_prepend(Path(__file__).parents[1])
 
     def run(command, keys):

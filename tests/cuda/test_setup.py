@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from riemb import devices
-from riemb.devices import find_device, free_memory
+from riemb.devices import find_device, usable_memory
 
 DRIVER = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.183.01  Sun May 12 19:39:15 UTC 2024"
 
@@ -81,6 +81,6 @@ def test_memory_is_the_jobs_cgroup_limit(monkeypatch, tmp_path, train, own, file
         (tmp_path / name).write_text(content + "\n")
     monkeypatch.setattr(devices, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(devices, "_CGROUP_ROOT", tmp_path)
-    assert free_memory(torch.device("cpu")) == 5000
+    assert usable_memory(torch.device("cpu")) == 5000
     with pytest.raises(MemoryError, match="GB on cpu"):
         train()
