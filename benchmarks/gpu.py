@@ -9,18 +9,17 @@ Tokens are counted before subsampling; GloVe's are pairs. The share of bandwidth
 the kernels can move, over the GPU's speed of copying; caches can lift it above 100%. Quality is
 macro-F1, or WordSim353 for a model of words alone.
 
-`--toy` runs every part at a tiny size. Without a GPU it uses the tests' mocked CUDA device, and its
-figures mean nothing.
+`--toy` runs every part at a tiny size. Without a GPU it uses the tests' mocked CUDA device and
+their executor of compiled kernels, and its figures mean nothing.
 """
 
 import argparse
-import os
 import random
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,7 +44,7 @@ COLUMNS += ["Share of bandwidth", "Peak GB", "Quality on the GPU", "On the CPU"]
 
 
 def run_kernel_tests(toy: bool) -> bool:
-    chosen = ["-k", "frozen_words" if toy else "not ampere and not bound_kernel"]
+    chosen = ["-k", "step_many_rows" if toy else "cuda"]
     tests = [str(path) for path in TESTS.rglob("test_triton_engine.py")]
     command = [sys.executable, "-m", "pytest", "-q", *tests, *chosen]
     return subprocess.run(command, stdout=sys.stderr, check=False).returncode == 0
@@ -106,7 +105,7 @@ def measure(settings: dict, bandwidth: float, pairs: Path | None) -> list[str]:
     torch.cuda.reset_peak_memory_stats()
     fused = train(device="cuda", engine="triton")
     peak = torch.cuda.max_memory_allocated()
-    # At toy size, the interpreter is too slow to train twice.
+    # At toy size, one run serves for both.
     timed = fused if pairs else train(device="cuda", engine="triton", epochs=3)
     plain = train(device="cuda", engine="torch", epochs=len(timed.log))
     # At toy size, the torch engine spares the CPU its compiling.
@@ -133,6 +132,8 @@ def report(toy_folder: Path | None) -> bool:
     print(f"Kernel tests {'pass' if passed else 'FAIL'}. Copying: {bandwidth / 1e9:.0f} GB/s.\n")
     print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for name, case in CASES.items():
+        if toy:
+            case = case | ({"matrix_size": 5} if case["model"] == "lie" else {"dim": 16})
         cells = measure(case | data, bandwidth, pairs)
         passed &= cells[0] == "yes"
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
@@ -143,16 +144,17 @@ def report(toy_folder: Path | None) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--toy", action="store_true")
-    toy, device = parser.parse_args().toy, nullcontext()
-    if not torch.cuda.is_available():
-        if not toy:
-            sys.exit("torch sees no CUDA device; --toy tries this script without one")
-        os.environ["TRITON_INTERPRET"] = "1"
-        sys.path.append(str(TESTS / "support"))
-        from mock_cuda import mock_cuda
+    toy = parser.parse_args().toy
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        if not torch.cuda.is_available():
+            if not toy:
+                sys.exit("torch sees no CUDA device; --toy tries this script without one")
+            sys.path.append(str(TESTS / "support"))
+            import ptx
+            from mock_cuda import mock_cuda
 
-        device = mock_cuda()
-    with tempfile.TemporaryDirectory() as folder, device:
+            stack.enter_context(mock_cuda())
+            stack.enter_context(ptx.executing())
         sys.exit(not report(Path(folder) if toy else None))
 
 

@@ -1,6 +1,7 @@
 import os
 import random
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,6 @@ import riemb
 from riemb.cli import main
 from riemb.geometry import Geometry
 from riemb.text import Tokenizer, Vocabulary
-
-# Triton reads this when it is imported. Without a GPU, its kernels run in its interpreter.
-if not torch.cuda.is_available():
-    os.environ["TRITON_INTERPRET"] = "1"
 
 # The tests run in parallel, and OpenMP's threads crawl when they share cores.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -27,16 +24,25 @@ TOPICS = {
 }
 
 
-def pytest_collection_modifyitems(items):
-    """The longest tests go first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: "ampere" not in item.name)
-
-
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_data") and not os.environ.get("RIEMB_DATA"):
         pytest.skip("RIEMB_DATA is not set")
     if item.get_closest_marker("pretrained") and not os.environ.get("RIEMB_TEST_HUB"):
         pytest.skip("RIEMB_TEST_HUB is not set")
+    if item.get_closest_marker("ptx") and sys.platform != "linux":
+        pytest.skip("Triton is built for Linux only")
+
+
+@pytest.fixture(autouse=True)
+def executor(request):
+    """In a test with the marker `ptx`, Triton's compiled kernels run on the CPU."""
+    if not request.node.get_closest_marker("ptx"):
+        yield None
+        return
+    import ptx
+
+    with ptx.executing() as running:
+        yield running
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -22,7 +22,7 @@ from riemb.text.bm25 import SATURATION, inverse_frequency
 # So many texts are enough to fit the projection.
 SAMPLED_TEXTS = 256
 _DIM, _RANK = 128, 32
-_BATCH_TOKENS = 1 << 13
+_BATCH_TOKENS, _GPU_BATCH_TOKENS = 1 << 13, 1 << 17
 
 
 class Statistics(NamedTuple):
@@ -77,7 +77,8 @@ class TokenPooler:
         sizes = np.array([len(text.ids) for text in texts])
         waiting = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         while len(waiting):
-            batch, waiting = np.split(waiting, [max(1, _BATCH_TOKENS // sizes[waiting[0]])])
+            most = _GPU_BATCH_TOKENS if texts[0].vectors.is_cuda else _BATCH_TOKENS
+            batch, waiting = np.split(waiting, [max(1, most // sizes[waiting[0]])])
             tokens = self._project(pad_sequence([texts[at].vectors for at in batch], True))
             weights = pad_sequence([self._weights(texts[at].ids) for at in batch], True)
             factors[batch.tolist()] = pool(tokens, weights.to(tokens), self.rank).cpu()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -21,7 +22,10 @@ from riemb.text.bags import Texts
 from riemb.text.given import checked_texts
 
 # The tokens of a batch, with its padding. A CPU is fastest while they fit in its cache.
-_BATCH_TOKENS, _GPU_BATCH_TOKENS = 1 << 11, 1 << 15
+_CPU_BATCH_TOKENS, _MOST_GPU_BATCH_TOKENS = 1 << 11, 1 << 17
+# A GPU's batch may fill a quarter of its memory. For each number of a token's vector, a layer's
+# activations take at most about so many bytes.
+_GPU_MEMORY_SHARE, _ACTIVATION_BYTES = 1 / 4, 128
 
 
 @public
@@ -93,6 +97,15 @@ class Encoder:
     @property
     def vocabulary_size(self) -> int:
         return len(self._pretrained.tokenizer)
+
+    @property
+    def batch_tokens(self) -> int:
+        """How many tokens it encodes at once. Give `encode` at least so many to keep a GPU busy."""
+        if self.device.type != "cuda":
+            return _CPU_BATCH_TOKENS
+        # It goes by all the memory and not by what is free, so that each run has the same batches.
+        room = _GPU_MEMORY_SHARE * torch.cuda.mem_get_info(self.device)[1]
+        return min(_MOST_GPU_BATCH_TOKENS, int(room / (_ACTIVATION_BYTES * self.width)))
 
     def record(self) -> dict[str, Any]:
         """What a folder or a pickle keeps of it."""
@@ -171,7 +184,7 @@ class Encoder:
         """Windows of about the same length share a batch, so that little of it is padding."""
         model = self._pretrained.model.to(self.device)
         states: dict[int, Tensor] = {}
-        most = _GPU_BATCH_TOKENS if self.device.type == "cuda" else _BATCH_TOKENS
+        most = self.batch_tokens
         waiting = np.argsort([-len(ids) for ids in windows], kind="stable")
         while len(waiting):
             batch, waiting = np.split(waiting, [max(1, most // len(windows[waiting[0]]))])
@@ -180,7 +193,8 @@ class Encoder:
             ids = np.full(mask.shape, self._pretrained.tokenizer.pad_token_id or 0)
             ids[mask] = np.concatenate([windows[at] for at in batch])
             there = [torch.from_numpy(part).long().to(self.device) for part in (ids, mask)]
-            found = model(input_ids=there[0], attention_mask=there[1]).last_hidden_state
+            with _precision(self.device):
+                found = model(input_ids=there[0], attention_mask=there[1]).last_hidden_state.float()
             states |= {at: own[:size] for at, own, size in zip(batch, found, sizes, strict=True)}
         return [states[at] for at in range(len(windows))]
 
@@ -211,6 +225,13 @@ class Encoder:
 
     def __repr__(self) -> str:
         return f"Encoder({self.name!r})"
+
+
+def _precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Products are taken in bfloat16 from Ampere on. The weights and all results stay float32."""
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0):
+        return torch.autocast("cuda", torch.bfloat16)
+    return nullcontext()
 
 
 def as_encoder(given: Any, device: str | torch.device, **prompts: str | None) -> Encoder:

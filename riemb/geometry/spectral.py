@@ -8,8 +8,9 @@ from torch import Tensor
 
 # CUDA's batched eigh is reported to fail on batches of about twice this size.
 _EIGH_BATCH = 16_000
-# CUDA decomposes matrices up to this size in one batch, and larger ones one by one.
-_BATCHED_SIZE = 32
+# Before torch 2.12, CUDA decomposes matrices up to this size in one batch, and larger ones one by
+# one. Subspace iteration then takes its place.
+_BATCHED_SIZE, _BATCHES_ANY_SIZE = 32, "2.12"
 # Subspace iteration finds half as many eigenvectors at a time as it has columns.
 _FOUND_AT_ONCE = _BATCHED_SIZE // 2
 _PRODUCTS_PER_CHECK, _MOST_CHECKS = 12, 40
@@ -21,7 +22,10 @@ _EQUAL = 1e-7
 
 def eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
     """The rising eigenvalues `(..., n)` and the eigenvectors `(..., n, n)` of any number."""
-    parts = matrices.reshape(-1, *matrices.shape[-2:]).split(_EIGH_BATCH)
+    size = matrices.shape[-1]
+    # CUDA's workspace grows with the batch, so a batch of larger matrices holds fewer.
+    batch = max(1, _EIGH_BATCH * _BATCHED_SIZE**2 // max(size, _BATCHED_SIZE) ** 2)
+    parts = matrices.reshape(-1, size, size).split(batch)
     values, vectors = map(torch.cat, zip(*map(torch.linalg.eigh, parts), strict=True))
     return values.reshape(matrices.shape[:-1]), vectors.reshape(matrices.shape)
 
@@ -57,7 +61,8 @@ def matrix_function(matrices: Tensor, function: Callable[[Tensor], Tensor]) -> T
 
 def top_eigenpairs(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The largest eigenvalues of `(m, n, n)` semidefinite matrices, falling, and their vectors."""
-    if matrices.is_cuda and matrices.shape[-1] > _BATCHED_SIZE:
+    is_batched = matrices.shape[-1] <= _BATCHED_SIZE or torch.__version__ >= _BATCHES_ANY_SIZE
+    if matrices.is_cuda and not is_batched:
         return by_subspace_iteration(matrices, count)
     values, vectors = eigh(matrices)
     return values[:, -count:].flip(-1), vectors[..., -count:].flip(-1)

@@ -33,8 +33,8 @@ from riemb.text.tokenizer import Splitter, Tokenizer
 
 # The projection is fitted to the starts of texts.
 _SAMPLED_CHARACTERS = 2000
-# The token vectors of so many characters are held at once.
-_CHARACTERS_AT_ONCE = 1 << 17
+# The token vectors of so many characters are held at once, or of two of a GPU's batches.
+_CHARACTERS_AT_ONCE, _CHARACTERS_PER_TOKEN = 1 << 17, 4
 # Fitting passes over the texts several times, so it remembers this many vectors and densities.
 _REMEMBERED_VECTORS, _REMEMBERED_FACTORS = 1 << 16, 4096
 
@@ -120,7 +120,8 @@ class EncoderModel:
         new = list({k: t for k, t in zip(keys, texts, strict=True) if k not in known}.values())
         shown = bar("transformer", "texts", self.progress, total=len(new), leave=False)
         with using_threads(threads), shown:
-            for some in _in_parts(sorted(new, key=len)):
+            most = max(_CHARACTERS_AT_ONCE, 2 * _CHARACTERS_PER_TOKEN * self.encoder.batch_tokens)
+            for some in _in_parts(sorted(new, key=len), most):
                 self._pool(some, self.encoder.encode(some), vectors, factors)
                 shown.update(len(some))
         return keys, vectors
@@ -157,9 +158,9 @@ def _key(text: str) -> bytes:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
 
 
-def _in_parts(texts: list[str]) -> Iterator[list[str]]:
+def _in_parts(texts: list[str], characters: int) -> Iterator[list[str]]:
     start = size = 0
     for end, text in enumerate(texts, 1):
-        if (size := size + len(text)) >= _CHARACTERS_AT_ONCE or end == len(texts):
+        if (size := size + len(text)) >= characters or end == len(texts):
             yield texts[start:end]
             start, size = end, 0

@@ -18,8 +18,8 @@ from riemb.search.stored_passages import decoded
 
 logger = logging.getLogger(__name__)
 
-# An interruption loses at most so many passages.
-_BLOCK_PASSAGES = 256
+# An interruption loses one block of passages. A GPU's block is large enough for two batches.
+_BLOCK_PASSAGES, _USUAL_PASSAGE_TOKENS = 256, 256
 # Statistics of fewer passages are fitted again whenever the index has doubled.
 _ENOUGH_PASSAGES = 1000
 
@@ -39,7 +39,8 @@ def encode_waiting(
         if fits:
             _fit(database, store, kept, count)
         assert store.statistics is not None
-        for slots, texts in _blocks(database):
+        size = max(_BLOCK_PASSAGES, 2 * store.encoder.batch_tokens // _USUAL_PASSAGE_TOKENS)
+        for slots, texts in _blocks(database, size):
             codes = kept.find(store.statistics, texts)
             if new := [text for text in dict.fromkeys(texts) if text not in codes]:
                 codes |= (made := _codes(store, new, store.encoder.encode(new)))
@@ -53,7 +54,7 @@ def encode_waiting(
 
 def _fit(database: Database, store: EncoderStore, kept: EncodedPassages, count: int) -> None:
     def texts() -> Iterator[str]:
-        return (text for _, block in _blocks(database) for text in block)
+        return (text for _, block in _blocks(database, _BLOCK_PASSAGES) for text in block)
 
     if (earlier := kept.statistics(texts())) is not None:
         logger.info("Going on from the passages that are encoded already")
@@ -61,7 +62,8 @@ def _fit(database: Database, store: EncoderStore, kept: EncodedPassages, count: 
         return
     chosen = set(np.linspace(0, count - 1, SAMPLED_TEXTS).astype(int).tolist())
     sample = [text for at, text in enumerate(texts()) if at in chosen]
-    encoded, blocks = store.encoder.encode(sample), (block for _, block in _blocks(database))
+    encoded = store.encoder.encode(sample)
+    blocks = (block for _, block in _blocks(database, _BLOCK_PASSAGES))
     statistics = as_bytes(fit_statistics(store.encoder, blocks, encoded, store.dim))
     store.set_statistics(statistics, count)
     kept.keep(statistics, _codes(store, sample, encoded))
@@ -91,9 +93,9 @@ def _wait_for_refit(database: Database) -> bool:
     return True
 
 
-def _blocks(database: Database) -> Iterator[tuple[list[int], list[str]]]:
+def _blocks(database: Database, size: int) -> Iterator[tuple[list[int], list[str]]]:
     rows = database.execute("SELECT slot, text FROM waiting ORDER BY slot")
-    while block := rows.fetchmany(_BLOCK_PASSAGES):
+    while block := rows.fetchmany(size):
         yield [slot for slot, _ in block], [decoded(text) for _, text in block]
 
 

@@ -70,7 +70,7 @@ def fit(team: Team, stage: Stage, start: int, log: Log, job: Job) -> None:
             if job.after_epoch is not None and done % team.tokens == 0:
                 threads.wait()
                 with progress.paused():
-                    job.ended = processes.gather(job.after_epoch(team, log))[0]
+                    job.ended = processes.gather(job.after_epoch(team, log), patiently=True)[0]
                 if job.ended:
                     break
             is_late = time.monotonic() - saved_at >= job.family.settings.train.checkpoint_seconds

@@ -86,10 +86,15 @@ def finished_run(
         if trains:
             job = Job(plan.family, processes, show_progress=progress)
             run = _train(plan, paths[0] and RunFolder(paths[0]), actions[0] == "resume", job, watch)
-        elif folder is not None:
-            logger.info("%s already holds this run; overwrite=true trains it again", folder.path)
-            run = open_run(folder.path, plan.custom, strict=False)
-        yield Outcome(plan, run, folder, trains)
+        # The others wait while the leader scores. If they left, their torchrun would follow five
+        # minutes later, and might take the rendezvous store with it, which ends the leader.
+        with processes.meeting_afterwards():
+            if not trains and folder is not None:
+                logger.info(
+                    "%s already holds this run; overwrite=true trains it again", folder.path
+                )
+                run = open_run(folder.path, plan.custom, strict=False)
+            yield Outcome(plan, run, folder, trains)
 
 
 def _train(
@@ -134,15 +139,17 @@ def _train(
             problems, done = [worker.engine.problem for worker in team.workers], end
             last = [{name: table.points for name, table in p.tables.items()} for p in problems]
         flat = [{name: t.weight.detach() for name, t in p.tables.items()} for p in problems]
-        tables = joined_tables(team, flat, len(plan.corpus.offsets) - 1, path)
-        if not processes.leads:
-            return None
-        run = as_run(plan, team.engine, tables, log)
-        if job.ended and (reached := round(log[-1]["epoch"])) < plan.stages[-1].epochs.stop:
-            run.provenance.identity = plan.identity | {STOPPED: reached}
-        if folder is not None:
-            folder.commit(run)
-    return run
+        # Signals stay held in every process until the run is on disk.
+        with processes.meeting_afterwards():
+            tables = joined_tables(team, flat, len(plan.corpus.offsets) - 1, path)
+            if not processes.leads:
+                return None
+            run = as_run(plan, team.engine, tables, log)
+            if job.ended and (reached := round(log[-1]["epoch"])) < plan.stages[-1].epochs.stop:
+                run.provenance.identity = plan.identity | {STOPPED: reached}
+            if folder is not None:
+                folder.commit(run)
+            return run
 
 
 def _workers(plan: Plan, processes: Processes) -> int | None:

@@ -5,7 +5,8 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from datetime import timedelta
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import torch
@@ -18,6 +19,10 @@ logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
+# The leader alone may tokenize, score or write for hours. A process that dies closes its
+# connections, so the others still learn of that at once. This many milliseconds fit in 32 bits.
+_LONGEST_WAIT = timedelta(days=21)
+
 
 class Processes:
     """Every process must make the same calls in the same order. Process 0 is the leader."""
@@ -28,25 +33,37 @@ class Processes:
         self.index, self.size = index, size
         self.local_index, self.local_size = local_index, local_size
         self._out_of_step = False
+        self._patient_group = (
+            dist.new_group(backend="gloo", timeout=_LONGEST_WAIT) if size > 1 else None
+        )
 
     @property
     def leads(self) -> bool:
         return self.index == 0
 
     def together(self, work: Callable[[], Result]) -> Result:
-        """Each process's own result of `work`. If it is refused in any, all raise that error."""
+        """Each process's own result of `work`; see `meeting_afterwards`."""
+        with self.meeting_afterwards():
+            return work()
+
+    @contextmanager
+    def meeting_afterwards(self) -> Iterator[None]:
+        """No process goes on before all have done this work, however long it takes.
+
+        If it is refused in any, all raise that error.
+        """
         try:
-            result = work()
+            yield
         except (UserError, OSError, MemoryError) as error:
-            self.gather(error)
+            if not self._out_of_step:
+                self.gather(error, patiently=True)
             raise
         except BaseException:
             self._out_of_step = True
             raise
-        for refusal in self.gather(None):
+        for refusal in self.gather(None, patiently=True):
             if refusal is not None:
                 raise refusal
-        return result
 
     @contextmanager
     def in_step(self) -> Iterator[None]:
@@ -65,10 +82,14 @@ class Processes:
         if self.size > 1 and not self._out_of_step:
             dist.destroy_process_group()
 
-    def gather(self, value: Any) -> list[Any]:
-        """Every process's value, which should be small."""
+    def gather(self, value: Any, *, patiently: bool = False) -> list[Any]:
+        """Every process's value, which should be small.
+
+        Unless it waits `patiently`, a process that is silent for 30 minutes counts as lost.
+        """
         values = [value] * self.size
-        self._call(dist.all_gather_object, values, value)
+        group = self._patient_group if patiently else None
+        self._call(partial(dist.all_gather_object, group=group), values, value)
         return values
 
     def share_of(self, workers: int, index: int | None = None) -> range:

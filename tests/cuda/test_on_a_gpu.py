@@ -2,7 +2,6 @@
 
 import copy
 import math
-import sys
 import threading
 from pathlib import Path
 
@@ -15,16 +14,12 @@ import riemb
 from riemb.config.keywords import group_options
 from riemb.evaluation.tasks import TASKS
 from riemb.geometry import SPD, Grassmann, Rotation
+from riemb.geometry.spectral import top_eigenpairs
 from riemb.store.folder import RunFolder
 
 GPU = torch.device("cuda:1")
 ON_GPU = {"device": "cuda:1", "engine": "torch", "batch_size": 1000, "epochs": 2}
-TRITON = pytest.param(
-    "triton",
-    marks=pytest.mark.skipif(
-        sys.platform != "linux" or torch.cuda.is_available(), reason="needs Triton's interpreter"
-    ),
-)
+TRITON = pytest.param("triton", marks=pytest.mark.ptx)
 SLICE = ["a b c d e f g h i j k l"] * 4
 FILES = {
     "word_similarity": "cat,dog,9\ncat,iron,1\nfig,plum,8\n",
@@ -167,6 +162,7 @@ def test_the_commands_run_on_a_gpu(gpus, cli, topics_file, monkeypatch):
         assert status == 0, err
 
 
+@pytest.mark.ptx
 @pytest.mark.parametrize("device", ["auto", "cuda"])
 def test_the_current_gpu_is_the_one_that_trains_and_it_stays_current(gpus, train, device):
     torch.cuda.set_device(1)
@@ -183,12 +179,7 @@ def test_the_current_gpu_is_the_one_that_trains_and_it_stays_current(gpus, train
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
 @pytest.mark.parametrize("engine", ["torch", TRITON])
-def test_more_steps_make_the_host_wait_no_more_often(gpus, train, engine, optimizer, monkeypatch):
-    # The interpreter copies each kernel's tensors to the host and back, which a GPU does not.
-    monkeypatch.setattr("riemb.engines.choice.compare_with_torch", lambda *_: None)
-    if engine == "triton":
-        monkeypatch.setattr("riemb.engines.triton_engine.BoundKernel.__call__", lambda *_: None)
-        monkeypatch.setattr(torch, "empty", torch.zeros)
+def test_more_steps_make_the_host_wait_no_more_often(gpus, train, engine, optimizer):
     waits = []
     for batch_size in 2700, 100:
         gpus.clear()
@@ -200,7 +191,7 @@ def test_more_steps_make_the_host_wait_no_more_often(gpus, train, engine, optimi
 
 @pytest.mark.parametrize("name", ["jose", "grassmann"])
 def test_embedding_on_a_gpu_fits_as_well_as_on_the_cpu(train, topics, name, monkeypatch):
-    # The torch engine takes the same steps as the Triton engine, and is not interpreted.
+    # The torch engine takes the same steps as the Triton engine.
     monkeypatch.setattr("riemb.engines.choice.triton_obstacle", lambda *_: "it is slow here")
     model, texts = train(model=name, epochs=20), topics[0]
     converged = model.embed(texts, epochs=200)
@@ -234,6 +225,43 @@ def test_an_encoder_indexes_classifies_and_clusters_as_on_the_cpu(transformer, t
         found = results("cuda:1")
     assert found[0] == pytest.approx(wanted[0], abs=0.05)
     assert found[1:] == wanted[1:]
+
+
+@pytest.mark.parametrize(("capability", "precision"), [((8, 0), "bfloat16"), ((7, 5), "float32")])
+def test_an_encoder_takes_bfloat16_where_it_can_and_a_cpu_searches_its_index(
+    transformer, encoder, topics, tmp_path, capability, precision
+):
+    with mock_cuda(capability=capability) as counts:
+        on_gpu = riemb.Encoder(transformer, device="cuda:1")
+        assert on_gpu.encode(["cat dog"])[0].vectors.dtype == torch.float32
+        assert {key[2] for key in counts if key[1:2] == ("aten.addmm.default",)} == {
+            f"torch.{precision}"
+        }
+        riemb.index(on_gpu, topics[0]).save(tmp_path)
+    found = dict(riemb.load(tmp_path, "cpu").search("cat dog", 90))
+    wanted = dict(riemb.index(encoder, topics[0]).search("cat dog", 90))
+    assert found == pytest.approx(wanted, abs=0.1)
+    assert topics[1][max(found, key=found.get)] == "beast"
+
+
+def test_an_encoders_batches_grow_with_the_gpus_memory(transformer):
+    def batches(memory):
+        with mock_cuda(free=memory) as counts:
+            riemb.Encoder(transformer, device="cuda:1").encode(["cat dog fox tin"] * 600)
+            return counts["kernel", "native_layer_norm"]
+
+    assert batches(80e9) * 2 < batches(1e7)
+
+
+@pytest.mark.parametrize(("version", "decompositions"), [("2.11.0", 2), ("2.12.0", 1)])
+def test_large_matrices_take_one_batched_eigh_where_torch_has_it(
+    gpus, monkeypatch, version, decompositions
+):
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion(version))
+    rows = torch.randn(5, 64, 20, dtype=torch.float64)
+    values, _ = top_eigenpairs((rows @ rows.mT).to(GPU), 20)
+    assert gpus["wait", "_linalg_eigh"] == decompositions
+    assert_close(values.cpu(), torch.linalg.svdvals(rows).square())
 
 
 def test_density_pooling_has_gradients_on_a_gpu(gpus):

@@ -10,6 +10,7 @@ import threading
 import weakref
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from unittest import mock
 
 import torch
@@ -157,6 +158,8 @@ def _check_batch(name, inputs):
     batch = shape[:-2].numel()
     if name == "_linalg_eigh" and batch > 32_000:
         raise RuntimeError(f"cuSOLVER refuses eigh of {tuple(shape)}")
+    if name == "_linalg_eigh" and torch.__version__ >= "2.12":
+        return
     if batch > 1 and (name == "linalg_qr" or max(shape[-2:]) > 32):
         raise RuntimeError(f"CUDA loops over the batch in {name} of {tuple(shape)}")
 
@@ -230,12 +233,15 @@ def _on_gpu(device):
 
 
 @contextmanager
-def mock_cuda(gpus=2, free=80e9):
+def mock_cuda(gpus=2, free=80e9, capability=(9, 0)):
     run = threading.Thread.run
 
     def run_in_modes(thread):  # modes belong to a thread
         with _Python(), _Kernels():
             run(thread)
+
+    def autocast(device_type, *arguments, real=torch.autocast, **options):
+        return real("cpu", *arguments, **options)
 
     cuda = {
         "is_available": lambda: True,
@@ -252,13 +258,14 @@ def mock_cuda(gpus=2, free=80e9):
         "max_memory_allocated": lambda device=None: 0,
         "empty_cache": lambda: None,
         "get_device_name": lambda device=None: "stand-in",
-        "get_device_capability": lambda device=None: (9, 0),
+        "get_device_capability": lambda device=None: capability,
     }
-    import torch._dynamo  # optimizers import it on first use, and it asks the real GPUs
+    import_module("torch._dynamo")  # optimizers import it on first use, and it asks the real GPUs
 
     with ExitStack() as stack:
         stack.enter_context(mock.patch.multiple(torch.cuda, **cuda))
         stack.enter_context(mock.patch.object(threading.Thread, "run", run_in_modes))
+        stack.enter_context(mock.patch.object(torch, "autocast", autocast))
         stack.enter_context(_Python())
         stack.enter_context(_Kernels())
         stack.callback(setattr, _thread, "current", 0)

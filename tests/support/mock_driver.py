@@ -16,16 +16,15 @@ def environment(folder):
         ["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", library, source], check=True
     )
     Path(folder, "libcuda.so").symlink_to(library)
-    variables = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
     paths = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
-    return variables | {
+    return os.environ | {
         "LD_LIBRARY_PATH": str(folder),
         "TRITON_LIBCUDA_PATH": str(folder),
         "PYTHONPATH": os.pathsep.join(paths),
     }
 
 
-def activate(capability=(9, 0)):
+def activate():
     """In such a process, make Triton launch on the mock, which is returned."""
     from triton.backends.nvidia.driver import CudaDriver
     from triton.runtime import driver
@@ -34,6 +33,6 @@ def activate(capability=(9, 0)):
     mock = CudaDriver()
     mock.get_current_device = lambda: 0
     mock.get_current_stream = lambda device=0: 0
-    mock.get_device_capability = lambda device=0: capability
+    mock.get_device_capability = lambda device=0: (9, 0)
     driver.set_active(mock)
     return ctypes.CDLL(str(Path(os.environ["TRITON_LIBCUDA_PATH"], "libcuda.so.1")))

@@ -1,9 +1,12 @@
 """Small problems for the engines, from the keywords of `riemb.train`."""
 
+from itertools import islice
+
 import torch
 
 from riemb.config.custom import CustomCode
 from riemb.config.keywords import settings_from_keywords
+from riemb.datasets.corpora import named_source
 from riemb.engines.probe import small_problem
 from riemb.engines.problem import Execution
 from riemb.training.resolution import resolve
@@ -21,6 +24,11 @@ def make_problem(keywords, device="cpu", words=12, frozen=False):
     recipe = recipe.with_frozen_words() if frozen else recipe
     execution = Execution(torch.device(device), 1, keywords.get("batch_size", 64))
     return small_problem(recipe, execution, words)
+
+
+def first_posts(count):
+    """Of 20 Newsgroups."""
+    return [post.text for post in islice(named_source("20news").read(), count)]
 
 
 def label(case):

@@ -21,7 +21,7 @@ from riemb.engines.recipe import Recipe, Role
 from riemb.engines.triton_engine.bures import after_mean, bures
 from riemb.engines.triton_engine.emission import loss_functions, similarity_function
 from riemb.engines.triton_engine.gradient_kernel import add_gradients
-from riemb.engines.triton_engine.launches import INTERPRETED, BoundKernel
+from riemb.engines.triton_engine.launches import BoundKernel
 from riemb.engines.triton_engine.list_kernel import list_rows
 from riemb.engines.triton_engine.manifolds import STEPS
 from riemb.engines.triton_engine.optimizers import OPTIMIZERS
@@ -35,23 +35,20 @@ _MOST_WARPS = 16
 _THREAD_REGISTERS, _PROGRAM_REGISTERS = 255, 1 << 16
 # A thread gives this many registers to the sums of the negatives' gradients. That is enough for 5
 # negatives at d = 100 and rank 4, or 20 vectors. Further ones are added to memory pair by pair.
-_HELD_FLOATS, _MOST_HELD = 80, 31
+# If the sums leave half of these registers free, the negatives' points stay there too.
+_HELD_FLOATS, _MOST_HELD = 80, 20
 _MARK_BLOCK = 2048
 # Enough programs to fill any GPU; beyond this, each takes more rows.
 _MOST_STEP_PROGRAMS = 1 << 13
-# The interpreter's time goes by the number of programs, not by their size.
-_INTERPRETED_SIDE = 64
 
 
 class TritonEngine(BatchedEngine):
     name = "triton"
 
-    def __init__(self, problem: Problem, side: int | None = None) -> None:
-        """`side` is the number of centre words, or of rows, that a program takes at once."""
+    def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         recipe = problem.recipe
         self._functions = _functions(recipe)
-        self._side = side or (_INTERPRETED_SIDE if INTERPRETED else 1)
         self._warps = max(_warps(table.manifold) for table in recipe.tables)
         counts = [triton.cdiv(len(problem.tables[name]), _MARK_BLOCK) for name in recipe.learning]
         starts = [_MARK_BLOCK * blocks for blocks in accumulate(counts, initial=0)]
@@ -88,8 +85,7 @@ class TritonEngine(BatchedEngine):
         steps = self.steps_for(len(totals))
         if steps == 0:
             return
-        # The interpreter computes masked rows too, and NumPy would warn of their 0 / 0.
-        with on_device(self.problem.device), np.errstate(all="ignore"):
+        with on_device(self.problem.device):
             add = self._bind_gradients(batch, totals, steps)
             for first, lr in enumerate(decayed_lrs(steps, first_lr, last_lr)):
                 add(first)
@@ -108,8 +104,8 @@ class TritonEngine(BatchedEngine):
         recipe, (count, negatives) = self.problem.recipe, batch.negatives.shape
         # Without documents, the kernel is given the window's table for them, and never uses it.
         window, document = recipe.window, recipe.contexts[-1]
-        _, rank, padded, _ = _shape(recipe.manifold(recipe.candidates))
-        room = _HELD_FLOATS // (rank * triton.cdiv(padded, 32 * self._warps))
+        words = recipe.manifold(recipe.candidates)
+        room = _HELD_FLOATS // (words.rank * triton.cdiv(_padded(words), 32 * self._warps))
         held = min(negatives, room, _MOST_HELD) * recipe.words_learn
         keeps_scores = recipe.joint or self._functions["whole"] is not None
         pair_targets = totals if batch.pair_targets is None else batch.pair_targets
@@ -128,20 +124,20 @@ class TritonEngine(BatchedEngine):
             "negative_count": negatives,
             "target": float(window.target),
             "document_target": float(document.target),
-            "side": self._side,
             "joint": recipe.joint,
             "pooled": recipe.pooled,
             "group": recipe.sampling.reach * recipe.has_counts,
             "window_places": triton.next_power_of_2(2 * recipe.sampling.reach),
             "held_count": held,
             "all_held": held == negatives,
+            "holds_points": 2 * held <= room,
             "slots": triton.next_power_of_2(negatives + 1) if keeps_scores else 1,
             "shape": self._shape_in(recipe.candidates),
             "window_shape": self._shape_in(window),
             "document_shape": self._shape_in(document) if recipe.document else (0, 0, 0),
             "words_learn": recipe.words_learn,
         }
-        programs = -(-count // (stride * self._side))
+        programs = triton.cdiv(count, stride)
         options = {"num_warps": self._warps, "maxnreg": _registers(self._warps)}
         return BoundKernel(add_gradients, programs, (0,), arguments, **options)
 
@@ -150,7 +146,7 @@ class TritonEngine(BatchedEngine):
         manifold = recipe.manifold(role)
         places = pieces.shape[1] if role.onto and pieces is not None else 0
         of_grams = recipe.similarity.is_function_of_grams * (1 + manifold.extra_rows)
-        return *_shape(manifold), places, of_grams, 32 * self._warps
+        return _shape(manifold, self._warps, places, of_grams)
 
     def _bind_list(self, counts: list[int]) -> BoundKernel:
         """`counts` are the learning tables' numbers of blocks."""
@@ -166,6 +162,7 @@ class TritonEngine(BatchedEngine):
 
     def _bind_steps(self, name: str) -> BoundKernel:
         table, recipe = self.problem.tables[name], self.problem.recipe
+        warps = _warps(table.manifold)
         state = first_state("adam", table.weight.detach()[:1]) | self._moments[name]
         arguments = {
             "points": self._tables[name][0],
@@ -174,13 +171,11 @@ class TritonEngine(BatchedEngine):
             "length": self._lengths[recipe.learning.index(name) :],
             "state": tuple(state.values()),
             "clip": float(recipe.optimizer.clip),
-            "side": self._side,
-            "shape": _shape(table.manifold),
+            "shape": _shape(table.manifold, warps),
             "optimizer": OPTIMIZERS[recipe.optimizer.name],
         }
         rows = min(len(table), self.batch_size * (1 + recipe.sampling.negatives))
-        programs = min(_MOST_STEP_PROGRAMS, -(-rows // self._side))
-        warps = _warps(table.manifold)
+        programs = min(_MOST_STEP_PROGRAMS, rows)
         return BoundKernel(take_steps, programs, (0.0,), arguments, num_warps=warps)
 
 
@@ -197,14 +192,21 @@ def _functions(recipe: Recipe) -> dict[str, Any]:
     return named | loss_functions(arithmetic.loss)
 
 
-def _shape(manifold: MatrixManifold) -> tuple[int, int, int, int]:
-    padded = triton.next_power_of_2(manifold.dim)
-    return manifold.dim, manifold.rank, padded, STEPS.index(str(manifold.fused_step))
+def _shape(
+    manifold: MatrixManifold, warps: int, piece_places: int = 0, of_grams: int = 0
+) -> tuple[int, ...]:
+    """What the kernels know of a table's points; see `columns.py`."""
+    step = STEPS.index(str(manifold.fused_step))
+    return manifold.dim, manifold.rank, _padded(manifold), step, piece_places, of_grams, warps
+
+
+def _padded(manifold: MatrixManifold) -> int:
+    return triton.next_power_of_2(manifold.dim)
 
 
 def _warps(manifold: MatrixManifold) -> int:
-    _, rank, padded, _ = _shape(manifold)
-    return min(_MOST_WARPS, triton.next_power_of_2(triton.cdiv(padded * rank, _WARP_FLOATS)))
+    floats = _padded(manifold) * manifold.rank
+    return min(_MOST_WARPS, triton.next_power_of_2(triton.cdiv(floats, _WARP_FLOATS)))
 
 
 def _registers(warps: int) -> int:

@@ -1,10 +1,10 @@
-"""The Bures similarity in tiles, by the polar iteration of `engines/polar.py`."""
+"""The Bures similarity, by the polar iteration of `engines/polar.py`."""
 
 import triton
 import triton.language as tl
 
 from riemb.engines.polar import POLAR_STEPS
-from riemb.engines.triton_engine.columns import Small, Tile, scale, sum_of_products, transpose
+from riemb.engines.triton_engine.columns import Scalar, Small, scale, sum_of_products, transpose
 
 _TINY = tl.constexpr(1e-30)
 _POLAR_STEPS = tl.constexpr(POLAR_STEPS)
@@ -12,7 +12,7 @@ _POLAR_COUNT = tl.constexpr(len(POLAR_STEPS))
 
 
 @triton.jit
-def _inner(a: Small, b: Small) -> Tile:
+def _inner(a: Small, b: Small) -> Scalar:
     total = sum_of_products(a[0], b[0])
     for i in tl.static_range(1, len(a)):
         total = total + sum_of_products(a[i], b[i])
@@ -20,7 +20,7 @@ def _inner(a: Small, b: Small) -> Tile:
 
 
 @triton.jit
-def _coefficients(step: int) -> tuple[Tile, Tile]:
+def _coefficients(step: int) -> tuple[Scalar, Scalar]:
     linear, cubic = 0.0, 0.0
     for known in tl.static_range(_POLAR_COUNT):
         linear = tl.where(step == known, _POLAR_STEPS[known][0], linear)
@@ -49,7 +49,7 @@ def _polar(gram: Small) -> Small:
 
 
 @triton.jit
-def bures(gram: Small) -> tuple[Tile, Small]:
+def bures(gram: Small) -> tuple[Scalar, Small]:
     """W = the polar factor of M, and φ = ⟨W, M⟩ = the sum of M's singular values."""
     if len(gram) <= len(gram[0]):
         weights = _polar(gram)
@@ -59,7 +59,7 @@ def bures(gram: Small) -> tuple[Tile, Small]:
 
 
 @triton.jit
-def after_mean(gram: Small) -> tuple[Tile, Small]:
+def after_mean(gram: Small) -> tuple[Scalar, Small]:
     """`bures` for an M whose first columns are compared by their dot product."""
     rest: Small = ()
     for i in tl.static_range(1, len(gram)):

@@ -1,4 +1,4 @@
-"""Emits traced programs as Triton functions, in which each number is a `(side, 1)` tile."""
+"""Emits traced programs as Triton functions, in which each number is a scalar."""
 
 import hashlib
 import linecache
@@ -26,7 +26,7 @@ _EXPRESSIONS = {
 @cache
 def similarity_function(program: Program, columns: int) -> Any:
     """`function(gram)` gives the score and W, for a tuple of rows of M = AᵀB."""
-    lines = ["zero = tl.zeros_like(gram[0][0])"]
+    lines: list[str] = []
     entries = [f"gram[{at // columns}][{at % columns}]" for at in range(program.inputs)]
     score, *weights = _write(program, entries, lines)
     rows = (", ".join(weights[at : at + columns]) for at in range(0, len(weights), columns))
@@ -41,8 +41,8 @@ def loss_functions(loss: TracedLoss) -> dict[str, Any]:
     functions: dict[str, Any] = {"whole": None}
     for name, program in zip(("alone", "term"), loss.programs, strict=True):
         arguments = ["target", "positive", "negative"][: program.inputs]
-        lines = ["zero = tl.zeros_like(positive)"]
-        results = _write(program, ["(zero + target)", *arguments[1:]], lines)
+        lines: list[str] = []
+        results = _write(program, arguments, lines)
         functions[name] = _compiled(", ".join(arguments), [*lines, f"return {', '.join(results)}"])
     return functions
 
@@ -50,25 +50,22 @@ def loss_functions(loss: TracedLoss) -> dict[str, Any]:
 def _whole(programs: tuple[Program, ...]) -> Any:
     """`function(target, scores, count)` gives the loss and the slopes, with `count` negatives.
 
-    The scores and the slopes lie side by side in a `(side, slots)` tile.
+    The scores and the slopes lie side by side in a tile.
     """
     lines = [
-        "slots = tl.arange(0, scores.shape[1])[None, :]",
-        "zero = tl.zeros(count.shape, tl.float32)",
-        "loss, slopes = zero, tl.zeros_like(scores)",
+        "slots = tl.arange(0, scores.shape[0])",
+        "loss, slopes = tl.zeros((), tl.float32), tl.zeros_like(scores)",
     ]
     for at in range(len(programs)):
-        lines.append(f"s{at} = tl.sum(tl.where(slots == {at}, scores, 0.0), 1, keep_dims=True)")
+        lines.append(f"s{at} = tl.sum(tl.where(slots == {at}, scores, 0.0))")
     for count, program in enumerate(programs):
         branch: list[str] = []
-        given = ["(zero + target)", *(f"s{at}" for at in range(count + 1))]
+        given = ["target", *(f"s{at}" for at in range(count + 1))]
         loss, *slopes = _write(program, given, branch, prefix=f"v{count}_")
-        branch.append(f"loss = tl.where(count == {count}, {loss}, loss)")
+        branch.append(f"loss = {loss}")
         for at, slope in enumerate(slopes):
-            branch.append(
-                f"slopes = tl.where((count == {count}) & (slots == {at}), {slope}, slopes)"
-            )
-        lines.append(f"if tl.max((count == {count}).to(tl.int32)) != 0:")
+            branch.append(f"slopes = tl.where(slots == {at}, {slope}, slopes)")
+        lines.append(f"if count == {count}:")
         lines += [f"    {line}" for line in branch]
     return _compiled("target, scores, count", [*lines, "return loss, slopes"])
 
@@ -89,7 +86,7 @@ def _write(program: Program, inputs: list[str], lines: list[str], prefix: str = 
         # Triton would take a number below float32's normal range for a float64.
         single = 0.0 if abs(single) < np.finfo(np.float32).tiny else single
         text = repr(single) if np.isfinite(single) else f"float('{single}')"
-        return step("tl.full(zero.shape, {}, tl.float32)")(text)
+        return step("tl.full((), {}, tl.float32)")(text)
 
     steps = {name: step(expression) for name, expression in _EXPRESSIONS.items()}
     return program.run(inputs, steps | {"constant": constant})

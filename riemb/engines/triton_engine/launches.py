@@ -10,8 +10,6 @@ from typing import Any
 import triton
 from torch import Tensor
 
-INTERPRETED = bool(triton.knobs.runtime.interpret)
-
 
 class BoundKernel:
     """A kernel with its grid and all but its first few arguments, which must not be specialized.
@@ -25,7 +23,7 @@ class BoundKernel:
         # The launches below hold only addresses, so this keeps the tensors alive.
         self._fixed = tuple(fixed[name] for name in kernel.arg_names[len(examples) :])
         self._launch: Callable[..., Any]
-        if INTERPRETED:
+        if triton.knobs.runtime.interpret:  # for stepping through a kernel in a debugger
             self._launch, self._rest = kernel[(programs,)], self._fixed
         else:
             # A product that is fused into the first shuffle of a sum makes the two halves of a

@@ -9,15 +9,16 @@ import triton.language as tl
 
 from riemb.engines.triton_engine.columns import (
     Columns,
+    Scalar,
     Tile,
     add_scaled,
+    add_times_transposed,
     dot,
-    gram,
     inner,
     is_last,
     scale,
-    times_transposed,
 )
+from riemb.engines.triton_engine.grams import gram
 from riemb.geometry.gaussian import MEAN_RADIUS, SPREAD_BOUND
 from riemb.geometry.groups import ROTATION_RADIUS
 from riemb.geometry.poincare import POINCARE_RADIUS
@@ -40,8 +41,8 @@ def _gram_schmidt(moved: Columns) -> Columns:
 
 
 @triton.jit
-def _square_above_last(vector: Tile, shape: tl.constexpr) -> Tile:
-    return tl.sum(tl.where(is_last(shape), 0.0, vector * vector), 1, keep_dims=True)
+def _square_above_last(vector: Tile, shape: tl.constexpr) -> Scalar:
+    return tl.sum(tl.where(is_last(shape), 0.0, vector * vector))
 
 
 @triton.jit
@@ -62,14 +63,15 @@ def project(x: Columns, vector: Columns, shape: tl.constexpr) -> Columns:
     if shape[3] == _UNIT_NORM:
         vector = add_scaled(vector, -inner(x, vector), x)
     elif shape[3] == _ORTHONORMAL:
-        vector = add_scaled(vector, -1.0, times_transposed(x, gram(vector, x)))
+        overlaps = [scale(row, -1.0) for row in gram(vector, x, shape)]
+        vector = add_times_transposed(vector, x, overlaps, len(x))
     elif shape[3] == _POINCARE:
         vector = _by_the_metric(x, vector, shape)
     return vector
 
 
 @triton.jit
-def retract(x: Columns, length: Tile, vector: Columns, shape: tl.constexpr) -> Columns:
+def retract(x: Columns, length: Scalar, vector: Columns, shape: tl.constexpr) -> Columns:
     """x + length · v, back on the manifold."""
     if shape[3] == _POINCARE:
         vector = _by_the_metric(x, vector, shape)

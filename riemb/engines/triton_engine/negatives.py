@@ -1,72 +1,65 @@
 """A centre word's negatives, and the sums of their gradients over its whole window.
 
-`centre` is `(table, word, point, negatives, stride, count)`: negative k is at
-`negatives + k * stride`. The first few negatives have their sums in registers, and are added to
-memory once. `held` is their `(rows, sums, flags)`; bit j of the flags says that sum j is not empty.
+`negatives` is `(table, address, stride, count, rows, points)`. Negative k's row is stored at
+`address + k * stride`. The first few negatives are *held*: their `rows` and the sums of their
+gradients stay in registers, and each sum is added to memory once. Registers cannot be indexed, so
+the code for those is unrolled. Where there is room, their `points` stay in registers too.
 """
 
 import triton
 import triton.language as tl
 
-from riemb.engines.triton_engine.columns import Columns, Tile, add_scaled, scale
+from riemb.engines.triton_engine.columns import Columns, Scalar, add_scaled
 from riemb.engines.triton_engine.rows import add_gradient, fetch
 
 
 @triton.jit
-def fetch_negative(centre: tl.tuple, k: Tile, present: Tile, shape: tl.constexpr) -> tl.tuple:
-    """Negative k's row, whether it counts, and its point."""
-    table, word, _, negatives, stride, _ = centre
-    row = tl.load(negatives + k * stride, present, other=0)
-    counted = present & (row != word)
-    return row, counted, fetch(table, row, counted, shape)
-
-
-@triton.jit
-def start_sums(centre: tl.tuple, real: Tile, count: tl.constexpr) -> tl.tuple:
-    """Empty sums for the first `count` negatives. One that repeats an earlier one gets row −1."""
-    rows: Columns = ()
-    sums: Columns = ()
-    place = centre[3]
-    for j in tl.static_range(count):
-        row = tl.load(place, real, other=-1).to(tl.int32)
-        for earlier in tl.static_range(j):
-            row = tl.where(row == rows[earlier], -1, row)
-        rows = rows + (row,)
-        sums = sums + ([tl.zeros_like(column) for column in centre[2]],)
-        place += centre[4]
-    return rows, sums, tl.zeros(real.shape, tl.int32)
-
-
-@triton.jit
-def add_to_negative(
+def start_negatives(
     table: tl.tuple,
-    held: tl.tuple,
-    row: Tile,
-    x: Columns,
-    slope: Tile,
-    gradient: Columns,
+    address: tl.tensor,
+    stride: int,
+    count: int,
+    held: tl.constexpr,
+    holds_points: tl.constexpr,
     shape: tl.constexpr,
-    all_held: tl.constexpr,
 ) -> tl.tuple:
-    """Add slope · gradient to this row's sum or, if it has none, to memory. Gives the new sums."""
-    rows, sums, flags = held
-    added: Columns = ()
-    left = slope != 0
-    # Registers cannot be indexed, so each sum gets the gradient times the slope or times 0.
-    for j in tl.static_range(len(rows)):
-        is_own = left & (row.to(tl.int32) == rows[j])
-        added = added + (add_scaled(sums[j], tl.where(is_own, slope, 0.0), gradient),)
-        flags |= is_own.to(tl.int32) << j
-        left = left & ~is_own
-    if not all_held:
-        add_gradient(table, row, left, shape, x, scale(gradient, slope))
-    return rows, added, flags
+    rows: tl.tuple = ()
+    points: tl.tuple = ()
+    for k in tl.static_range(held):
+        rows = rows + (tl.load(address + k * tl.cast(stride, tl.int64)).to(tl.int32),)
+        if holds_points:
+            points = points + (fetch(table, rows[k], shape),)
+    return table, address, stride, count, rows, points
 
 
 @triton.jit
-def write_sums(table: tl.tuple, held: tl.tuple, shape: tl.constexpr) -> None:
-    rows, sums, flags = held
-    for j in tl.static_range(len(rows)):
-        row, wanted = rows[j].to(tl.int64), (flags >> j) & 1 != 0
-        point = fetch(table, row, wanted, shape) if shape[4] > 0 else sums[j]
-        add_gradient(table, row, wanted, shape, point, sums[j])
+def fetch_negative(negatives: tl.tuple, k: Scalar, shape: tl.constexpr) -> tl.tuple:
+    """Negative k's row and point."""
+    row = tl.load(negatives[1] + k.to(tl.int64) * negatives[2]).to(tl.int32)
+    return row, fetch(negatives[0], row, shape)
+
+
+@triton.jit
+def held_point(negatives: tl.tuple, k: tl.constexpr, shape: tl.constexpr) -> Columns:
+    points = negatives[5]
+    return points[k] if len(points) > 0 else fetch(negatives[0], negatives[4][k], shape)
+
+
+@triton.jit
+def write_sums(negatives: tl.tuple, sums: tl.tuple, moves: tl.tuple, shape: tl.constexpr) -> None:
+    """Add each held negative's sum to memory, if it `moves`, and each distinct row only once."""
+    rows = negatives[4]
+    for k in tl.static_range(len(rows)):
+        total, wanted = sums[k], moves[k]
+        recurs = tl.full((), False, tl.int1)
+        for later in tl.static_range(k + 1, len(rows)):
+            recurs |= rows[later] == rows[k]
+        if recurs:
+            for later in tl.static_range(k + 1, len(rows)):
+                is_twin = rows[later] == rows[k]
+                total = add_scaled(total, is_twin.to(tl.float32), sums[later])
+                wanted |= is_twin & moves[later]
+        for earlier in tl.static_range(k):
+            wanted &= rows[earlier] != rows[k]
+        point = held_point(negatives, k, shape) if shape[4] > 0 else total
+        add_gradient(negatives[0], rows[k], wanted, shape, point, total)

@@ -1,4 +1,4 @@
-"""Optimizer plug-ins: each gives the new points, from points and their clipped tangent gradients.
+"""Optimizer plug-ins: each gives the new point, from a point and its clipped tangent gradient.
 
 `state` is the momentum, square and steps. The formulas are those of `engines/optimizer_state.py`.
 """
@@ -9,7 +9,15 @@ import triton
 import triton.language as tl
 
 from riemb.engines.optimizer_state import ADAM_BETAS, ADAM_EPSILON
-from riemb.engines.triton_engine.columns import Columns, Tile, add_scaled, inner, load, scale, store
+from riemb.engines.triton_engine.columns import (
+    Columns,
+    Scalar,
+    add_scaled,
+    inner,
+    load,
+    scale,
+    store,
+)
 from riemb.engines.triton_engine.manifolds import project, retract
 
 _FIRST, _SECOND = map(tl.constexpr, ADAM_BETAS)
@@ -23,15 +31,15 @@ def sgd(
     gradient: Columns,
     lr: float,
     state: tl.tuple,
-    rows: Tile,
-    wanted: Tile,
+    row: Scalar,
+    wanted: Scalar,
     shape: tl.constexpr,
 ) -> Columns:
     return retract(x, -lr, gradient, shape)
 
 
 @triton.jit
-def _bias(steps: Tile, log_beta: tl.constexpr) -> Tile:
+def _bias(steps: Scalar, log_beta: tl.constexpr) -> Scalar:
     """1 − βⁿ; by its series where the subtraction would lose the digits."""
     t = steps.to(tl.float32) * log_beta
     series = -t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
@@ -44,22 +52,22 @@ def adam(
     gradient: Columns,
     lr: float,
     state: tl.tuple,
-    rows: Tile,
-    wanted: Tile,
+    row: Scalar,
+    wanted: Scalar,
     shape: tl.constexpr,
 ) -> Columns:
-    momentum = add_scaled(scale(load(state[0], rows, wanted, shape), _FIRST), 1 - _FIRST, gradient)
-    square = _SECOND * tl.load(state[1] + rows, wanted, other=1.0)
+    momentum = add_scaled(scale(load(state[0], row, shape), _FIRST), 1 - _FIRST, gradient)
+    square = _SECOND * tl.load(state[1] + row)
     square += (1 - _SECOND) * inner(gradient, gradient)
-    steps = tl.load(state[2] + rows, wanted, other=0) + 1
+    steps = tl.load(state[2] + row) + 1
     # Every thread reads these two numbers, and one writes them.
     tl.debug_barrier()
-    tl.store(state[1] + rows, square, wanted)
-    tl.store(state[2] + rows, steps, wanted)
+    tl.store(state[1] + row, square, wanted)
+    tl.store(state[2] + row, steps, wanted)
 
     spread = tl.sqrt(square / _bias(steps, _LOG_SECOND)) + _EPSILON
     moved = retract(x, -lr / (_bias(steps, _LOG_FIRST) * spread), momentum, shape)
-    store(state[0], rows, wanted, shape, project(moved, momentum, shape))
+    store(state[0], row, wanted, shape, project(moved, momentum, shape))
     return moved
 
 
@@ -69,13 +77,13 @@ def adagrad(
     gradient: Columns,
     lr: float,
     state: tl.tuple,
-    rows: Tile,
-    wanted: Tile,
+    row: Scalar,
+    wanted: Scalar,
     shape: tl.constexpr,
 ) -> Columns:
-    square = tl.load(state[1] + rows, wanted, other=0.0) + inner(gradient, gradient)
+    square = tl.load(state[1] + row) + inner(gradient, gradient)
     tl.debug_barrier()
-    tl.store(state[1] + rows, square, wanted)
+    tl.store(state[1] + row, square, wanted)
     return retract(x, -lr / tl.sqrt(1 + square), gradient, shape)
 
 

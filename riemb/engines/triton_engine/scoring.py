@@ -1,7 +1,7 @@
 """A pair's score, and its gradients for the candidate A and the context B.
 
-`shape[5]` is 0 for a similarity of M = AᵀB, whose slopes are W = ∂score/∂M. It is 1 for one of
-aᵀb, aᵀa and bᵀb, and 2 if each vector ends in a extra number too; its slopes are one row of five.
+`shape[5]` is 0 for a similarity of M = AᵀB, whose weights are W = ∂score/∂M. It is 1 for one of
+aᵀb, aᵀa and bᵀb, and 2 if each vector ends in an extra number too; its weights are one row of five.
 """
 
 import triton
@@ -9,14 +9,16 @@ import triton.language as tl
 
 from riemb.engines.triton_engine.columns import (
     Columns,
+    Scalar,
     Small,
     Tile,
+    add_times_transposed,
     dot,
-    gram,
     is_last,
-    times,
-    times_transposed,
+    scale,
+    transpose,
 )
+from riemb.engines.triton_engine.grams import gram
 
 
 @triton.jit
@@ -25,34 +27,36 @@ def _is_extra(shape: tl.constexpr) -> Tile:
 
 
 @triton.jit
-def score_pair(
-    a: Columns, b: Columns, wanted: Tile, shape: tl.constexpr, similarity: tl.constexpr
-) -> tl.tuple:
-    """The score and its slopes. Where no pair is wanted the points are zeros, and may give NaN."""
+def score_pair(a: Columns, b: Columns, shape: tl.constexpr, similarity: tl.constexpr) -> tl.tuple:
+    """The score and its weights."""
     if shape[5] == 0:
-        score, slopes = similarity(gram(a, b))
+        arguments = gram(a, b, shape)
     else:
         x, y = tl.where(_is_extra(shape), 0.0, a[0]), tl.where(_is_extra(shape), 0.0, b[0])
-        extra_a, extra_b = tl.sum(a[0] - x, 1, keep_dims=True), tl.sum(b[0] - y, 1, keep_dims=True)
-        score, slopes = similarity(((dot(x, y), dot(x, x), dot(y, y), extra_a, extra_b),))
-    return score, [[tl.where(wanted, entry, 0.0) for entry in row] for row in slopes]
+        arguments = ((dot(x, y), dot(x, x), dot(y, y), tl.sum(a[0] - x), tl.sum(b[0] - y)),)
+    return similarity(arguments)
 
 
 @triton.jit
-def for_candidate(a: Columns, b: Columns, slopes: Small, shape: tl.constexpr) -> Columns:
-    if shape[5] == 0:
-        gradient = times_transposed(b, slopes)
-    else:
-        own = slopes[0][0] * b[0] + 2 * slopes[0][1] * a[0]
-        gradient = (tl.where(_is_extra(shape), slopes[0][3], own),)
-    return gradient
-
-
-@triton.jit
-def for_context(a: Columns, b: Columns, slopes: Small, shape: tl.constexpr) -> Columns:
-    if shape[5] == 0:
-        gradient = times(a, slopes)
-    else:
-        own = slopes[0][0] * a[0] + 2 * slopes[0][2] * b[0]
-        gradient = (tl.where(_is_extra(shape), slopes[0][4], own),)
-    return gradient
+def add_pair_gradients(
+    a: Columns,
+    b: Columns,
+    a_total: Columns,
+    b_total: Columns,
+    slope: Scalar,
+    weights: Small,
+    shape: tl.constexpr,
+) -> tl.tuple:
+    """Add slope · ∂score/∂A to the first total, and slope · ∂score/∂B to the second."""
+    # Threads could round a slope differently, so this branch holds no shuffle and no barrier.
+    if slope != 0:
+        scaled = [scale(row, slope) for row in weights]
+        if shape[5] == 0:
+            a_total = add_times_transposed(a_total, b, scaled, len(a))
+            b_total = add_times_transposed(b_total, a, transpose(scaled, len(b)), len(b))
+        else:
+            of_both, of_a, of_b, of_extra_a, of_extra_b = scaled[0]
+            for_a = tl.where(_is_extra(shape), of_extra_a, of_both * b[0] + 2 * of_a * a[0])
+            for_b = tl.where(_is_extra(shape), of_extra_b, of_both * a[0] + 2 * of_b * b[0])
+            a_total, b_total = (a_total[0] + for_a,), (b_total[0] + for_b,)
+    return a_total, b_total

@@ -7,7 +7,7 @@ so the host launches a fixed number of programs, and they share out whatever row
 import triton
 import triton.language as tl
 
-from riemb.engines.triton_engine.columns import inner, load, scale, store
+from riemb.engines.triton_engine.columns import inner, load, scale, store, zeros_like
 from riemb.engines.triton_engine.manifolds import project
 
 
@@ -20,25 +20,18 @@ def take_steps(
     length: tl.tensor,
     state: tl.tuple,
     clip: float,
-    side: tl.constexpr,
     shape: tl.constexpr,
     optimizer: tl.constexpr,
 ) -> None:
-    count = tl.load(length)
-    start = tl.program_id(0) * side
-    while start < count:
-        places = start + tl.arange(0, side)[:, None]
-        real = places < count
-        rows = tl.load(listed + places, real, other=0)
-        gradient = load(gradients, rows, real, shape)
-        x = load(points, rows, real, shape)
-        wanted = real & (inner(gradient, gradient) != 0)
+    for place in range(tl.program_id(0), tl.load(length), tl.num_programs(0)):
+        row = tl.load(listed + place)
+        gradient, x = load(gradients, row, shape), load(points, row, shape)
+        has_gradient = inner(gradient, gradient) != 0
         # Every thread has read the gradient before one clears it.
         tl.debug_barrier()
-        store(gradients, rows, real, shape, [tl.zeros_like(column) for column in gradient])
+        store(gradients, row, True, shape, zeros_like(gradient))
 
         gradient = project(x, gradient, shape)
         gradient = scale(gradient, clip / tl.maximum(tl.sqrt(inner(gradient, gradient)), clip))
-        moved = optimizer(x, gradient, lr, state, rows, wanted, shape)
-        store(points, rows, wanted, shape, moved)
-        start += tl.num_programs(0) * side
+        moved = optimizer(x, gradient, lr, state, row, has_gradient, shape)
+        store(points, row, has_gradient, shape, moved)
