@@ -21,6 +21,7 @@ from .encoders.transformer import Encoder as Encoder
 from .encoders.transformer import TokenVectors as TokenVectors
 from .evaluation.tasks import evaluate as evaluate
 from .indexes import Index as Index
+from .indexes import SyncCounts as SyncCounts
 from .indexing import index as index
 from .loading import load as load
 from .model import Model as Model

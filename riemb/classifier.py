@@ -1,7 +1,7 @@
 """`riemb.Classifier`: labels for texts, from few labelled ones and any number of others."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,10 +21,11 @@ from riemb.labelling.ridge import Features, fit_ridge
 from riemb.labelling.saving import save_fitted
 from riemb.labelling.targets import LISTS, MATRIX, ONE, Targets, given_classes, read_targets
 from riemb.labelling.tf_idf import TfIdf
-from riemb.labelling.validation import FOLDS, held_out_f1, stratified_folds, svm_f1
+from riemb.labelling.validation import held_out_f1, stratified_folds, svm_f1, test_scores
 from riemb.model import Model
 from riemb.public import public
 from riemb.store.heads import Head
+from riemb.store.migration import migrate_head
 from riemb.store.run import Run
 from riemb.text.bags import Texts
 from riemb.text.given import checked_texts
@@ -43,10 +44,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     `model` gives the word vectors: a `Model`, an `Index`, or the path of one. Without it, `fit`
     trains words on all the texts, and `settings` holds keywords of `riemb.train`. An `encoder`,
     which is an `Encoder` or a name for one, takes the place of words. `penalty` is that of the
-    ridge regression. With `skip_rare`, a label with only one example is left out.
+    ridge regression. With `skip_rare`, a label with only one example is left out. With `abstain`,
+    a text with no known word is predicted as None, which scikit-learn's own metrics refuse.
 
     Once it is fitted, `classes_` are the labels and `model_` has the words. `scores_` has each
     class's `examples`, its cross-validated `f1`, and the `tfidf_f1` of TF-IDF with a linear SVM.
+    `test_scores_` has each class's `examples` and `f1` in the test split, if there is one.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         encoder: Any = None,
         penalty: float = 1.0,
         skip_rare: bool = False,
+        abstain: bool = False,
         seed: int = 0,
         threads: int | None = None,
         device: str = "auto",
@@ -66,43 +70,57 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.encoder = encoder
         self.penalty = penalty
         self.skip_rare = skip_rare
+        self.abstain = abstain
         self.seed = seed
         self.threads = threads
         self.device = device
         self.progress = progress
         self.settings = settings
 
-    def fit(self, X: Texts, y: Any) -> Self:
-        """`y` has a label or a list of labels for each text, or None; or it is a 0/1 matrix."""
+    def fit(self, X: Texts, y: Any, splits: Iterable[str | None] | None = None) -> Self:
+        """`y` has a label or a list of labels for each text, or None; or it is a 0/1 matrix.
+
+        A labelled text whose split is `test` is held out, and scored in `test_scores_`.
+        """
         if not self.penalty > 0:
             raise InputError(f"penalty must be above 0, got {self.penalty!r}")
-        targets, threads = read_targets(y, self.skip_rare), self.threads or allowed_cpus()
-        own = {"seed": self.seed, "threads": self.threads, "device": self.device}
-        with passes_over(X, self.progress) as texts:
-            if texts.size != targets.size:
-                raise InputError(f"got {targets.size} labels for {texts.size} texts")
-            settings = own | (self.settings or {})
+        targets, held_out = read_targets(y, splits, self.skip_rare)
+        threads, seed = self.threads or allowed_cpus(), int(self.seed)
+        settings = {"seed": seed, "threads": self.threads, "device": self.device}
+        settings |= self.settings or {}
+        with passes_over(X, self.progress) as all_texts:
+            if all_texts.size != (size := targets.size + len(held_out)):
+                raise InputError(f"got {size} labels for {all_texts.size} texts")
+            texts = all_texts.without(set(held_out))
             encoded = fitted_encoder(self.model, self.encoder, texts, settings)
             words = encoded or given_or_trained(self.model, texts.source, self.progress, settings)
-            fitted = TextFeatures.fit(words, texts, threads, self.seed)
-            features = fitted.of_rows(texts, targets.rows, threads)
-        model = Model.of(fitted.words) if isinstance(fitted.words, Run) else fitted.words
-        self._restore(model, self._fitted_head(fitted, features, targets))
+            fitted = TextFeatures.fit(words, texts, threads, seed)
+            features, copies = fitted.of_rows(texts, targets.rows, threads)
+            model = Model.of(fitted.words) if isinstance(fitted.words, Run) else fitted.words
+            head = self._fitted_head(fitted, features, targets, copies)
+            self._restore(model, head)
+            if held_out:
+                blocks = all_texts.blocks("testing", held_out)
+                given = np.concatenate([self.predictions(block).given for block in blocks])
+                head.facts["test"] = test_scores(held_out.values(), targets.classes, given)
+                self._restore(model, head)
         return self
 
     def predict(self, X: Texts) -> Any:
-        """Labels in the form that `fit` was given. A text with no known word gets None.
+        """Labels in the form that `fit` was given.
 
-        In a 0/1 matrix, such a text gets a row of zeros.
+        A text with no known word gets the most frequent class or, with `abstain`, None. Where
+        texts have several labels, it gets none of them.
         """
-        _, given, known = self._all_predictions(X)
+        probabilities, given, known = self._all_predictions(X)
         if (form := self.head_.facts["form"]) == MATRIX:
             return given.astype(np.int64)
+        answered = known if self.abstain else np.ones_like(known)
         if form == LISTS:
-            rows = zip(given, known, strict=True)
-            return [self.classes_[own].tolist() if has_word else None for own, has_word in rows]
-        labels = self.classes_[given.argmax(1)]
-        return labels if known.all() else np.where(known, labels.astype(object), np.array(None))
+            rows = zip(given, answered, strict=True)
+            return [self.classes_[row].tolist() if has_answer else None for row, has_answer in rows]
+        labels = self.classes_[probabilities.argmax(1)]
+        return labels if answered.all() else np.where(known, labels.astype(object), np.array(None))
 
     def predict_proba(self, X: Texts) -> np.ndarray:
         """Calibrated, `(texts, classes)`. A text with no known word gets each class's frequency."""
@@ -121,6 +139,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a folder that `riemb.load` and `riemb predict` open. It holds no text."""
         check_is_fitted(self)
+        self.head_.facts["abstain"] = bool(self.abstain)
         save_fitted(self.model_, self.head_, path, overwrite)
 
     def predictions(self, block: list) -> Predictions:
@@ -139,12 +158,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         parts = [(none, none > 0, np.zeros(0, bool)), *map(self.predictions, blocks)]
         return Predictions(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _fitted_head(self, fitted: TextFeatures, features: Features, targets: Targets) -> Head:
+    def _fitted_head(
+        self, fitted: TextFeatures, features: Features, targets: Targets, copies: np.ndarray
+    ) -> Head:
         truth, several, tf_idf = targets.truth, targets.form != ONE, fitted.tf_idf
-        folds = stratified_folds(truth, self.seed)
+        folds = stratified_folds(truth, copies, self.seed)
+        if folds.max() == 0:
+            raise InputError("all the labelled texts are the same; label some that differ")
         with bar("fitting", "steps", self.progress) as shown:
             weights, scores = fit_ridge(features, truth.float(), folds, self.penalty, shown.update)
-        with bar("scoring TF-IDF", "fits", self.progress, total=FOLDS * truth.shape[1]) as shown:
+        with bar(
+            "scoring TF-IDF", "fits", self.progress, total=len(folds.unique()) * truth.shape[1]
+        ) as shown:
             words = features.sparse[:, : len(tf_idf.words)]
             baseline = svm_f1(words, truth, folds, several, shown.update)
         facts: dict[str, Any] = {
@@ -152,6 +177,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             "classes": targets.classes,
             "form": targets.form,
         }
+        facts |= {"folds": len(folds.unique()), "abstain": bool(self.abstain)}
         facts |= {"penalty": float(self.penalty), "at_least_one": bool(truth.any(1).all())}
         facts |= {
             "examples": truth.sum(0).tolist(),
@@ -164,6 +190,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _restore(self, model: Model | EncoderModel, head: Head) -> None:
         facts, tensors = head
+        self.test_scores_ = {
+            label: {"examples": examples, "f1": f1} for label, examples, f1 in facts.get("test", ())
+        }
         tf_idf = TfIdf(facts["words"], tensors["pairs"].numpy(), tensors["idf"].numpy())
         self.model_, self.head_, self.classes_ = model, head, np.array(facts["classes"])
         self._features = TextFeatures(model, tf_idf, tensors["mean"])
@@ -176,7 +205,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
-        tags.non_deterministic = self.model is self.encoder is None and self.threads != 1
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
@@ -184,12 +212,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.get_params(deep=False) | fitted
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = {"abstain": True} | state  # as a classifier of format 4 always did
         Classifier.__init__(self, **{key: state[key] for key in state.keys() - {"fitted"}})
         if "fitted" in state:
-            self._restore(state["fitted"][0], Head(*state["fitted"][1:]))
+            self._restore(state["fitted"][0], Head(*migrate_head(*state["fitted"][1:])))
 
 
 def classifier_of(model: Model | EncoderModel, head: Head) -> Classifier:
-    classifier = Classifier()
-    classifier.__setstate__({"penalty": head.facts["penalty"], "fitted": (model, *head)})
+    classifier = Classifier(penalty=head.facts["penalty"], abstain=head.facts["abstain"])
+    classifier._restore(model, head)
     return classifier

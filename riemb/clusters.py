@@ -58,6 +58,12 @@ class Clusters:
         """Write a folder that `riemb.load` and `riemb predict` open. It holds no text."""
         save_fitted(self.model_, self.head_, path, overwrite)
 
+    def without_rows(self) -> "Clusters":
+        """A copy that still predicts, but has no `labels`, `sizes` or `typical` rows."""
+        facts, tensors = self.head_
+        facts = facts | {"typical": [[] for _ in self.typical]}
+        return clusters_of(self.model_, Head(facts, tensors | {"labels": tensors["labels"][:0]}))
+
     def nearest(self, block: list, threads: int | None = None) -> np.ndarray:
         points = text_points(self.model_, block, threads)
         return _nearest(self.model_, points, self.head_.tensors["centres"])[0].numpy()
@@ -91,7 +97,7 @@ def cluster(
     `riemb.train`. With an `encoder`, which is an `Encoder` or a name for one, each text is that
     transformer's own vector.
     """
-    seed, threads = settings.get("seed") or 0, settings.get("threads")
+    seed, threads = int(settings.get("seed") or 0), settings.get("threads")
     with passes_over(texts, progress) as passes:
         _check_enough(passes, k)
         words = fitted_encoder(model, encoder, passes, settings) or _words(model, passes, settings)
@@ -162,7 +168,7 @@ def point_features(model: Model | EncoderModel, points: Tensor) -> Tensor:
 
 def _geometry(model: Model | EncoderModel) -> tuple[MatrixManifold, Similarity]:
     if isinstance(model, EncoderModel):
-        return Sphere(model.encoder.width), Cosine()
+        return Sphere(model.encoder.vector_width), Cosine()
     geometry = model.geometry
     manifold = geometry.words if geometry.document_similarity else model.document_table().manifold
     return manifold, geometry.similarity

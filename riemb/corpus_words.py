@@ -10,7 +10,7 @@ from typing import Any
 from riemb.checkpoints import open_checkpoint
 from riemb.config.inputs import find_tokenizer
 from riemb.config.settings import DataSettings
-from riemb.devices import find_device
+from riemb.devices import allowed_cpus, find_device
 from riemb.encoders.transformer import Encoder, as_encoder
 from riemb.errors import InputError
 from riemb.indexes import Index
@@ -23,6 +23,8 @@ from riemb.text.tokenizer import Tokenizer, lacks_spaces, own_name
 
 # The words of a larger corpus are trained on an even sample, which bounds the time and the memory.
 _MOST_TRAINED_DOCUMENTS, _MOST_TRAINED_CHARACTERS = 250_000, 300_000_000
+# Each worker holds a copy of the words, and needs so much text to be worth its merges.
+_MOST_WORKERS, _WORKER_CHARACTERS, _WORKER_DOCUMENTS = 8, 500_000, 100
 _SPELLING_KEYS = ("stemmer", "casing", "lowercase")
 _ENCODER_KEYS = {*_SPELLING_KEYS, "tokenizer", "dim", "seed", "threads", "device"}
 _TEXTS_TO_CHOOSE = 1000
@@ -59,7 +61,14 @@ def trained_words(source: Source, progress: bool, settings: dict[str, Any]) -> R
 
     # Without its key, the source stays out of the token cache, which would keep its words in order.
     texts = replace(source, read=read, key=None)
-    return train(texts, progress=progress, **chosen)  # type: ignore[arg-type]
+    # Threads that share their tables give other words each time, and so does a GPU.
+    threads = min(chosen.get("threads") or allowed_cpus(), _MOST_WORKERS)
+    threads = min(threads, 1 + size // _WORKER_CHARACTERS, 1 + count // _WORKER_DOCUMENTS)
+    device = chosen.get("device") or "auto"
+    if device in ("auto", "cpu") and "workers" not in chosen:
+        chosen |= {"device": "cpu", "threads": threads, "workers": threads if threads > 1 else None}
+    words = train(texts, progress=progress, **chosen)  # type: ignore[arg-type]
+    return words.to(find_device(device))
 
 
 def given_or_trained(model: Any, source: Source, progress: bool, settings: dict[str, Any]) -> Run:

@@ -1,7 +1,7 @@
 """`riemb.index`: makes an index, over given word vectors, words that it trains, or an encoder."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from itertools import islice
@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from riemb.config.inputs import document_source
-from riemb.config.settings import InputSettings
+from riemb.config.inputs import document_source, input_settings, read_like
+from riemb.config.settings import InputSettings, Settings, walk
 from riemb.corpus_words import chosen_encoder, trained_words, word_tokenizer, words_of
 from riemb.encoders.token_densities import checked_shape
 from riemb.encoders.transformer import Encoder
@@ -22,11 +22,13 @@ from riemb.recipes.density import density_geometry, without_documents
 from riemb.search.database import Database
 from riemb.search.density_conversion import add_documents_of
 from riemb.search.encoder_store import write_encoder
+from riemb.search.sources import Sources, source_record
 from riemb.search.word_store import WordStore, respelt, write_words
-from riemb.store.data_paths import stored_input
 from riemb.store.run import Run
 from riemb.text.bags import Texts
-from riemb.text.source import Source, repeatable
+from riemb.text.fields import FileOptions
+from riemb.text.source import Document, Source, repeatable
+from riemb.training.plan import default_epochs
 
 DEFAULT_RANK = 8
 
@@ -62,10 +64,14 @@ def index(
     """
     if texts is None:
         raise InputError("give the texts to index")
-    data = InputSettings(path=os.fspath(texts) if isinstance(texts, str | os.PathLike) else None)
+    reading_keys = {key: settings.pop(key) for key in vars(FileOptions()).keys() & settings}
+    data = input_settings(texts, reading_keys)
     columns = {"labels": labels, "splits": splits, "ids": ids, "fields": fields}
-    reading = model.data if isinstance(model, Model | Index) else InputSettings()
-    source, choices = document_source(texts, reading, **columns), (add, rank, whitening, store_text)
+    if add and isinstance(model, Index) and data.path:
+        data = model.source_of(data)[0]
+    elif isinstance(model, Model | Index):
+        data = read_like(data, model.data)
+    source, choices = document_source(texts, data, **columns), (add, rank, whitening, store_text)
     return build_index(model, source, data, *choices, progress, encoder, **settings)
 
 
@@ -84,10 +90,11 @@ def build_index(
 ) -> Index:
     if whitening is not None and not 0 <= whitening <= 1:
         raise InputError(f"whitening must be between 0 and 1, got {whitening!r}")
+    data = replace(data, name=source.name)
     if add and isinstance(model, Index):
         check_unchanged(model, rank, whitening, store_text, settings)
         made = model.copy(encoder)
-        _fill(made, source, settings.get("threads"), progress)
+        _fill(made, data, source, settings.get("threads"), progress)
         return made
     with ExitStack() as stack:
         if add and not (isinstance(model, Model) and model.settings.model.densities):
@@ -95,13 +102,14 @@ def build_index(
                 "add needs an index, from model=density or riemb index, and this model is not one; "
                 "index all the documents without add"
             )
-        read = asdict(stored_input(replace(data, name=source.name), ""))
-        facts = {"data": read, "store_text": store_text is not False, "own_words": model is None}
+        facts = {"data": asdict(source_record(data)), "store_text": store_text is not False}
+        facts |= {"own_words": model is None}
+        facts["settings"] = _remembered(settings | {"whitening": whitening})
         if chosen_one := chosen_encoder(model, encoder, settings | {"whitening": whitening}):
             source = stack.enter_context(repeatable(source))
             made = _over_encoder(chosen_one, source, rank, facts, settings)
             made.resume_file = resume_file
-            _fill(made, source, settings.get("threads"), progress)
+            _fill(made, data, source, settings.get("threads"), progress)
             return made
         given = None if model is None else words_of(model)
         if given is None or not given.vocabulary.counts.any():
@@ -119,7 +127,7 @@ def build_index(
                 database.set_facts(tokens={"all": tokens, "usual": 0, "new": 0})
         made = Index(database, run.tokenizer.split, run.device)
         del given, words, run
-        _fill(made, source, settings.get("threads"), progress)
+        _fill(made, data, source, settings.get("threads"), progress)
     return made
 
 
@@ -162,11 +170,117 @@ def _check_shape(own_rank: int, own: float, rank: int | None, whitening: float |
         )
 
 
-def _fill(made: Index, source: Source, threads: int | None, progress: bool) -> None:
+def _fill(
+    made: Index, data: InputSettings, source: Source, threads: int | None, progress: bool
+) -> None:
     made.threads, made.progress = threads, progress
-    with made.changing() as change:
-        if not change.add(source.read()):
-            raise InputError(f"{source.origin} is empty")
+    if not made.add_source(data, source):
+        raise InputError(f"{source.origin} is empty")
+
+
+def _remembered(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those that shape the words. None is an import path, since a file never chooses code."""
+    shaping = {
+        key.split(".")[-1] for key, _, field in walk(Settings()) if field.metadata["in_identity"]
+    }
+    allowed = shaping - {"family", "name"} | {"model", "optimizer", "manifold"}
+    plain = {
+        key: value.item() if hasattr(value, "item") else value for key, value in settings.items()
+    }
+    return {
+        key: value
+        for key, value in plain.items()
+        if key in allowed and (isinstance(value, int | float) or str(value).isidentifier())
+        if value is not None
+    }
+
+
+def renewed(
+    index: Index,
+    data: InputSettings | None,
+    remove_missing: bool,
+    rank: int | None,
+    whitening: float | None,
+    store_text: bool | None,
+    encoder: Any,
+    resume_file: Path | None,
+    **settings: Any,
+) -> Index:
+    """A new index of the same documents, with all that this one was made with unless it is given.
+
+    With `data`, it has the documents that a sync with that data would leave.
+    """
+    with index.changing(), index.reading() as stored:
+        database, words = stored.database, stored.words
+        earlier = _remembered(database.fact("settings") or _settings_of_format_4(database))
+        earlier |= {
+            key: getattr(words.tokenizer, key) for key in ("stemmer", "casing", "lowercase")
+        }
+        earlier["tokenizer"] = words.tokenizer.split or words.tokenizer.kind
+        if encoder is not None:  # another encoder, or one in place of words, brings its defaults
+            earlier = {key: earlier[key] for key in ("stemmer", "casing", "lowercase", "tokenizer")}
+        else:
+            earlier |= {"dim": words.dim} if database.fact("own_words") else {}
+            encoder, rank = index.encoder and index.encoder.renewed(), rank or words.rank
+        remembered = earlier.pop("whitening", None)
+        sources, fresh, gone = Sources(database), [], set()
+        if data is not None:
+            data, source = index.source_of(data)
+            difference = sources.compare(source, sources.number_of(data))
+            number, removed = sources.settle(data, source, difference, remove_missing)
+            fresh, gone = [(number, source.read)], {*removed, *difference.found}
+        rows = database.execute("SELECT key, source, text IS NULL FROM documents").fetchall()
+        if any(lacks_text for key, _, lacks_text in rows if key not in gone):
+            raise InputError(
+                "this index keeps no text of some documents; name them all with data.path, and "
+                "drop any others with remove_missing=true"
+            )
+        owners: list[int] = []
+
+        def read() -> Iterator[Document]:
+            owners.clear()
+            for number, documents in fresh:
+                for document in documents():
+                    owners.append(number)
+                    yield document
+            for (key, number, _), document in zip(rows, stored.documents(), strict=True):
+                if key not in gone:
+                    owners.append(number)
+                    yield document
+
+        made = build_index(
+            None,
+            Source(index.data.name, "the index", read),
+            InputSettings(),
+            rank=rank,
+            whitening=remembered if whitening is None else whitening,
+            store_text=database.fact("store_text") if store_text is None else store_text,
+            encoder=encoder,
+            resume_file=resume_file,
+            **earlier | settings,
+        )
+        with made.changing(), made.reading() as new:
+            new.database.set_facts(
+                data=database.fact("data"), other_data=database.fact("other_data")
+            )
+            pairs = zip(owners, new.keys.tolist(), strict=True)
+            new.database.execute_many("UPDATE documents SET source = ? WHERE key = ?", pairs)
+    index.close()
+    return made
+
+
+def _settings_of_format_4(database: Database) -> dict[str, Any]:
+    """Such an index has only its words' settings, in which a default looks like a choice."""
+    if database.fact("settings") is not None or not database.fact("own_words"):
+        return {}
+    if (words := database.fact("words")) is None:
+        return {}
+    stored = words["settings"]
+    (tokens,) = database.execute("SELECT total(count) FROM words").fetchone()
+    settings = {"seed": stored["seed"], "whitening": stored["model"]["whitening"]}
+    if stored["train"]["epochs"] != default_epochs(max(1, tokens)):
+        settings["epochs"] = stored["train"]["epochs"]
+    return settings
 
 
 def _prepared(

@@ -22,10 +22,9 @@ from riemb.analysis.words import (
     points,
     similarity_for,
 )
-from riemb.errors import InputError
 from riemb.geometry import Bures, MatrixManifold
 from riemb.public import public
-from riemb.search.scoring import search
+from riemb.search.scoring import check_known, search
 from riemb.store.folder import claim
 from riemb.store.imported import run_of_points, run_of_vectors
 from riemb.store.mapped_tables import row_blocks
@@ -103,24 +102,33 @@ class Model(Run):
         return embed(self, self.bags(texts), epochs, threads)
 
     def search(
-        self, text: str | Sequence[str], k: int = 10, method: str | None = None
+        self,
+        text: str | Sequence[str],
+        k: int = 10,
+        method: str | None = None,
+        *,
+        operators: bool = True,
     ) -> list[tuple[int, float]]:
         """The rows of the k documents that best answer a text, with their scores.
 
         `"words"` scores the text's words against each document. `"hybrid"` adds exact matches. It
         is the default for densities, and other models read their documents' file again for it.
-        `"fit"` compares the point that `embed` gives the text.
+        `"fit"` compares the point that `embed` gives the text. A model of densities takes the
+        `operators` of `Index.search`.
         """
-        (found,) = self.search_many([text], k, method)
+        (found,) = self.search_many([text], k, method, operators=operators)
         if not found:
-            raise InputError(f"the text has no known word: {text!r:.80}")
+            check_known(self, text, operators)
         return found
 
     def search_many(
-        self, texts: Texts, k: int = 10, method: str | None = None
+        self, texts: Texts, k: int = 10, method: str | None = None, *, operators: bool = False
     ) -> list[list[tuple[int, float]]]:
-        """What `search` gives for each text, and an empty list for one with no known word."""
-        return search(self, texts, k, method)
+        """What `search` gives for each text, and an empty list for one with no known word.
+
+        The texts are plain text, unless `operators` is true.
+        """
+        return search(self, texts, k, method, operators)
 
     def document_neighbors(self, document: int | str, k: int = 10) -> list[tuple[int, float]]:
         """The rows of the k other documents most similar to this one, with their similarities.

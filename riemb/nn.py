@@ -43,7 +43,7 @@ class Embedding(ManifoldEmbedding):
         present = torch.arange(bags.lengths.max(initial=0)) < lengths[:, None]
         ids = torch.full(present.shape, self.padding_id)
         ids[present] = torch.from_numpy(bags.tokens).long()
-        return ids[:, :max_length].to(self.weight.device)
+        return ids[:, :max_length].contiguous().to(self.weight.device)
 
     def forward(self, ids: Tensor | int | list[int]) -> Tensor:
         """`(..., d, r)` points."""

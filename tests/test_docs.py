@@ -180,3 +180,18 @@ def test_the_family_of_the_manual_learns_its_table_and_finishes(
         assert model.neighbors(model.labels.points[row], 1)[0][0] in topic_words[topic]
     plain = train(model="jose_words", **others)
     assert model.vectors.mean(0).norm() < plain.vectors.mean(0).norm() / 2
+
+
+def test_the_family_of_the_manual_reads_no_test_label_and_takes_rows_without_one(train, topics):
+    page = (ROOT / "docs/extending.md").read_text("utf-8")
+    names = {"__name__": "labelled"}
+    exec(re.search(r"# labelled.py\n(.*?)```", page, re.DOTALL)[1], names)
+    settings = {
+        "model": "jose_words",
+        "family": names["Labelled"],
+        "splits": ["train", "test"] * 45,
+    }
+    labels = [None, *topics[1][1:]]
+    changed = [label if row % 2 == 0 else "fruit" for row, label in enumerate(labels)]
+    first, second = (train(topics[0], labels=own, **settings) for own in (labels, changed))
+    assert torch.equal(first.words.points, second.words.points)

@@ -106,3 +106,8 @@ def test_batches_hold_each_pair_of_one_pass(train):
     one_way = {("apple", "pear", 0), ("pear", "plum", 0), ("iron", "zinc", 1)}
     assert pairs == one_way | {(b, a, d) for a, b, d in one_way}
     assert negatives.shape == (6, 3)
+
+
+def test_ids_that_are_cut_to_a_length_are_contiguous(model_of):
+    layer = Embedding(model_of("sphere", {"a": [1, 0], "b": [0, 1]}))
+    assert layer.ids(["a b a", "b b b"], max_length=2).is_contiguous()

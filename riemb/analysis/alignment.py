@@ -4,18 +4,21 @@ import torch
 from torch import Tensor
 
 from riemb.errors import InputError
+from riemb.geometry.catalog import MANIFOLDS
 from riemb.store.run import AnyRun, Run
 
 # More words than these barely change the map of unsigned points, and each costs 400 passes.
 _MOST_UNSIGNED_WORDS = 5000
 _ROUNDS = 200
 _SETTLED = 1e-9
+_CHECKED_WORDS, _TOLERANCE = 256, 1e-3
 
 
 def align(model: AnyRun, reference: Run) -> AnyRun:
     """A copy of `model`, rotated by the one orthogonal map that best fits the words both have.
 
-    Every table turns alike, so no similarity within the model changes.
+    Every table turns alike, so no similarity within the model changes. A geometry in which a
+    rotation would change one is refused.
     """
     own, other = model.geometry.words, reference.geometry.words
     if len({(one.dim, one.extra_rows, one.ignores_basis) for one in (own, other)}) > 1:
@@ -40,7 +43,32 @@ def align(model: AnyRun, reference: Run) -> AnyRun:
         name: rotation.to(points) @ points if points.shape[1] == own.dim else points
         for name, points in model.tables.items()
     }
-    return model.replace(tables=tables, provenance=model.provenance.derived("an alignment"))
+    turned = model.replace(tables=tables, provenance=model.provenance.derived("an alignment"))
+    if not _is_isometry(model, turned):
+        raise InputError(
+            f"rotating points of the {own.name} manifold would move them off it, or change their "
+            "distances or similarities"
+        )
+    return turned
+
+
+def _is_isometry(before: Run, after: Run) -> bool:
+    """Tries a sample of the words, since only they can tell what a user's own geometry allows."""
+    manifold, similarity = before.geometry.words, before.geometry.similarity
+    rows = torch.linspace(0, len(before.vocabulary) - 1, _CHECKED_WORDS).long().unique()
+
+    def measured(run: Run) -> list[Tensor]:
+        points = run.words.points[rows].detach()
+        flat = manifold.flatten(points)
+        off_manifold = (manifold.projx(flat) - flat).norm(dim=-1) / flat.norm(dim=-1).clamp_min(1)
+        distances = manifold.dist(flat, flat.roll(1, 0))
+        return [off_manifold, distances, similarity(points, points.roll(1, 0))]
+
+    def agree(old: Tensor, new: Tensor) -> bool:
+        return bool((new - old).norm() <= _TOLERANCE * max(1, float(old.norm())))
+
+    is_built_in = type(manifold) in MANIFOLDS.values() and not similarity.is_own
+    return is_built_in or all(map(agree, measured(before), measured(after)))
 
 
 def best_rotation(points: Tensor, reference: Tensor, ignores_basis: bool) -> Tensor:

@@ -5,7 +5,8 @@
 
 It trains word vectors on all the rows, unless it is given a checkpoint or an encoder. The folder
 gets scores.csv, map.html, map.png, and predictions.csv for the unlabelled rows. There, label_next
-marks the least certain rows. `riemb predict` applies the folder to new rows.
+marks the least certain rows. Type their labels into that file, and run the command again. Rows of
+a test split are held out and scored. `riemb predict` applies the folder to new rows.
 """
 
 from dataclasses import dataclass
@@ -22,13 +23,14 @@ from riemb.cli.labelled_rows import (
     map_writers,
     predicted_cells,
     predicted_columns,
-    read_rows,
     report_unknown,
 )
 from riemb.cli.printing import print_table
+from riemb.config.inputs import find_source
 from riemb.errors import InputError
 from riemb.io.settings import between, setting
 from riemb.io.table_writers import Column, write_table
+from riemb.text.fields import RowOptions
 from riemb.text.labels import as_text
 from riemb.text.rows import Rows
 
@@ -46,9 +48,14 @@ class Classify(Labelling):
 def run(arguments: list[str]) -> None:
     query = parse(Classify, arguments, __doc__)
     from riemb.labelling.saving import commit_fitted
+    from riemb.labelling.typed_labels import TypedLabels
 
     with query.folder("predictions.csv", "scores.csv") as folder:
-        rows = read_rows(data := query.data.like(None), with_labels=True)
+        data = query.data.like(None)
+        typed = TypedLabels(folder.path, find_source(data, RowOptions), data)
+        # Newly typed labels ask for a new fit, and so need no overwrite=true.
+        folder.check_empty(query.overwrite or typed.are_new, spared=typed.file_to_keep)
+        rows = Rows(typed.labelled_source(), with_labels=True, for_learning=True)
         if (labels := rows.labels) is None:
             raise InputError(
                 f"{rows.source.origin} has no labels; name their column with data.label_column, or "
@@ -63,7 +70,7 @@ def run(arguments: list[str]) -> None:
             threads=query.threads,
             device=query.device,
             settings=query.keywords,
-        ).fit(rows.texts(), labels)
+        ).fit(rows.texts(), labels, rows.splits)
         query.remember_data(classifier.model_, data)
         scores = [[label, *own.values()] for label, own in classifier.scores_.items()]
         rounded = [[*row[:2], *(round(score, 4) for score in row[2:])] for row in scores]
@@ -72,7 +79,7 @@ def run(arguments: list[str]) -> None:
         unlabelled = (
             one for one, own in zip(rows.source.read(), labels, strict=True) if own is None
         )
-        columns = [*predicted_columns(classifier), Column("label_next")]
+        columns = [*predicted_columns(classifier), Column("label_next"), Column("row", "integer")]
         predicted = zip(unlabelled, cells.values(), strict=True)
         writers["predictions.csv"] = partial(rows.write, kind="csv", added=columns, rows=predicted)
 
@@ -82,8 +89,11 @@ def run(arguments: list[str]) -> None:
             return {"label": names} | ({"given or predicted": sources} if cells else {})
 
         drawn = map_writers(query, rows, classifier.model_, groupings)
+        typed.keep()
         commit_fitted(folder, classifier.model_, classifier.head_, writers | drawn)
-    _print_scores(scores)
+    _print_scores(scores, classifier.head_.facts["folds"])
+    if classifier.test_scores_:
+        _print_test_scores(classifier.test_scores_)
     print(f"\n{len(cells):,} unlabelled rows: {folder.path / 'predictions.csv'}")
     print(f"map: {folder.path / 'map.html'}\n" * query.map + f"classifier: {query.output}")
 
@@ -107,12 +117,21 @@ def _predicted(classifier: Any, rows: Rows, marked: int) -> dict[int, list[Any]]
     report_unknown(unknown := certainties.count(np.inf), "label")
     for at in np.argsort(certainties, kind="stable")[: min(marked, len(cells) - unknown)]:
         cells[at][-1] = "yes"
-    return dict(zip(unlabelled, cells, strict=True))
+    return {row: [*own, row + 1] for row, own in zip(unlabelled, cells, strict=True)}
 
 
-def _print_scores(scores: list[list[Any]]) -> None:
+def _print_scores(scores: list[list[Any]], folds: int) -> None:
     _, examples, *columns = zip(*scores, strict=True)
     lines = [*scores, ["macro average", sum(examples), *map(fmean, columns)]]
-    print("F1 in five-fold cross-validation, beside TF-IDF with a linear SVM")
+    print(f"F1 in {folds}-fold cross-validation, beside TF-IDF with a linear SVM")
     shown = ([str(name), f"{count:,}", f"{a:.3f}", f"{b:.3f}"] for name, count, a, b in lines)
     print_table([["label", "examples", "riemb", "TF-IDF"], *shown])
+
+
+def _print_test_scores(scores: dict[Any, dict[str, Any]]) -> None:
+    lines = [[str(label), own["examples"], own["f1"]] for label, own in scores.items()]
+    _, examples, f1 = zip(*lines, strict=True)
+    lines.append(["macro average", sum(examples), fmean(f1)])
+    print("\nF1 on the test split, which was held out")
+    shown = ([name, f"{count:,}", f"{score:.3f}"] for name, count, score in lines)
+    print_table([["label", "examples", "riemb"], *shown])

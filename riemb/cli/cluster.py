@@ -36,6 +36,7 @@ def run(arguments: list[str]) -> None:
     from riemb.labelling.saving import commit_fitted
 
     with query.folder("documents.csv", "clusters.csv") as folder:
+        folder.check_empty(query.overwrite)
         rows = read_rows(data := query.data.like(None), with_labels=True)
         keywords: dict[str, Any] = query.keywords | {
             "encoder": query.encoder,

@@ -89,7 +89,7 @@ def _write_table(
 
     vectors = points.swapaxes(1, 2).reshape(len(points), -1)
     columns = {
-        Column("id"): notes.get("ids") or list(map(str, range(len(points)))),
+        Column("id", "typed"): notes.get("ids") or list(map(str, range(len(points)))),
         label_column(notes.get("labels", [])): notes.get("labels"),
         Column("split"): notes.get("splits"),
         Column("length", "integer"): lengths.tolist(),

@@ -10,11 +10,11 @@ from typing import Any
 
 import riemb
 from riemb.cli.printing import print_table
-from riemb.config.inputs import quiet
 from riemb.errors import UserError
 from riemb.io.terminal import printable
 from riemb.text.annotations import opening
 from riemb.text.labels import as_text
+from riemb.text.source import quiet
 
 logger = logging.getLogger(__name__)
 

@@ -18,12 +18,11 @@ import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.own_words import OwnWords
 from riemb.cli.query import TextInput
-from riemb.config.inputs import changed_keys, find_source
+from riemb.config.inputs import find_source
 from riemb.errors import InputError
 from riemb.io.outputs import check_folder_name
 from riemb.io.settings import between, setting
 from riemb.text.fields import IndexOptions
-from riemb.text.source import Source
 
 _CHANGES = ("sync", "add", "update", "remove", "renew")
 
@@ -35,6 +34,9 @@ class Index(OwnWords):
     update: bool = setting(False, "replace the documents that have the data's ids")
     remove: str | None = setting(None, "the ids of documents to remove, separated by commas")
     renew: bool = setting(False, "rebuild the index, from the index's texts or the data")
+    remove_missing: bool = setting(
+        False, "with sync or renew: remove every document that the data lacks, however many"
+    )
     store_text: bool | None = setting(
         None, "store the texts, or only their word counts; null: true"
     )
@@ -96,14 +98,12 @@ def _resume_file(query: Index) -> Path:
     return query.target("FOLDER") / ENCODED
 
 
-def _built(
-    query: Index, model: Any, data: TextInput, keywords: dict, source: Source | None = None
-) -> Any:
+def _built(query: Index, model: Any, data: TextInput, keywords: dict) -> Any:
     from riemb.encoders.transformer import as_encoder
     from riemb.indexing import build_index
 
     keywords = keywords | ({"device": query.device} if model is None else {})
-    source = source or find_source(data, IndexOptions)
+    source = find_source(data, IndexOptions)
     if query.encoder:
         keywords["encoder"] = as_encoder(query.encoder, query.device, **query.prompts)
     elif query.prompts:
@@ -130,50 +130,30 @@ def _changed(query: Index, index: Any) -> Any:
         )
         index.remove(ids)
         return index
-    source = find_source(_data(query, index), IndexOptions)
-    with index.changing() as change:
-        if query.sync:
-            print(
-                "{:,} added, {:,} updated, {:,} removed".format(
-                    *change.sync(source.read(), source.origin)
-                )
-            )
-        elif not (change.add if query.add else change.update)(source.read()):
-            raise InputError(f"{source.origin} is empty")
+    if query.sync:
+        counts = index.sync(query.data, remove_missing=query.remove_missing)
+        print("{:,} added, {:,} updated, {:,} removed".format(*counts))
+        return index
+    data, source = index.source_of(query.data.like(None))
+    if query.add:
+        count = index.add_source(data, source)
+    else:
+        with index.changing() as change:
+            count = change.update(source.read())
+    if not count:
+        raise InputError(f"{source.origin} is empty")
     return index
 
 
-def _data(query: Index, index: Any) -> TextInput:
-    """The index's own data is read with the keys that it was first read with."""
-    from riemb.store.data_paths import recall_path
-
-    data, own = query.data, index.data
-    where = recall_path(own)
-    if query.sync and not (data.path or data.name) and (where or own.name != "texts"):
-        data = replace(data, path=where, name=own.name)
-    given, earlier = (Path(path or "").expanduser().resolve() for path in (data.path, where))
-    if data.path and where and (given == earlier or (given.name == earlier.name and not query.add)):
-        data = replace(data, **changed_keys(own) | changed_keys(data))
-    return data.like(index)
-
-
 def _renewed(query: Index, index: Any) -> Any:
-    with index.reading() as stored:
-        words, keeps_text = stored.words, stored.database.fact("store_text")
-        keywords = {
-            key: getattr(words.tokenizer, key) for key in ("stemmer", "casing", "lowercase")
-        }
-        keywords["tokenizer"] = words.tokenizer.split or words.tokenizer.kind
-        # Another encoder, or one in place of words, brings its own defaults.
-        if not query.encoder:
-            keywords |= {"dim": words.dim} if stored.database.fact("own_words") else {}
-            keywords["encoder"], query.rank = index.encoder, query.rank or words.rank
-        query.store_text = keeps_text if query.store_text is None else query.store_text
-        if query.data.path or query.data.name:
-            return _built(query, None, _data(query, index), keywords | query.keywords)
-        if any(document.text is None for document in stored.documents()):
-            raise InputError(
-                "this index keeps no text of some documents; name them all with data.path"
-            )
-        source = Source(index.data.name, str(query.output), stored.documents)
-        return _built(query, None, index.data, keywords | query.keywords, source)
+    from riemb.encoders.transformer import as_encoder
+    from riemb.indexing import renewed
+
+    encoder = query.encoder and as_encoder(query.encoder, query.device, **query.prompts)
+    if query.prompts and not encoder:
+        raise InputError(f"{min(query.prompts)} needs the encoder that it is for")
+    data = query.data if query.data.path or query.data.name else None
+    choices = query.rank, query.whitening, query.store_text, encoder, _resume_file(query)
+    return renewed(
+        index, data, query.remove_missing, *choices, device=query.device, **query.keywords
+    )

@@ -35,7 +35,6 @@ class Labelling(OwnWords):
 
         check_folder_name(output := self.target("FOLDER"))
         with claim(output) as folder:
-            folder.check_empty(self.overwrite)
             folder.check_unused([*results, *("map.html", "map.png") * self.map])
             data = as_path(self.data.path).resolve() if self.data.path else None
             if data in {(output / name).resolve() for name in folder.added_files()}:
@@ -52,8 +51,8 @@ class Labelling(OwnWords):
         model.provenance = replace(model.provenance, inputs=[stored_input(data, "")])
 
 
-def read_rows(data: TextInput, *, with_labels: bool = False) -> Rows:
-    return Rows(find_source(data, RowOptions), with_labels=with_labels)
+def read_rows(data: TextInput, **options: bool) -> Rows:
+    return Rows(find_source(data, RowOptions), **options)
 
 
 def predicted_columns(classifier: Any) -> list[Column]:

@@ -47,9 +47,9 @@ class Query:
         None, "the import path of your own function, if the run used one"
     )
 
-    def load(self, texts: ReadingSettings | None = None) -> "riemb.Model":
+    def load(self, texts: ReadingSettings | None = None, stored: Any = None) -> "riemb.Model":
         """The checkpoint as a model. `texts` may say where its own texts are now."""
-        found = self.open(texts)
+        found = self.open(texts, stored)
         return found.to_model() if isinstance(found, riemb.Index) else found
 
     def stored(self) -> Any:
@@ -67,10 +67,12 @@ class Query:
             encoder=getattr(self, "encoder", None),
         )
 
-    def open(self, texts: ReadingSettings | None = None) -> "riemb.Model | riemb.Index":
+    def open(
+        self, texts: ReadingSettings | None = None, stored: Any = None
+    ) -> "riemb.Model | riemb.Index":
         from riemb.store.stored_texts import find_texts
 
-        found = self.stored()
+        found = self.stored() if stored is None else stored
         model = getattr(found, "model_", found)  # a classifier's or a clustering's
         if isinstance(model, riemb.Index):
             return model if self.vectors == "words" else model.with_vectors(self.vectors)

@@ -74,7 +74,12 @@ def run(arguments: list[str]) -> None:
 
     if output:
         columns = [
-            *(Column("id"), label_column(labels), Column("position", "integer"), Column("word")),
+            *(
+                Column("id", "typed"),
+                label_column(labels),
+                Column("position", "integer"),
+                Column("word"),
+            ),
             *(Column("sense", "integer"), Column("probability", "number")),
             *(Column("before"), Column("after")),
         ]

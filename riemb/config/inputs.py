@@ -1,9 +1,6 @@
 """From the `data` settings to documents and a tokenizer."""
 
-import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -17,7 +14,7 @@ from riemb.io.lines import as_path, plain_name, read_lines
 from riemb.text.documents import FileOptions, file_source
 from riemb.text.fields import IndexOptions
 from riemb.text.given import memory_source
-from riemb.text.source import Source
+from riemb.text.source import Source, quiet
 from riemb.text.tokenizer import Splitter, Tokenizer
 
 Data = TypeVar("Data", bound=InputSettings)
@@ -60,15 +57,30 @@ def given_source(
     return memory_source(texts, labels, splits, ids, file_options(data))
 
 
-def document_source(texts: Any, like: InputSettings, **columns: Any) -> Source:
-    """For an index: a path, read as earlier data was, or texts with their `columns`."""
+def document_source(texts: Any, data: InputSettings, **columns: Any) -> Source:
+    """For an index: the path that `data` has too, or texts with their `columns`."""
     if not isinstance(texts, str | os.PathLike):
         return memory_source(texts, options=IndexOptions(), **columns)
     if any(column is not None for column in columns.values()):
         raise InputError(
             "labels, splits, ids and fields go with a list of texts; a file has columns"
         )
-    return find_source(read_like(InputSettings(path=os.fspath(texts)), like), IndexOptions)
+    return find_source(data, IndexOptions)
+
+
+def input_settings(texts: Any, reading: dict[str, Any]) -> InputSettings:
+    """For a path, a program's texts or None, with the last parts of some `data.` keys."""
+    if unknown := reading.keys() - vars(FileOptions()).keys():
+        raise InputError(
+            f"unknown key {min(unknown)!r}; there are {', '.join(vars(FileOptions()))}"
+        )
+    keys: dict[str, Any] = {
+        key: ",".join(value) if isinstance(value, list | tuple) else value
+        for key, value in reading.items()
+    }
+    if isinstance(texts, str | os.PathLike):
+        return InputSettings(path=os.fspath(texts), **keys)
+    return InputSettings(name="" if texts is None else "texts", **keys)
 
 
 def find_tokenizer(data: DataSettings, own: Splitter | None = None) -> Tokenizer:
@@ -116,17 +128,3 @@ def _has(data: InputSettings, field: str) -> bool:
         return False
     is_off = getattr(data, f"{field}_column") == "none"
     return is_off or any(getattr(document, field) for document in documents)
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Without the log's account of how a file is read."""
-    loggers = [logging.getLogger(name) for name in ("riemb.io", "riemb.text")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)

@@ -1,103 +1,158 @@
-"""Loads a transformer from the Hugging Face Hub or from a folder. It runs none of their code."""
+"""Loads a model from the Hub or a folder, as sentence-transformers does, but without its code."""
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from riemb.datasets.downloads import is_offline
-from riemb.errors import InputError, MissingFileError
+from riemb.errors import InputError, MissingFileError, UserError
 from riemb.extras import needing
-from riemb.io.safe_files import read_file
 
-# These models' cards ask for prompts that their files do not hold.
-_E5 = [
-    f"intfloat/e5-{size}{version}" for size in ("small", "base", "large") for version in ("", "-v2")
-]
-_E5 += [f"intfloat/multilingual-e5-{size}" for size in ("small", "base", "large")]
+# These models' cards ask for prompts for queries and for passages, which their files do not hold.
+_KNOWN_PROMPTS = {
+    r"(multilingual-)?e5-(small|base|large)(-v2)?": ("query: ", "passage: "),
+    r"bge-(small|base|large)-en(-v1\.5)?": (
+        "Represent this sentence for searching relevant passages: ",
+        "",
+    ),
+    r"nomic-embed-text-v1(\.5)?|modernbert-embed-base": ("search_query: ", "search_document: "),
+}
 _USUAL_WINDOW, _NO_LIMIT = 512, 1 << 20
 
 
 class Pretrained(NamedTuple):
-    model: Any
+    model: Any  # a SentenceTransformer, whose first module gives the token vectors
     tokenizer: Any
     revision: str | None  # the Hub's commit, and None for a folder
-    checksum: str  # of the weights and the vocabulary
+    checksum: str  # of the transformer's weights and the vocabulary
+    pooling: str  # a checksum of the later modules, such as the pooling and any dense layers
     window: int  # the most tokens that it reads at once
-    pooling: str  # "mean", "cls" or "lasttoken"
     query_prompt: str
     passage_prompt: str
 
 
-def load_pretrained(name: str, revision: str | None) -> Pretrained:
+def load_pretrained(name: str, revision: str | None, as_format_4: bool = False) -> Pretrained:
+    """What was stored in format 4 knew only three poolings, and no other module or window."""
     with needing("transformers", "a pretrained encoder"):
-        from transformers import AutoModel, AutoTokenizer
-        from transformers.utils import cached_file
+        import transformers
+        from sentence_transformers import SentenceTransformer
+        from sentence_transformers.base.modules import Transformer
 
     is_folder = Path(name).is_dir()
     where: dict[str, Any] = {"revision": revision, "local_files_only": is_offline()}
-
-    def settings(file: str) -> dict[str, Any]:
-        lenient = {
-            f"_raise_exceptions_for_{cause}": False
-            for cause in ("missing_entries", "connection_errors")
-        }
-        found = cached_file(name, file, **where, **lenient)
-        return (
-            read_file(Path(found), lambda path: dict(json.loads(path.read_bytes())))
-            if found
-            else {}
-        )
-
+    loading = {"dtype": torch.float32, "trust_remote_code": False}
     with _explained(name):
-        if not is_folder:  # every file comes from one commit
-            where["revision"] = Path(cached_file(name, "config.json", **where) or "").parent.name
-        model, report = AutoModel.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **where
-        )
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **where)
-    if lacking := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+        if not is_folder:
+            where["revision"] = _commit(name, where, needs_modules=not as_format_4)
+        if as_format_4:
+            model = SentenceTransformer(modules=_plain_modules(name, where), device="cpu")
+        else:
+            model = SentenceTransformer(name, device="cpu", model_kwargs=loading, **where)
+        body = model[0]
+        if not isinstance(body, Transformer) or body.module_output_name != "token_embeddings":
+            raise InputError(
+                f"the encoder {name} begins with a {type(body).__name__}, and riemb needs a "
+                "transformer's token vectors"
+            )
+        # sentence-transformers gives missing weights random values, and only this reports them.
+        kind = transformers.AutoModel if as_format_4 else type(body.model)
+        whole, lacking = body.model, []
+        with suppress(OSError):  # the weights lie in a subfolder
+            whole, report = kind.from_pretrained(name, output_loading_info=True, **loading, **where)
+            lacking = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
+    if lacking:
         raise InputError(f"the encoder {name} lacks some of its weights, such as {min(lacking)}")
+    tokenizer = body.tokenizer
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"the encoder {name} lacks its tokenizer.json")
-    limits = tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", 0)
+    later = list(model)[1:]
+    settings = [[type(module).__name__, module.get_config_dict()] for module in later]
     return Pretrained(
-        (model.get_encoder() if model.config.is_encoder_decoder else model).eval(),
+        model.eval(),
         tokenizer,
         None if is_folder else where["revision"],
-        _checksum(model, tokenizer),
-        min((limit for limit in limits if 0 < limit < _NO_LIMIT), default=_USUAL_WINDOW),
-        _pooling(settings("1_Pooling/config.json")),
-        *_prompts(name, settings("config_sentence_transformers.json")),
+        _checksum(whole, sorted(tokenizer.get_vocab().items())),
+        _checksum(torch.nn.Sequential(*later), settings)[:16],
+        _window(body),
+        *_prompts(name, model),
     )
 
 
-def _checksum(model: Any, tokenizer: Any) -> str:
+def _commit(name: str, where: dict[str, Any], needs_modules: bool) -> str:
+    """The one from which every file must come.
+
+    sentence-transformers takes a list of modules that it cannot reach for one that does not exist.
+    """
+    from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    is_plain = try_to_load_from_cache(name, "modules.json", revision=where["revision"])
+    if needs_modules and is_plain is not _CACHED_NO_EXIST:
+        with suppress(RemoteEntryNotFoundError):
+            return Path(hf_hub_download(name, "modules.json", **where)).parent.name
+    return Path(hf_hub_download(name, "config.json", **where)).parent.name
+
+
+def _plain_modules(name: str, where: dict[str, Any]) -> list[Any]:
+    from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+
+    body = Transformer(
+        name,
+        model_kwargs={"dtype": torch.float32, **where},
+        processor_kwargs=dict(where),
+        config_kwargs=dict(where),
+    )
+    stored = Pooling.load_config(name, subfolder="1_Pooling", **where)
+    modes = {"cls": "pooling_mode_cls_token", "lasttoken": "pooling_mode_lasttoken"}
+    named = (m for m, key in modes.items() if stored.get(key) or stored.get("pooling_mode") == m)
+    return [body, Pooling(body.get_embedding_dimension(), next(named, "mean"))]
+
+
+def _checksum(module: torch.nn.Module, settings: Any) -> str:
     """It leaves out the parameters' names and order, which transformers may change."""
-    weights = (one for name, one in model.named_parameters() if not name.startswith("pooler."))
+    weights = (one for name, one in module.named_parameters() if not name.startswith("pooler."))
     parts = [hashlib.sha256(one.detach().contiguous().numpy().data).digest() for one in weights]
-    vocabulary = json.dumps(sorted(tokenizer.get_vocab().items())).encode()
-    return hashlib.sha256(b"".join(sorted(parts)) + vocabulary).hexdigest()
+    described = json.dumps(settings, sort_keys=True, default=str).encode()
+    return hashlib.sha256(b"".join(sorted(parts)) + described).hexdigest()
 
 
-def _pooling(settings: dict[str, Any]) -> str:
-    for mode, key in ("cls", "pooling_mode_cls_token"), ("lasttoken", "pooling_mode_lasttoken"):
-        if settings.get(key) or settings.get("pooling_mode") == mode:
-            return mode
-    return "mean"
+def _window(body: Any) -> int:
+    limits = [body.max_seq_length or 0]
+    # RoBERTa's positions start after its padding's.
+    positions = getattr(getattr(body.model, "embeddings", None), "position_embeddings", None)
+    if isinstance(positions, torch.nn.Embedding):
+        unused = 0 if positions.padding_idx is None else positions.padding_idx + 1
+        limits.append(positions.num_embeddings - unused)
+    return min((limit for limit in limits if 0 < limit < _NO_LIMIT), default=_USUAL_WINDOW)
 
 
-def _prompts(name: str, settings: dict[str, Any]) -> tuple[str, str]:
-    prompts = settings.get("prompts") or {}
-    if name.lower() in _E5 and not any(prompts.values()):
-        return "query: ", "passage: "
-    usual = prompts.get(settings.get("default_prompt_name")) or ""
-    passage = next(filter(None, map(prompts.get, ("document", "passage", "corpus"))), usual)
-    return prompts.get("query") or usual, passage
+def _prompts(name: str, model: Any) -> tuple[str, str]:
+    if not any(model.prompts.values()):
+        for title in _titles(name):
+            for pattern, prompts in _KNOWN_PROMPTS.items():
+                if re.fullmatch(rf"(.*[/_ ]|.*--)?({pattern})", title.strip().lower()):
+                    return prompts
+    usual = model.prompts.get(model.default_prompt_name) or ""
+    passage = next(filter(None, map(model.prompts.get, ("document", "passage", "corpus"))), usual)
+    return model.prompts.get("query") or usual, passage
+
+
+def _titles(name: str) -> Iterator[str]:
+    """What may say which model this is: its name, or its folder's, its cache's or its card's."""
+    yield name
+    if (folder := Path(name).resolve()).is_dir():
+        yield folder.name
+        if folder.parent.name == "snapshots":
+            yield folder.parent.parent.name
+        with suppress(OSError):
+            card = (folder / "README.md").read_text("utf-8", "replace")
+            yield from re.findall(r"^(?:- name:|#) (.+)", card, re.MULTILINE)[:2]
 
 
 @contextmanager
@@ -114,7 +169,9 @@ def _explained(name: str) -> Iterator[None]:
     )
     try:
         yield
-    except (OSError, ValueError, SafetensorError) as error:
+    except UserError:
+        raise
+    except (OSError, ValueError, TypeError, ImportError, SafetensorError) as error:
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"the encoder {name} needs its repository's own code, which riemb never runs"

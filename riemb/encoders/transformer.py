@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -26,6 +27,9 @@ _CPU_BATCH_TOKENS, _MOST_GPU_BATCH_TOKENS = 1 << 11, 1 << 17
 # A GPU's batch may fill a quarter of its memory. For each number of a token's vector, a layer's
 # activations take at most about so many bytes.
 _GPU_MEMORY_SHARE, _ACTIVATION_BYTES = 1 / 4, 128
+_RECORDED = ("name", "revision", "checksum", "width", "query_prompt", "passage_prompt")
+_SINCE_FORMAT_5 = ("pooling", "window", "vector_width")
+_PROBE = "The cat, of gold"
 
 
 @public
@@ -33,7 +37,7 @@ class TokenVectors(NamedTuple):
     """One text's tokens, without the special ones and the prompt's.
 
     `vectors` is `(tokens, width)`, `ids` are the tokenizer's, and `spans` are each token's start
-    and end in the text. `text_vector` is the model's own `(width,)` vector, of length 1.
+    and end in the text. `text_vector` is the model's own sentence vector, of length 1.
     """
 
     vectors: Tensor
@@ -53,8 +57,9 @@ class _Tokenized(NamedTuple):
 class Encoder:
     """A pretrained transformer, by its name on the Hugging Face Hub or by its folder.
 
-    It needs the `transformers` extra, and never runs a repository's own code. The prompts are the
-    model's own unless they are given. `name`, `revision` and `checksum` are what a folder records.
+    It needs the `transformers` extra, and never runs a repository's own code. Its pooling, later
+    layers and window are those of sentence-transformers. The prompts are the model's own unless
+    they are given. `name`, `revision` and `checksum` are what a folder records.
     """
 
     def __init__(
@@ -70,10 +75,14 @@ class Encoder:
         folder = Path(name).expanduser()
         own = load_pretrained(str(folder) if folder.is_dir() else self.name, revision)
         self.revision, self.checksum = own.revision, own.checksum
+        # In what was stored in format 4, these two are None.
+        self.pooling: str | None = own.pooling
+        self.window: int | None = own.window
         self.query_prompt = own.query_prompt if query_prompt is None else query_prompt
         self.passage_prompt = own.passage_prompt if passage_prompt is None else passage_prompt
-        self.width: int = own.model.config.hidden_size
         vars(self)["_pretrained"] = own
+        self.width: int = own.model[0].get_embedding_dimension()
+        self.vector_width = self._check_own_vector()
         if own.revision is None:
             remember_path(self._as_input(), folder)
 
@@ -84,8 +93,8 @@ class Encoder:
         """
         tokenized = self._tokenized(texts, query)
         windows = [(at, ids) for at, own in enumerate(tokenized) for ids in self._windows(own)]
-        states = self._hidden_states([ids for _, ids in windows])
-        parts: list[list[Tensor]] = [[] for _ in tokenized]
+        states = self._outputs([ids for _, ids in windows], query)
+        parts: list[list[tuple[Tensor, Tensor]]] = [[] for _ in tokenized]
         for (at, _), own in zip(windows, states, strict=True):
             parts[at].append(own)
         return list(map(self._joined, tokenized, parts))
@@ -109,8 +118,18 @@ class Encoder:
 
     def record(self) -> dict[str, Any]:
         """What a folder or a pickle keeps of it."""
-        keys = "name", "revision", "checksum", "width", "query_prompt", "passage_prompt"
-        return {key: getattr(self, key) for key in keys}
+        record = {key: getattr(self, key) for key in _RECORDED}
+        return record | (
+            {key: getattr(self, key) for key in _SINCE_FORMAT_5} if self.pooling else {}
+        )
+
+    def renewed(self) -> "Encoder":
+        """The same weights and prompts, with the pooling and the window that the model has now."""
+        prompts = {"query_prompt": self.query_prompt, "passage_prompt": self.passage_prompt}
+        found = Encoder(self._location(), revision=self.revision, device=self.device, **prompts)
+        remember_path(replace(found._as_input(), path=self.name), Path(found.name))
+        found.name = self.name
+        return found
 
     @classmethod
     def of_record(cls, record: dict[str, Any], device: torch.device, given: Any = None) -> Self:
@@ -122,31 +141,56 @@ class Encoder:
             return given
         if given is not None and not (encoder.revision and given == encoder.name):
             found = as_encoder(given, device)
-            vars(encoder)["_pretrained"] = encoder._checked(found._pretrained, found.name)
+            if encoder.pooling is None:
+                loaded = load_pretrained(found._location(), found.revision, as_format_4=True)
+            else:
+                loaded = found._pretrained
+            vars(encoder)["_pretrained"] = encoder._checked(loaded, found.name)
             if encoder.revision is None and found.revision is None:
-                remember_path(encoder._as_input(), Path(recall_path(found._as_input()) or ""))
+                remember_path(encoder._as_input(), Path(found._location()))
         return encoder
 
     @cached_property
     def _pretrained(self) -> Pretrained:
-        where = self.name
-        if self.revision is None:
-            where = str(Path(recall_path(self._as_input()) or where).expanduser())
-            if not Path(where).is_dir():
-                raise MissingFileError(
-                    f"this was made with the encoder in the folder {self.name}, which is not "
-                    "there; say where it is now with encoder=FOLDER"
-                )
-        return self._checked(load_pretrained(where, self.revision), where)
+        where = self._location()
+        return self._checked(load_pretrained(where, self.revision, self.pooling is None), where)
+
+    def _location(self) -> str:
+        if self.revision is not None:
+            return self.name
+        folder = Path(recall_path(self._as_input()) or self.name).expanduser()
+        if not folder.is_dir():
+            raise MissingFileError(
+                f"this was made with the encoder in the folder {self.name}, which is not there; "
+                "say where it is now with encoder=FOLDER"
+            )
+        return str(folder)
 
     def _checked(self, found: Pretrained, name: str) -> Pretrained:
-        if found.checksum != self.checksum:
+        if found.checksum != self.checksum or self.pooling not in (None, found.pooling):
             at = f" at revision {self.revision}" if self.revision else ""
+            other = "other weights" if found.checksum != self.checksum else "another pooling"
             raise InputError(
-                f"this was made with the encoder {self.name}{at}, and {name} now has other "
-                "weights; give the same ones, or encode all the texts again"
+                f"this was made with the encoder {self.name}{at}, and {name} now has {other}; "
+                "give the same model, or encode all the texts again"
             )
         return found
+
+    def _check_own_vector(self) -> int:
+        """Refuse a model whose vector is not that of sentence-transformers. Gives its width."""
+        for query, prompt in (True, self.query_prompt), (False, self.passage_prompt):
+            (text,) = self._tokenized([_PROBE], query)
+            windows = list(self._windows(text))
+            found = normalize(self._outputs(windows[:1], query)[0][1], dim=0)
+            wanted = self._pretrained.model.encode(
+                _PROBE, prompt=prompt, device=self.device, convert_to_tensor=True
+            )
+            if len(windows) == 1 and not float(found @ normalize(wanted, dim=0)) > 0.99:
+                raise InputError(
+                    f"the encoder {self.name} prepares its texts in a way that riemb does not "
+                    "support, so its vectors would not be those of sentence-transformers"
+                )
+        return len(found)
 
     def _as_input(self) -> StoredInput:
         return StoredInput(name="encoder", path=self.name, texts_hash=self.checksum)
@@ -174,16 +218,22 @@ class Encoder:
     def _windows(self, text: _Tokenized) -> Iterator[np.ndarray]:
         if not len(text.ids):
             return
-        if (room := self._pretrained.window - len(text.head) - len(text.tail)) < 1:
+        if (room := (self.window or self._pretrained.window) - len(text.head) - len(text.tail)) < 1:
             raise InputError(f"the prompt is longer than the encoder {self.name} can read")
         for part in np.array_split(text.ids, -(-len(text.ids) // room)):
             yield np.concatenate([text.head, part, text.tail])
 
     @torch.no_grad()
-    def _hidden_states(self, windows: list[np.ndarray]) -> list[Tensor]:
-        """Windows of about the same length share a batch, so that little of it is padding."""
-        model = self._pretrained.model.to(self.device)
-        states: dict[int, Tensor] = {}
+    def _outputs(self, windows: list[np.ndarray], query: bool) -> list[tuple[Tensor, Tensor]]:
+        """Each window's token vectors and sentence vector.
+
+        Windows of about the same length share a batch, so that little of it is padding.
+        """
+        body, *later = self._pretrained.model.to(self.device)
+        # Some poolings leave the prompt out.
+        prompted = body.preprocess([""], prompt=self.query_prompt if query else self.passage_prompt)
+        shared = {key: prompted[key] for key in prompted.keys() & {"prompt_length"}}
+        outputs: dict[int, tuple[Tensor, Tensor]] = {}
         most = self.batch_tokens
         waiting = np.argsort([-len(ids) for ids in windows], kind="stable")
         while len(waiting):
@@ -194,30 +244,30 @@ class Encoder:
             ids[mask] = np.concatenate([windows[at] for at in batch])
             there = [torch.from_numpy(part).long().to(self.device) for part in (ids, mask)]
             with _precision(self.device):
-                found = model(input_ids=there[0], attention_mask=there[1]).last_hidden_state.float()
-            states |= {at: own[:size] for at, own, size in zip(batch, found, sizes, strict=True)}
-        return [states[at] for at in range(len(windows))]
+                features = body({"input_ids": there[0], "attention_mask": there[1], **shared})
+            tokens = features["token_embeddings"] = features["token_embeddings"].float()
+            for module in later:
+                features = module(features)
+            for place, (at, size) in enumerate(zip(batch, sizes, strict=True)):
+                outputs[at] = tokens[place, :size], features["sentence_embedding"][place]
+        return [outputs[at] for at in range(len(windows))]
 
-    def _joined(self, text: _Tokenized, windows: list[Tensor]) -> TokenVectors:
+    def _joined(self, text: _Tokenized, windows: list[tuple[Tensor, Tensor]]) -> TokenVectors:
+        """A long text's vector is the mean of its windows', weighted by their lengths."""
         if not windows:
-            zeros = torch.zeros(1, self.width, device=self.device)
-            return TokenVectors(zeros[:0], text.ids, text.spans, zeros[0])
-        place = {"cls": slice(1), "lasttoken": slice(-1, None)}.get(self._pretrained.pooling)
-        total = torch.stack([own[place or slice(None)].sum(0) for own in windows]).sum(0)
-        vectors = torch.cat([own[len(text.head) : len(own) - len(text.tail)] for own in windows])
-        return TokenVectors(vectors, text.ids, text.spans, normalize(total, dim=0))
+            tokens = torch.zeros(0, self.width, device=self.device)
+            return TokenVectors(tokens, text.ids, text.spans, tokens.new_zeros(self.vector_width))
+        total = torch.stack([len(tokens) * vector for tokens, vector in windows]).sum(0)
+        inner = [tokens[len(text.head) : len(tokens) - len(text.tail)] for tokens, _ in windows]
+        return TokenVectors(torch.cat(inner), text.ids, text.spans, normalize(total, dim=0))
 
     def __getstate__(self) -> dict[str, Any]:
         return self.record()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.name, self.revision, self.checksum = (
-            state["name"],
-            state["revision"],
-            state["checksum"],
-        )
-        self.query_prompt, self.passage_prompt = state["query_prompt"], state["passage_prompt"]
-        self.width, self.device = state["width"], torch.device("cpu")
+        state = {"pooling": None, "window": None, "vector_width": state["width"]} | state
+        vars(self).update({key: state[key] for key in (*_RECORDED, *_SINCE_FORMAT_5)})
+        self.device = torch.device("cpu")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """The weights never change, so scikit-learn's clones share them."""

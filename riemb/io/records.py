@@ -1,6 +1,7 @@
 """Reads the records of JSON Lines and Parquet files."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -12,6 +13,10 @@ from riemb.io.lines import read_lines
 
 # Where a record is, for messages, and its fields.
 Record = tuple[str, dict[str, Any]]
+
+
+# JSON writes an emoji as two escapes. Where a text was cut between them, no file can hold the rest.
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
 
 
 class _Number(str):
@@ -83,7 +88,7 @@ def _parse(text: str, path: Path, first_line: int) -> Any:
     try:
         # Numbers stay as they are written, because ids are opaque.
         return json.loads(
-            text.rstrip(),
+            _ESCAPE.sub(_without_half_characters, text.rstrip()),
             parse_int=_Number,
             parse_float=_Number,
             parse_constant=lambda _: None,
@@ -97,6 +102,10 @@ def _parse(text: str, path: Path, first_line: int) -> Any:
         ) from None
     except RecursionError:
         raise InputError(f"{path}, line {first_line}: the JSON is nested too deeply") from None
+
+
+def _without_half_characters(escape: re.Match[str]) -> str:
+    return "\N{REPLACEMENT CHARACTER}" if escape[1] else escape[0]
 
 
 def _record(value: Any, place: str) -> Record:

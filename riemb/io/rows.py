@@ -131,6 +131,12 @@ def read_rows(
             yield Row(number, cells[:width])
 
 
+def is_quoted(text: str, column: int, separator: str, quote: str) -> bool:
+    """Whether a cell is in quotes, in the text of its row."""
+    cell = rf" *+(?>{_WHOLLY_QUOTED[quote].pattern}|[^{re.escape(separator)}]*+)"
+    return bool(re.match(rf"(?:{cell}{re.escape(separator)}){{{column}}} *{quote}", text))
+
+
 def _opens_quote(cell: str, quote: str) -> bool:
     cell = cell.lstrip(" ")
     return cell.startswith(quote) and not _WHOLLY_QUOTED[quote].fullmatch(cell)

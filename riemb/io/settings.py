@@ -54,7 +54,7 @@ class FileSettings:
     )
     missing_label: str | None = option(None, "another value that means no label, such as unknown")
     exact_labels: bool = option(
-        False, "keep labels as typed: NA is a class, and letter case counts"
+        False, "keep labels as typed: NA and N/A are classes, and letter case counts"
     )
     beir: bool = option(True, "false: read no title, and only id as the id")
     include: str | None = option(None, "the files of a folder to read, as in *.md,*.txt")

@@ -48,10 +48,10 @@ def write_table(path: Path, kind: str, columns: Sequence[Column], rows: Iterable
             for row in rows:
                 record = {column.name: cell for column, cell in zip(columns, row, strict=True)}
                 line = json.dumps(record, ensure_ascii=False, default=_plain)
-                stream.write(line.encode() + b"\n")
+                stream.write(line.encode(errors="backslashreplace") + b"\n")
         else:
             # Without a byte order mark, Excel does not take the file for UTF-8.
-            with io.TextIOWrapper(stream, "utf-8", newline="") as text:
+            with io.TextIOWrapper(stream, "utf-8", "replace", newline="") as text:
                 text.write("\ufeff")
                 table = csv.writer(text, "excel-tab" if kind == "tsv" else "excel")
                 table.writerow(name for column in columns for name in _names(column))

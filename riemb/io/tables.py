@@ -1,7 +1,7 @@
 """The one table reader. It settles a file's separator, header and columns from its first rows."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,9 +10,10 @@ from typing import NamedTuple
 from riemb.errors import InputError
 from riemb.io.headers import find_name, is_numeric, listed, merit, named_headers, starts_with_header
 from riemb.io.lines import read_lines
+from riemb.io.numbers import is_number
 from riemb.io.readings import Reading, read_sample
 from riemb.io.records import Record
-from riemb.io.rows import Row, read_rows
+from riemb.io.rows import Row, is_quoted, read_rows
 from riemb.io.workbooks import is_workbook, sheet_lines, sheet_names
 
 logger = logging.getLogger(__name__)
@@ -68,6 +69,31 @@ class Table:
 
         layout = self.separator, self.quote, self.width, self.dialect.quoted
         return read_rows(body, *layout, str(self.path), self.dialect.has_keys)
+
+    def finder_of_bare_na(self, column: int | None) -> Callable[[Row], bool]:
+        """A function that tells, of the rows in order, which have R's mark of a missing value.
+
+        R puts every text in quotes, and writes NA without them.
+        """
+        if column is None or self.dialect.sheet:
+            return lambda _: False
+        is_quoted_cell = self._finder_of_quotes(column)
+        texts = [row for row in self.first if row.cell(column) not in ("", "NA")]
+        texts = [row for row in texts if not is_number(row.cell(column))]
+        if not all(map(is_quoted_cell, texts or [Row(max(self.skipped, 1), [])])):
+            return lambda _: False
+        is_quoted_cell = self._finder_of_quotes(column)
+        return lambda row: row.cell(column) == "NA" and not is_quoted_cell(row)
+
+    def _finder_of_quotes(self, column: int) -> Callable[[Row], bool]:
+        lines = _lines(self.path, self.dialect, self.notes)
+
+        def is_quoted_cell(row: Row) -> bool:
+            rest = (line for number, line in lines if number >= row.line)
+            text = "".join(islice(rest, row.last_line - row.line + 1))
+            return is_quoted(text, column, self.separator, self.quote)
+
+        return is_quoted_cell
 
     def records(self) -> Iterator[Record]:
         names = self.names or [str(number) for number in range(1, self.width + 1)]

@@ -18,7 +18,7 @@ from riemb.labelling.encoded_texts import EncoderModel
 from riemb.labelling.passes import Passes, sample_rows
 from riemb.labelling.ridge import Features
 from riemb.labelling.text_vectors import pooling_words
-from riemb.labelling.tf_idf import TfIdf
+from riemb.labelling.tf_idf import TfIdf, text_key
 from riemb.recipes.density import document_tables
 from riemb.store.run import Run
 from riemb.text.bags import Bags
@@ -45,7 +45,11 @@ class TextFeatures(NamedTuple):
 
     def of(self, block: list, threads: int) -> tuple[Features, np.ndarray]:
         """The features, and which of the texts have a known word."""
-        tokens = _tokens(self.words, block)
+        return self._of_tokens(block, _tokens(self.words, block), threads)
+
+    def _of_tokens(
+        self, block: list, tokens: list[list[str]], threads: int
+    ) -> tuple[Features, np.ndarray]:
         parts, sparse = _dense(self.words, block, tokens, threads), self.tf_idf(tokens)
         means = self.mean.split([part.shape[1] for part in parts])
         dense = torch.cat(
@@ -54,16 +58,20 @@ class TextFeatures(NamedTuple):
         dense[~(known := parts[0].any(1))] = 0
         return Features(dense, sparse), known.numpy() | (sparse.getnnz(1) > 0)
 
-    def of_rows(self, texts: Passes, rows: list[int], threads: int) -> Features:
+    def of_rows(self, texts: Passes, rows: list[int], threads: int) -> tuple[Features, np.ndarray]:
+        """The features, and a number for each row that copies of a text share."""
         check_memory_for(
             4 * len(rows) * len(self.mean), f"the features of {len(rows):,} labelled texts"
         )
-        dense, sparse, start = torch.empty(len(rows), len(self.mean)), [], 0
+        dense, sparse = torch.empty(len(rows), len(self.mean)), []
+        keys: list[int] = []
         for block in texts.blocks("encoding", rows):
-            features, _ = self.of(block, threads)
-            dense[start : (start := start + len(block))] = features.dense
+            tokens = _tokens(self.words, block)
+            features, _ = self._of_tokens(block, tokens, threads)
+            dense[len(keys) : len(keys) + len(block)] = features.dense
+            keys += map(text_key, tokens)
             sparse.append(features.sparse)
-        return Features(dense, vstack(sparse, "csr"))
+        return Features(dense, vstack(sparse, "csr")), np.array(keys)
 
 
 def _tokens(words: Run | EncoderModel, block: list[Any]) -> list[list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ from riemb.errors import InputError
 from riemb.io.bars import bar
 from riemb.text.bags import Texts
 from riemb.text.given import memory_source
-from riemb.text.source import Source, repeatable
+from riemb.text.source import Document, Source, repeatable
 
 Item = TypeVar("Item")
 BLOCK_TEXTS = 1024
@@ -27,6 +28,12 @@ class Passes(NamedTuple):
         wanted = range(self.size) if rows is None else set(rows)
         texts = (one.text for row, one in enumerate(self.source.read()) if row in wanted)
         return in_blocks(texts, title, self.progress, len(wanted))
+
+    def without(self, rows: set[int]) -> "Passes":
+        def read() -> Iterator[Document]:
+            return (one for row, one in enumerate(self.source.read()) if row not in rows)
+
+        return Passes(replace(self.source, read=read), self.size - len(rows), self.progress)
 
 
 @contextmanager

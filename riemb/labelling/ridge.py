@@ -44,8 +44,9 @@ def fit_ridge(
     # One pass over the features serves all the fits: the whole one, and one for each fold.
     held_out = folds[:, None] == torch.arange(-1, int(folds.max()) + 1)
     fits, weights, scores = held_out.shape[1], [], []
+    row_weights = _balancing_weights(targets, ~held_out)
     for some in targets.split(max(1, _COLUMNS_AT_ONCE // fits), dim=1):
-        used = (~held_out).repeat_interleave(some.shape[1], dim=1).float()
+        used = row_weights.repeat_interleave(some.shape[1], dim=1)
         found = _solve(features, transposed, some.repeat(1, fits), used, penalty, on_step)
         weights.append(found[:, : some.shape[1]].clone())
         scores.append(features.times(found).unflatten(1, (fits, -1))[held_out])
@@ -55,14 +56,26 @@ def fit_ridge(
     return whole, torch.cat(scores, 1)
 
 
+def _balancing_weights(targets: Tensor, used: Tensor) -> Tensor:
+    """`(n, fits)` weights of the rows, under which each class weighs in a fold what it does in all.
+
+    A class that a fold has left with fewer examples would otherwise lose to the others.
+    """
+    shortfalls = targets.sum(0)[:, None] / (targets.T @ used.float()).clamp_min(1)
+    labels = targets.sum(1, keepdim=True)
+    return used * torch.where(labels > 0, targets @ shortfalls / labels, 1 / used.float().mean(0))
+
+
 def _solve(
     features: Features,
     transposed: Any,
     targets: Tensor,
-    used: Tensor,
+    row_weights: Tensor,
     penalty: float,
     on_step: Callable[[], Any],
 ) -> Tensor:
+    used = (row_weights > 0).float()
+    penalties = penalty / torch.where(row_weights > 0, row_weights, 1)
     present, variances = transposed.sign(), torch.empty(transposed.shape[0], targets.shape[1])
     for own, *parts in zip(*(t.split(8, dim=1) for t in (variances, targets, used)), strict=True):
         own.copy_(_variances(present, *parts))
@@ -72,14 +85,14 @@ def _solve(
         sparse = _product(transposed, dual).mul_(variances)
         return (dual.T @ features.dense).T, sparse, dual.sum(0, keepdim=True)
 
-    means = (targets * used).sum(0) / used.sum(0).clamp_min(1)
+    means = (targets * row_weights).sum(0) / row_weights.sum(0).clamp_min(1)
     residual = (targets - means) * used
     dual, direction = torch.zeros_like(residual), residual.clone()
     enough = _TOLERANCE**2 * (square := residual.square().sum(0))
     for _ in range(_MOST_STEPS):
         if (square <= enough).all():
             break
-        image = features.times_parts(*weights_of(direction)) * used + penalty * direction
+        image = features.times_parts(*weights_of(direction)) * used + penalties * direction
         step = square / (direction * image).sum(0).clamp_min(1e-30)
         dual += step * direction
         residual -= step * image

@@ -1,5 +1,6 @@
 """The labels that a classifier is given, in any of their usual forms, as one matrix."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor
 from riemb.errors import InputError
 from riemb.io.headers import listed
 from riemb.text.given import given_labels
-from riemb.text.labels import is_list
+from riemb.text.labels import is_list, plain_split
 from riemb.text.source import as_cell
 
 # How the labels were given, which is how predictions come back.
@@ -21,18 +22,37 @@ class Targets(NamedTuple):
     form: str
     rows: list[int]  # the texts that are labelled
     truth: Tensor  # (labelled texts, classes)
-    size: int  # of all the texts
+    size: int  # of all the texts that are not held out
 
 
-def read_targets(labels: Any, skip_rare: bool) -> Targets:
-    """None, NaN and a blank mean that a text is not labelled. An empty list is a labelled text."""
+def read_targets(
+    labels: Any, splits: Iterable[str | None] | None, skip_rare: bool
+) -> tuple[Targets, dict[int, list[Any]]]:
+    """The targets of the texts to learn from, and the labels of the test split by their rows.
+
+    None, NaN and a blank mean that a text is not labelled. An empty list is a labelled text.
+    """
     form, given, classes = given_classes(labels)
+    names = [None] * len(given) if splits is None else list(map(as_cell, splits))
+    if len(names) != len(given):
+        raise InputError(f"got {len(names)} splits for {len(given)} labels")
+    tested = (row for row, name in enumerate(names) if plain_split(name) == "test")
+    held_out = {row: given[row] for row in tested if given[row] is not None}
+    given = [own for row, own in enumerate(given) if row not in held_out]
+    if held_out and all(own is None for own in given):
+        raise InputError(
+            "every labelled row is in the test split, which is held out; to train on them, set "
+            "data.split_column=none"
+        )
+    if form != MATRIX:
+        classes = sorted({label for own in given for label in own or ()})
     columns = {label: column for column, label in enumerate(classes)}
     rows = [row for row, own in enumerate(given) if own is not None]
     truth = np.zeros((len(rows), len(classes)), bool)
     for place, row in enumerate(rows):
         truth[place, [columns[label] for label in given[row]]] = True
-    return _checked(Targets(classes, form, rows, torch.from_numpy(truth), len(given)), skip_rare)
+    targets = Targets(classes, form, rows, torch.from_numpy(truth), len(given))
+    return _checked(targets, skip_rare), held_out
 
 
 def given_classes(labels: Any) -> tuple[str, list[Any], list[Any]]:

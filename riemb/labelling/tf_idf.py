@@ -1,5 +1,6 @@
 """TF-IDF of a text's words, and of its pairs of adjacent words. Each of the two has length 1."""
 
+import hashlib
 import zlib
 from collections import Counter
 from collections.abc import Iterable
@@ -28,14 +29,23 @@ class TfIdf:
     def fit(cls, blocks: Iterable[list[list[str]]]) -> "TfIdf":
         words: Counter[str] = Counter()
         buckets, texts = np.zeros(_BUCKETS, np.int32), 0
+        seen: set[int] = set()
         for block in blocks:
+            # Copies of a text count once, or three of them would give all its pairs away.
+            by_key = {text_key(tokens): tokens for tokens in block}
+            block = [tokens for key, tokens in by_key.items() if key not in seen]
+            seen |= by_key.keys()
+            if not block:
+                continue
             words.update(chain.from_iterable(map(dict.fromkeys, block)))
             found, counts = np.unique(_pairs(block).distinct()[1], return_counts=True)
             buckets[found] += counts
             texts += len(block)
         pairs = np.flatnonzero(buckets >= _LEAST_PAIR_TEXTS)
         pairs = np.sort(pairs[np.argsort(-buckets[pairs], kind="stable")[:_MOST_FEATURES]])
-        kept = dict(words.most_common(_MOST_FEATURES))
+        # The words are sorted, because the order in which they came would spell out the texts.
+        commonest = sorted(words, key=lambda word: (-words[word], word))[:_MOST_FEATURES]
+        kept = {word: words[word] for word in sorted(commonest)}
         idf = 1 + np.log((1 + texts) / (1 + np.array([*kept.values(), *buckets[pairs]])))
         return cls(list(kept), pairs, idf.astype(np.float32))
 
@@ -52,6 +62,12 @@ class TfIdf:
             matrix = csr_matrix((values, (rows, columns)), (len(block), len(idf)))
             parts.append(normalize(matrix) if matrix.nnz else matrix)
         return hstack(parts, "csr", np.float32)
+
+
+def text_key(tokens: list[str]) -> int:
+    """The same number for texts that differ only in case, blanks or punctuation."""
+    digest = hashlib.blake2b("\0".join(tokens).encode(errors="surrogatepass"), digest_size=8)
+    return int.from_bytes(digest.digest(), signed=True)
 
 
 def _pairs(block: list[list[str]]) -> Bags:

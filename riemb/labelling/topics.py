@@ -58,8 +58,9 @@ def keywords(
         shares = own.data / size
         expected = overall[own.indices] * max(1, shares.sum() / overall.sum())
         gains = shares * np.log(shares / expected)
-        best = np.argsort(-gains, kind="stable")[: (gains > 0).sum()]
-        ranked = (words[row] for row in own.indices[best])
+        # Ties go by spelling, since the order in which words came would spell out a text.
+        pairs = zip((-gains).tolist(), map(words.__getitem__, own.indices), strict=True)
+        ranked = (word for loss, word in sorted(pairs) if loss < 0)
         telling = (one for one in ranked if not (one.isdecimal() or one in ENGLISH_STOP_WORDS))
         found.append(list(islice(telling, _KEYWORDS)))
     return found

@@ -1,25 +1,40 @@
 """Cross-validated scores for each class, and those of TF-IDF with a linear SVM beside them."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from riemb.labelling.calibration import calibrate
 
-FOLDS = 5
+# With fewer examples of a class than this, each of them gets a fold of its own.
+_USUAL_FOLDS, _FEW_EXAMPLES = 5, 10
 
 
-def stratified_folds(truth: Tensor, seed: int) -> Tensor:
-    """Each row's fold. The rows that have the same rarest label are dealt out in turn."""
-    order = torch.randperm(len(truth), generator=torch.Generator().manual_seed(seed))
-    rarest = (truth[order] / truth.sum(0)).argmax(1)
+def stratified_folds(truth: Tensor, groups: np.ndarray, seed: int) -> Tensor:
+    """Each row's fold. Rows of one group, such as the copies of a text, share a fold.
+
+    The groups that have the same rarest label are dealt out in turn. A fold should hold out the
+    same share of every class, or else it scores just the classes that it has weakened. So with few
+    labels there are as many folds as a typical class has groups.
+    """
+    firsts, members = np.unique(groups, return_index=True, return_inverse=True)[1:]
+    # The groups are taken in the order of the rows, whatever their numbers.
+    places = torch.from_numpy(firsts).argsort()
+    order = places[torch.randperm(len(firsts), generator=torch.Generator().manual_seed(int(seed)))]
+    labels = truth[firsts][order]
+    examples = labels.sum(0)
+    typical = int(examples.median())
+    count = max(2, typical) if typical < _FEW_EXAMPLES else _USUAL_FOLDS
+    rarest = (labels / examples.clamp_min(1)).argmax(1)
     folds = torch.empty_like(order)
-    folds[order[rarest.argsort(stable=True)]] = torch.arange(len(order)) % FOLDS
-    return folds
+    folds[order[rarest.argsort(stable=True)]] = torch.arange(len(order)) % count
+    return folds[members]
 
 
 def held_out_f1(scores: Tensor, truth: Tensor, folds: Tensor, several: bool) -> list[float]:
@@ -29,7 +44,7 @@ def held_out_f1(scores: Tensor, truth: Tensor, folds: Tensor, several: bool) -> 
         own = folds == fold
         calibration = calibrate(scores[~own], truth[~own], several)
         given[own] = calibration.chosen(calibration.probabilities(scores[own]), always)
-    return _f1(truth, given)
+    return f1_scores(truth, given)
 
 
 def svm_f1(
@@ -54,8 +69,24 @@ def svm_f1(
             on_fit()
     if several:
         return held_out_f1(scores, truth, folds, several)
-    return _f1(truth, torch.arange(truth.shape[1]) == scores.argmax(1, keepdim=True))
+    return f1_scores(truth, torch.arange(truth.shape[1]) == scores.argmax(1, keepdim=True))
 
 
-def _f1(truth: Tensor, given: Tensor) -> list[float]:
-    return (2 * (truth & given).sum(0).double() / (truth.sum(0) + given.sum(0))).tolist()
+def test_scores(labels: Iterable[list[Any]], classes: list[Any], given: np.ndarray) -> list[list]:
+    """Each class of the held-out texts, with its number of examples and its F1.
+
+    `given` marks the predicted `classes`. A class that was never trained scores 0.
+    """
+    lists = list(labels)
+    names = [*classes, *sorted({label for own in lists for label in own} - set(classes))]
+    truth = torch.tensor([[name in own for name in names] for own in lists])
+    predicted = pad(torch.from_numpy(given), (0, len(names) - len(classes)))
+    columns = names, truth.sum(0).tolist(), f1_scores(truth, predicted)
+    is_present = (truth | predicted).any(0).tolist()
+    return [list(row) for row in compress(zip(*columns, strict=True), is_present)]
+
+
+def f1_scores(truth: Tensor, given: Tensor) -> list[float]:
+    """For `(texts, classes)` masks."""
+    sizes = (truth.sum(0) + given.sum(0)).clamp_min(1)
+    return (2 * (truth & given).sum(0).double() / sizes).tolist()

@@ -4,9 +4,8 @@ import hashlib
 import json
 import sqlite3
 from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from riemb.io.bars import bar
 from riemb.search import postings
 from riemb.search.database import BLOCK_SLOTS, Database
 from riemb.search.encoder_store import EncoderStore
-from riemb.search.fields import notes_of, searchable, value_hashes
+from riemb.search.fields import listed_values, notes_of, write_fields
 from riemb.search.passages import tokenized_passages
 from riemb.search.word_store import WordStore
 from riemb.text.rows import whole_text
@@ -25,14 +24,8 @@ _TOKENS_AT_ONCE = 1 << 21
 _ADVICE = ". Name another column with data.id_column, or read no ids with data.id_column=none"
 
 
-class Counts(NamedTuple):
-    added: int = 0
-    updated: int = 0
-    removed: int = 0
-
-
 class Change:
-    """Call any of `add`, `update`, `remove` and `sync`, and then `finish`."""
+    """Call any of `add`, `insert`, `update` and `remove`, and then `finish`."""
 
     def __init__(
         self, database: Database, words: WordStore | EncoderStore, progress: bool = False
@@ -41,56 +34,32 @@ class Change:
         self._slots = array("q")  # of the new passages
         self._lost_terms: set[int] = set()
 
-    def add(self, documents: Iterable[Document], *, whole: bool = False) -> int:
+    def add(self, documents: Iterable[Document], source: int, *, whole: bool = False) -> int:
         """With `whole`, each document is one passage, and its text is not kept."""
-        return self._insert(((None, document) for document in documents), whole)
+        return self.insert(((None, source, document) for document in documents), whole)
 
     def update(self, documents: Iterable[Document]) -> int:
-        """Each keeps its row, and also the fields, label and split that are not given anew."""
+        """Each keeps its row and its source, and the fields, label and split that it lacks."""
         given = list(documents)
         keys, rows = self.keys_of(document.id for document in given), []
         for key, new in zip(keys, given, strict=True):
-            (notes,) = self._one("SELECT notes FROM documents WHERE key = ?", key)
+            notes, source = self._one("SELECT notes, source FROM documents WHERE key = ?", key)
             old = zip(("fields", "label", "split"), json.loads(notes), strict=True)
             unset = {name: value for name, value in old if getattr(new, name) is None}
-            rows.append((key, new._replace(**unset)))
+            rows.append((key, source, new._replace(**unset)))
         self.remove(keys)
-        return self._insert(rows)
+        return self.insert(rows)
 
     def remove(self, keys: list[int]) -> int:
         database = self._database
         notes = database.where_in("SELECT key, notes FROM documents WHERE key", keys).fetchall()
-        values = ((one, key) for key, own in notes for one in value_hashes(searchable(own)))
-        database.execute_many("DELETE FROM field_values WHERE hash = ? AND document = ?", values)
+        values = ((*pair, key) for key, own in notes for pair in listed_values(own))
+        database.execute_many(
+            "DELETE FROM fields WHERE name = ? AND value = ? AND document = ?", values
+        )
         database.where_in("DELETE FROM documents WHERE key", keys)
         self._lost_terms |= postings.delete_passages(database, keys, self._words.vector_dim)
         return len(keys)
-
-    def sync(self, documents: Iterable[Document], origin: str) -> Counts:
-        """A document is known by its id or, if it has none, by its content."""
-        stored = defaultdict(list)
-        for key, name, digest in self._database.execute("SELECT key, id, digest FROM documents"):
-            stored[digest if name is None else name].append((key, digest))
-        changed: list[tuple[int | None, Document]] = []
-        seen, has_text = set(), False
-        for document in documents:
-            if document.id is not None and document.id in seen:
-                raise _repeated(document.id)
-            seen.add(document.id)
-            text, digest = _encoded(document)
-            has_text = has_text or bool(text.strip())
-            same = stored.get(digest if document.id is None else document.id)
-            key, earlier = same.pop(0) if same else (None, None)
-            if digest != earlier:
-                changed.append((key, document))
-        if not has_text:
-            raise InputError(f"{origin} is empty, and a sync would remove every document")
-        gone = [key for own in stored.values() for key, _ in own]
-        updated = [key for key, _ in changed if key is not None]
-        self.remove(gone + updated)
-        # The updated documents go first, so that no new one takes one of their keys.
-        self._insert(sorted(changed, key=lambda pair: pair[0] is None))
-        return Counts(len(changed) - len(updated), len(updated), len(gone))
 
     def keys_of(self, ids: Iterable[str | None]) -> list[int]:
         keys: dict[int, None] = {}
@@ -114,10 +83,10 @@ class Change:
         database.where_in(f"DELETE FROM {unused}", self._lost_terms)
         return np.sort(self._slots)
 
-    def _insert(self, rows: Iterable[tuple[int | None, Document]], whole: bool = False) -> int:
+    def insert(self, rows: Iterable[tuple[int | None, int, Document]], whole: bool = False) -> int:
+        """Each row has a free key or None, the number of its source, and a document."""
         database, free = self._database, postings.free_slots(self._database)
         keeps_text = database.fact("store_text") and not whole
-        names = dict.fromkeys(database.fact("fields") or ())
         places: list[tuple[int, int, int, int]] = []
         tokens: list[list[str]] = []
         count = size = 0
@@ -128,20 +97,17 @@ class Change:
             self._slots.extend(place[0] for place in places)
             del places[:], tokens[:]
 
-        for key, document in bar("indexing", "documents", self._progress, iterable=rows):
-            (text, digest), notes = _encoded(document), notes_of(document)
-            row = key, document.id, digest, notes, text if keeps_text else None
+        for key, source, document in bar("indexing", "documents", self._progress, iterable=rows):
+            (text, digest), notes = digest_of(document), notes_of(document)
+            row = key, document.id, digest, notes, text if keeps_text else None, source
             try:
                 key = database.execute(
-                    "INSERT INTO documents VALUES (?, ?, ?, ?, ?)", row
+                    "INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)", row
                 ).lastrowid
             except sqlite3.IntegrityError:
-                raise _repeated(document.id) from None
+                raise repeated_id(document.id) from None
             assert key is not None
-            if fields := searchable(notes):
-                names |= dict.fromkeys(fields)
-                values = ((one, key) for one in value_hashes(fields))
-                database.execute_many("INSERT OR IGNORE INTO field_values VALUES (?, ?)", values)
+            write_fields(database, key, notes)
             split = [(0, 0, list(document.text))] if whole else self._passages(document)
             waiting = whole_text(document.text) if isinstance(self._words, EncoderStore) else None
             for start, end, own in split:
@@ -155,7 +121,6 @@ class Change:
                     size = 0
             count += 1
         flush()
-        database.set_facts(fields=list(names))
         return count
 
     def _passages(self, document: Document) -> Iterator[tuple[int, int, list[str]]]:
@@ -165,7 +130,7 @@ class Change:
         return self._database.execute(statement, [value]).fetchone()
 
 
-def _encoded(document: Document) -> tuple[bytes, bytes]:
+def digest_of(document: Document) -> tuple[bytes, bytes]:
     """Its text, and a hash of all that the index keeps of it."""
     text = whole_text(document.text).encode(errors="surrogatepass")
     return text, hashlib.blake2b(
@@ -173,7 +138,7 @@ def _encoded(document: Document) -> tuple[bytes, bytes]:
     ).digest()
 
 
-def _repeated(name: str | None) -> InputError:
+def repeated_id(name: str | None) -> InputError:
     return InputError(
         f"the id {name!r} belongs to more than one document. To replace a document, update it"
         + _ADVICE

@@ -2,12 +2,14 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import asdict
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch.nn.functional import normalize
 
+from riemb.config.settings import StoredInput
 from riemb.devices import allowed_cpus
 from riemb.encoders.densities import Collection
 from riemb.errors import InputError, UserError
@@ -27,15 +29,15 @@ logger = logging.getLogger(__name__)
 
 def as_run(stored: StoredPassages, device: torch.device) -> Run:
     """One density for each whole document, from its word counts and today's statistics."""
-    run, terms = stored.words.read().to(device), stored.database.execute("SELECT * FROM terms")
-    known = {number: run.vocabulary.get(term, -1) for number, term, _ in terms}
-    rows = np.full(max(known, default=0) + 1, -1)
-    rows[list(known)] = list(known.values())
+    run = stored.words.read().to(device)
+    terms = stored.database.execute("SELECT number, term FROM terms ORDER BY number").fetchall()
+    numbers = np.array([number for number, _ in terms], np.int64)
+    rows = np.array([run.vocabulary.get(term, -1) for _, term in terms], np.int64)
     bags = list(stored.bags())
     if not bags:
         raise InputError("this index has no documents")
     pairs, sizes = np.concatenate(bags), np.array(list(map(len, bags)))
-    words = rows[pairs["term"]]
+    words = rows[np.searchsorted(numbers, pairs["term"])]
     texts = Bags.of_counts(words, pairs["count"] * (words >= 0), sizes)
     run = with_documents(run.replace(annotations=stored.annotations), texts, allowed_cpus())
     if stored.is_counted:
@@ -62,7 +64,8 @@ def add_documents_of(run: Run, database: Database, words: WordStore) -> None:
     spans = pairwise(np.zeros(count + 1, int) if texts is None else texts.offsets)
     rows = (() if texts is None else texts.tokens[start:end].tolist() for start, end in spans)
     tokens = ([run.vocabulary.words[row] for row in own] for own in rows)
-    Change(database, words).add(map(Document, tokens, *notes), whole=True)
+    Change(database, words).add(map(Document, tokens, *notes), 1, whole=True)
+    database.set_facts(other_data=[asdict(StoredInput(name="the documents of a model"))])
     if texts is None:
         logger.warning(
             "This model has no word counts and its texts are gone, so the index's default method "

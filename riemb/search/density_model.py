@@ -23,13 +23,14 @@ class ModelPassages(Passages):
         owners, order = np.arange(len(sizes), dtype=np.int32), np.argsort(words, kind="stable")
         columns = np.repeat(owners, sizes)[order], counts[order].clip(max=2**16 - 1)
         self._entries = np.frombuffer(np.rec.fromarrays(columns, ENTRY).tobytes(), ENTRY)
-        self._starts = np.append(0, np.bincount(words, minlength=len(self._rows)).cumsum())
+        self._sizes = np.bincount(words, minlength=len(self._rows))
+        self._starts = np.append(0, self._sizes.cumsum())
         vectors = encode_vectors(tables["document_vectors"][..., 0].float().cpu().numpy())
         super().__init__(owners, run.document_lengths.cpu().numpy(), vectors)
 
     def terms(self, tokens: Sequence[str]) -> list[Term]:
-        rows = map(self._rows.__getitem__, tokens)
-        return [Term(row, self._starts[row + 1] - self._starts[row]) for row in rows]
+        sizes = self._sizes
+        return [Term(0, 0) if r is None else Term(r, sizes[r]) for r in map(self._rows.get, tokens)]
 
     def entries(self, term: Term) -> np.ndarray:
         return self._entries[self._starts[term.number] :][: term.passages]

@@ -8,13 +8,15 @@ The default is their weighted sum, for the best passages by the first two.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from riemb.errors import InputError
 from riemb.search.encoder_store import EncoderStore
+from riemb.search.queries import check_length
 from riemb.search.ranking import EXACT, Ranked, candidates, in_order, unit_vectors, within_spans
 from riemb.search.stored_passages import StoredPassages
 
@@ -34,28 +36,22 @@ _MIXES = {
     VECTOR: Mix(0, 1, 0),
     EXACT_AND_VECTOR: Mix(1, 1.5, 0),
 }
-_CANDIDATES, _BLOCK_PASSAGES, _BLOCK_QUERIES = 200, 512, 64
+_CANDIDATES, _BLOCK_PASSAGES = 200, 512
 
 
-def rank_encoded(
-    stored: StoredPassages,
-    store: EncoderStore,
-    texts: list[Any],
-    k: int,
-    method: str,
-    allowed: np.ndarray | None,
-) -> Iterator[Ranked]:
+def encoded_rankers(
+    stored: StoredPassages, store: EncoderStore, texts: list[Any], method: str
+) -> Iterator[Callable[[int, np.ndarray | None], Ranked]]:
+    """For each text, a function from k and the allowed slots to its hits."""
     if method not in _MIXES:
         raise InputError(f"over a pretrained encoder, method is hybrid or words; got {method!r}")
-    for start in range(0, len(texts), _BLOCK_QUERIES):
-        some = texts[start : start + _BLOCK_QUERIES]
-        encoded = store.encoder.encode(some, query=True)
-        for text, own in zip(some, encoded, strict=True):
-            exact = _exact_scores(stored, store.tokenizer.tokens_of(text, store))
-            tokens, shares = (part.numpy() for part in store.pooler.query_tokens(own))
-            vector = store.pooler.vector_scale * own.text_vector.cpu().numpy()
-            query = _Query(exact, vector, tokens, shares)
-            yield _ranked(stored, query, k, _MIXES[method], allowed)
+    for ids in store.encoder.token_ids(texts):
+        check_length(len(ids))
+    for text, own in zip(texts, store.encoder.encode(texts, query=True), strict=True):
+        exact = _exact_scores(stored, store.tokenizer.tokens_of(text, store))
+        tokens, shares = (part.numpy() for part in store.pooler.query_tokens(own))
+        vector = store.pooler.vector_scale * own.text_vector.cpu().numpy()
+        yield partial(_ranked, stored, _Query(exact, vector, tokens, shares), _MIXES[method])
 
 
 class _Query(NamedTuple):
@@ -73,14 +69,14 @@ def _exact_scores(stored: StoredPassages, words: Sequence[str]) -> np.ndarray:
 
 
 def _ranked(
-    stored: StoredPassages, query: _Query, k: int, mix: Mix, allowed: np.ndarray | None
+    stored: StoredPassages, query: _Query, mix: Mix, k: int, allowed: np.ndarray | None
 ) -> Ranked:
     exact, vector = mix.exact * query.exact, mix.vector * query.vector
     if mix.exact or mix.vector:
         slots = candidates(stored, exact, vector, max(k, _CANDIDATES), allowed, slack=2)
     else:
         wanted = stored.has_vector & bool(len(query.tokens))
-        slots = np.flatnonzero(wanted if allowed is None else wanted & allowed[stored.owners])
+        slots = np.flatnonzero(wanted if allowed is None else wanted & allowed)
     scores = exact[slots]
     for start in range(0, len(slots), _BLOCK_PASSAGES):
         own, some = (part[start : start + _BLOCK_PASSAGES] for part in (scores, slots))

@@ -30,7 +30,7 @@ class EncoderStore:
     def __init__(self, database: Database, split: Splitter | None, encoder: Encoder) -> None:
         self._database, self.encoder, facts = database, encoder, database.fact("encoder")
         self.tokenizer = with_splitter(Tokenizer(**facts["tokenizer"]), split)
-        self.dim, self.rank, self.vector_dim = facts["dim"], facts["rank"], encoder.width
+        self.dim, self.rank, self.vector_dim = facts["dim"], facts["rank"], encoder.vector_width
         self.training: dict[str, Any] = {"dim": self.dim} | encoder.record()
 
     def __contains__(self, word: object) -> bool:

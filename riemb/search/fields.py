@@ -1,19 +1,20 @@
-"""Documents' fields, and the filters on them. Values are compared as text."""
+"""Documents' fields, and the values under which an index lists them for its filters."""
 
-import hashlib
 import json
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping
+from datetime import date
 from typing import Any
 
-import numpy as np
-
-from riemb.errors import InputError
 from riemb.search.database import Database
-from riemb.text.labels import is_list
+from riemb.text.labels import DECIMAL_COMMA, is_list, split_cell
 from riemb.text.source import Document
 
-Where = Mapping[str, Any]
+_DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))\.(\d*?)0*")
+_ISO_TIME = re.compile(r"^(\d{4}-\d\d-\d\d)t(?=\d)")
+# A longer value is running text, of which only the start is listed.
+_LONGEST_VALUE = 500
 
 
 def notes_of(document: Document) -> str:
@@ -22,33 +23,69 @@ def notes_of(document: Document) -> str:
     return json.dumps(notes, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
 
 
-def searchable(notes: str) -> dict[str, Any]:
+def plain_value(value: Any) -> str:
+    """The text that equal values share: News and news, 2020 and 2020.0, True and true."""
+    if not isinstance(value, date) and hasattr(value, "item"):
+        value = value.item()
+    text = "null" if value is None else str(value).encode(errors="replace").decode()
+    text = unicodedata.normalize("NFC", text.strip().casefold())[:_LONGEST_VALUE]
+    if number := _DECIMAL.fullmatch(text):
+        return f"{number[1]}.{number[2]}".removesuffix(".")
+    return _ISO_TIME.sub(r"\1 ", text)
+
+
+def listed_values(notes: str) -> set[tuple[str, str]]:
+    """Each field's name with each of its plain values. A nested field is named OUTER.INNER."""
     fields, label, split = json.loads(notes)
-    return {k: v for k, v in (("label", label), ("split", split)) if v is not None} | fields
+    roles = {"label": label, "split": split}
+    named = {name: value for name, value in roles.items() if value is not None} | fields
+    return {(name, plain_value(value)) for name, value in _leaves("", named)}
 
 
-def value_hashes(fields: Mapping[str, Any]) -> Iterator[int]:
-    """One for each value, and for each item of a list."""
-    for name, values in fields.items():
-        for value in values if is_list(values) else [values]:
-            value = value.item() if hasattr(value, "item") else value
-            text = json.dumps(value) if value is None or isinstance(value, bool) else str(value)
-            key = ascii((name, unicodedata.normalize("NFC", text.strip()))).encode()
-            yield int.from_bytes(
-                hashlib.blake2b(key, digest_size=8).digest(), "little", signed=True
-            )
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _leaves(f"{name}.{key}" if name else key, inner)
+    elif is_list(value):
+        for item in value:
+            yield from _leaves(name, item)
+    else:
+        yield name, value
+        if isinstance(value, str) and len(value) <= _LONGEST_VALUE:
+            yield from ((name, part) for part in _parts(name, value) if part.strip())
 
 
-def matching_rows(database: Database, keys: np.ndarray, where: Where) -> np.ndarray:
-    """A mask of the documents, whose keys these are, that have one of the values in each field."""
-    if not isinstance(where, Mapping):
-        raise InputError(f'where must be a dict such as {{"status": "open"}}, got {where!r:.60}')
-    allowed, known = np.ones(len(keys), bool), database.fact("fields") or []
-    for name, values in where.items():
-        if name not in known:
-            others = f"the fields are {', '.join(known)}" if known else "they have no fields"
-            raise InputError(f"no document has the field {name!r}; {others}")
-        hashes = value_hashes({name: values})
-        found = database.where_in("SELECT document FROM field_values WHERE hash", hashes)
-        allowed &= np.isin(keys, np.fromiter((key for (key,) in found), np.int64))
-    return allowed
+def _parts(name: str, cell: str) -> list[str]:
+    """A table's cell may hold several values. A comma parts only labels."""
+    if isinstance(items := split_cell(cell, None), list):
+        return items
+    has_commas = name == "label" and not DECIMAL_COMMA.fullmatch(cell)
+    return re.split("[;|,]" if has_commas else "[;|]", cell)
+
+
+def write_fields(database: Database, key: int, notes: str) -> None:
+    rows = [(*pair, key) for pair in sorted(listed_values(notes))]
+    database.execute_many("INSERT INTO fields VALUES (?, ?, ?)", rows)
+
+
+def field_values(database: Database, name: str, only: list[str] | None) -> list[tuple[str, int]]:
+    """A field's plain values, or `only` these, each with the key of a document that has it."""
+    if database.format < 5:
+        pairs = ((value, key) for field, value, key in _all_values(database) if field == name)
+        return [pair for pair in pairs if only is None or pair[0] in only]
+    statement = "SELECT value, document FROM fields WHERE name = ?"
+    if only is None:
+        return database.execute(statement, [name]).fetchall()
+    return database.where_in(f"{statement} AND value", only, name).fetchall()
+
+
+def field_names(database: Database) -> list[str]:
+    if database.format < 5:
+        return sorted({name for name, _, _ in _all_values(database)})
+    return [name for (name,) in database.execute("SELECT DISTINCT name FROM fields")]
+
+
+def _all_values(database: Database) -> Iterator[tuple[str, str, int]]:
+    """An index of format 4 lists only hashes, until it is next saved."""
+    for key, notes in database.execute("SELECT key, notes FROM documents"):
+        yield from ((*pair, key) for pair in listed_values(notes))

@@ -1,5 +1,6 @@
 """Writes passages into the slots of an index, and takes them out again."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -33,8 +34,10 @@ def insert_passages(
     local: dict[str, int] = defaultdict(count().__next__)
     bags = Bags.of_rows(map(local.__getitem__, own) for own in tokens)
     owners, words, counts = bags.distinct()
-    numbers = count_terms(database, list(local), np.bincount(words))
-    slots, terms, counts = places[:, 0], numbers[words], counts.clip(max=_MOST_COUNT)
+    terms = count_terms(database, list(local), np.bincount(words))[words]
+    # A bag in the order of `local` would spell out its text.
+    order = np.argsort(owners.astype(np.int64) << 32 | terms)
+    slots, terms, counts = places[:, 0], terms[order], counts[order].clip(max=_MOST_COUNT)
 
     pairs = np.rec.fromarrays([terms, counts], BAG).view(np.ndarray)
     spans = pairwise(np.searchsorted(owners, np.arange(len(slots) + 1)).tolist())
@@ -64,14 +67,28 @@ def wait(database: Database, slot: int, text: str) -> None:
 
 
 def count_terms(database: Database, terms: list[str], passages: np.ndarray) -> np.ndarray:
-    """Count so many more passages for each term, and give the terms' numbers."""
-    database.execute_many(
-        "INSERT INTO terms VALUES (NULL, ?, ?) "
-        "ON CONFLICT (term) DO UPDATE SET passages = passages + excluded.passages",
-        zip(terms, passages.tolist(), strict=True),
-    )
+    """Count so many more passages for each term, and give the terms' numbers.
+
+    A term's number is its hash, or the next free one, and so says nothing of where it occurred.
+    """
     numbers = dict(database.where_in("SELECT term, number FROM terms WHERE term", terms))
-    return np.array([numbers[term] for term in terms], np.int64)
+    wanted = {term: zlib.crc32(term.encode()) >> 1 for term in sorted(set(terms) - numbers.keys())}
+    taken: set[int] = set()
+    while wanted:
+        rows = database.where_in("SELECT number FROM terms WHERE number", wanted.values())
+        taken.update(number for (number,) in rows)
+        for term, number in wanted.items():
+            if number not in taken:
+                numbers[term] = number
+                taken.add(number)
+        wanted = {term: number + 1 for term, number in wanted.items() if term not in numbers}
+    found = [numbers[term] for term in terms]
+    database.execute_many(
+        "INSERT INTO terms VALUES (?, ?, ?) "
+        "ON CONFLICT (number) DO UPDATE SET passages = passages + excluded.passages",
+        sorted(zip(found, terms, passages.tolist(), strict=True)),
+    )
+    return np.array(found, np.int64)
 
 
 def write_geometry(

@@ -47,9 +47,9 @@ class Ranked(NamedTuple):
 
 
 def rank(
-    passages: Passages, query: Sequence[str], k: int, method: str, allowed: np.ndarray | None = None
+    passages: Passages, query: Sequence[str], method: str, k: int, allowed: np.ndarray | None = None
 ) -> Ranked:
-    """At least the k best passages, and the k best documents among the `allowed` rows.
+    """At least the k best passages, and the k best documents among the `allowed` slots.
 
     A score depends neither on k nor on what is allowed.
     """
@@ -99,8 +99,7 @@ def candidates(
     from riemb.search.kernels import add_products  # numba is slow to import
 
     owners, length = passages.owners, np.linalg.norm(query)
-    mask = None if allowed is None else np.append(allowed, False).take(owners)
-    exact = exact if mask is None else exact * mask
+    exact = exact if allowed is None else exact * allowed
     least, is_split = 0.0, passages.count > len(passages)
     if passages.count > _FEW:
         best = _best(exact, owners if is_split else None, count, _TINY)
@@ -108,7 +107,7 @@ def candidates(
             least = exact[best].min() - slack * length
     wanted = exact >= max(least, _TINY)
     if least <= 0 and length > 0:
-        wanted |= passages.has_vector if mask is None else passages.has_vector & mask
+        wanted |= passages.has_vector if allowed is None else passages.has_vector & allowed
     slots = np.flatnonzero(wanted)
     if passages.count <= _FEW:
         return slots

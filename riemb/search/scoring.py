@@ -24,6 +24,7 @@ from riemb.geometry.blocks import in_blocks
 from riemb.recipes.registry import family_of
 from riemb.search.density_model import model_passages
 from riemb.search.nearest import checked_k, top_scores
+from riemb.search.queries import check_length, parse_query, rank_with_operators
 from riemb.search.ranking import Ranked, rank
 from riemb.store.run import Run
 from riemb.store.stored_texts import stored_texts
@@ -63,7 +64,7 @@ def nearest_known(run: Run, token: str) -> int | None:
 
 @torch.no_grad()
 def rank_documents(
-    run: Run, texts: Iterable[str | Tokens], k: int, method: str | None
+    run: Run, texts: Iterable[str | Tokens], k: int, method: str | None, operators: bool = False
 ) -> Iterator[Ranked]:
     """For each text, at least its k best documents, and any that tie with the last."""
     check_method(method)
@@ -72,13 +73,24 @@ def rank_documents(
         family_of(run),
         cache(partial(nearest_known, run)),
     )
-    queries = [run.tokenizer.tokens_of(text, run.vocabulary) for text in texts]
-    report_unknown(queries, lambda token: find(token) is not None)
+    parsed = [parse_query(text, operators) for text in texts]
+    queries = [run.tokenizer.tokens_of(query.text, run.vocabulary) for query in parsed]
+    for words in queries:
+        check_length(len(set(words)))
+    report_unknown([(words, [word for word in words if find(word) is None]) for words in queries])
     if method in (None, "hybrid") and (passages := model_passages(run)) is not None:
-        for query in queries:
-            words = [run.vocabulary.words[row] for row in map(find, query) if row is not None]
-            yield rank(passages, words, k, "hybrid")
+        for query, tokens in zip(parsed, queries, strict=True):
+            words = [run.vocabulary.words[row] for row in map(find, tokens) if row is not None]
+            ranker = partial(rank, passages, words, "hybrid")
+            yield rank_with_operators(
+                passages, query, k, None, ranker, run.tokenizer, lambda _: None
+            )
         return
+    if any(query.excluded for query in parsed):
+        raise InputError(
+            "this model keeps no word counts, so it cannot exclude words; make an index with riemb "
+            "index, or set operators=false"
+        )
     size = max(1, min(_MOST_QUERIES, _MOST_SCORES // len(table)))
     for start in range(0, len(queries), size):
         some = queries[start : start + size]
@@ -87,8 +99,8 @@ def rank_documents(
         scores = _by_words(run, bags) if scores is None else scores
         scores[torch.from_numpy(bags.lengths == 0).to(table.device)] = -torch.inf
         scores.masked_fill_(run.document_lengths == 0, -torch.inf)
-        for query, own in zip(some, scores, strict=True):
-            own = _with_bm25(run, query, own) if method == "hybrid" else own
+        for words, own in zip(some, scores, strict=True):
+            own = _with_bm25(run, words, own) if method == "hybrid" else own
             yield best_documents(own.float().cpu().numpy(), k)
 
 
@@ -104,17 +116,24 @@ def hits(ranked: Ranked, k: int) -> Hits:
     return list(zip(ranked.rows[:k].tolist(), ranked.scores[:k].tolist(), strict=True))
 
 
-def search(run: Run, texts: Texts, k: int, method: str | None) -> list[Hits]:
-    return [hits(one, k) for one in rank_documents(run, checked_texts(texts), checked_k(k), method)]
+def search(run: Run, texts: Texts, k: int, method: str | None, operators: bool) -> list[Hits]:
+    found = rank_documents(run, checked_texts(texts), checked_k(k), method, operators)
+    return [hits(ranked, k) for ranked in found]
 
 
-def report_unknown(queries: Sequence[Tokens], knows: Callable[[str], bool]) -> None:
-    """The log says how many of the queries' words can match nothing."""
-    unknown = [[token for token in query if not knows(token)] for query in queries]
-    if lacking := [token for tokens in unknown for token in tokens]:
-        total, examples = sum(map(len, queries)), ", ".join(list(dict.fromkeys(lacking))[:5])
+def check_known(run: Run, text: str | Tokens, operators: bool) -> None:
+    tokens = run.tokenizer.tokens_of(parse_query(text, operators).text, run.vocabulary)
+    if all(nearest_known(run, token) is None for token in tokens):
+        raise InputError(f"the text has no known word: {text!r:.80}")
+
+
+def report_unknown(queries: Sequence[tuple[Tokens, Tokens]]) -> None:
+    """Each query comes with those of its words that can match nothing, which the log counts."""
+    if lacking := [token for _, unknown in queries for token in unknown]:
+        total = sum(len(words) for words, _ in queries)
+        examples = ", ".join(list(dict.fromkeys(lacking))[:5])
         logger.info("The model lacks %d of the %d query words: %s", len(lacking), total, examples)
-    empty = sum(len(lacked) == len(query) for lacked, query in zip(unknown, queries, strict=True))
+    empty = sum(len(unknown) == len(words) for words, unknown in queries)
     if empty and len(queries) > 1:
         logger.warning("%d of the %d queries have no known word", empty, len(queries))
 

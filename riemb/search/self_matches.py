@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from riemb.config.inputs import quiet
 from riemb.errors import UserError
 from riemb.search.stored_passages import StoredPassages
 from riemb.store.run import Run
 from riemb.store.stored_texts import Text, stored_texts
+from riemb.text.source import quiet
 
 logger = logging.getLogger(__name__)
 

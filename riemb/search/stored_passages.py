@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 from typing import Any
 
@@ -13,10 +13,12 @@ from riemb.public import public
 from riemb.search.collection import ENTRY, Passages, Term
 from riemb.search.database import BLOCK_SLOTS, Database
 from riemb.search.encoder_store import EncoderStore
+from riemb.search.filters import Where, matching_keys
 from riemb.search.quantizing import decode_bases
 from riemb.search.ranking import Ranked
 from riemb.search.word_store import WordStore
 from riemb.text.annotations import Annotations, Annotator
+from riemb.text.labels import DECIMAL_COMMA, SingleClass
 from riemb.text.source import Document
 
 # A term's count in a passage's bag of words.
@@ -89,15 +91,27 @@ class StoredPassages(Passages):
 
     def shown(self, ranked: Ranked, k: int) -> list[Passage]:
         statement = (
-            "SELECT id, text, notes, start, end FROM passages "
+            "SELECT id, notes, start, end FROM passages "
             "JOIN documents ON key = document WHERE slot = ?"
         )
-        found = []
+        found, text_of = [], cache(self.text_of)  # many hits may lie in one long document
         for slot, row, score in zip(*(part[:k].tolist() for part in ranked), strict=True):
-            name, text, notes, start, end = self.database.execute(statement, [slot]).fetchone()
-            text = None if text is None else decoded(text)[start:end]
+            name, notes, start, end = self.database.execute(statement, [slot]).fetchone()
+            whole = text_of(row)
+            text = None if whole is None else whole[start:end]
             found.append(Passage(name, score, text, start, end, json.loads(notes)[0], row))
         return found
+
+    def text_of(self, row: int) -> str | None:
+        statement = "SELECT text FROM documents WHERE key = ?"
+        (text,) = self.database.execute(statement, [int(self.keys[row])]).fetchone()
+        return None if text is None else decoded(text)
+
+    def allowed_slots(self, where: Where | None) -> np.ndarray | None:
+        """A mask of the passages whose documents fit the filter."""
+        if where is None:
+            return None
+        return np.append(matching_keys(self.database, self.keys, where), False).take(self.owners)
 
     def documents(self) -> Iterator[Document]:
         """In the order of their rows. One whose text is not kept has None for it."""
@@ -121,6 +135,8 @@ class StoredPassages(Passages):
         annotator = Annotator(self.database.fact("data")["exact_labels"])
         for name, notes in self.database.execute("SELECT id, notes FROM documents"):
             _, label, split = json.loads(notes)
+            if isinstance(label, str) and DECIMAL_COMMA.fullmatch(label):
+                label = SingleClass(label)
             annotator.add(Document("", label, split, name))
         return annotator.annotations()
 

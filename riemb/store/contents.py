@@ -25,6 +25,8 @@ FILES = (TENSORS, VOCABULARY, DOCUMENTS, METRICS, LOG, MANIFEST)
 HEAD, HEAD_TENSORS = "head.json", "head.safetensors"
 ADDED_FILES = {HEAD, HEAD_TENSORS, "map.html", "map.png"}
 ADDED_FILES |= {"predictions.csv", "scores.csv", "documents.csv", "clusters.csv"}
+# A predictions.csv in which the user typed labels is kept under this name, with a number.
+TYPED_LABELS = "labels-{}.csv"
 Contents = dict[str, Any]  # by file name
 
 

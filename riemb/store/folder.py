@@ -19,12 +19,14 @@ from torch import Tensor
 
 from riemb.config.custom import CustomCode
 from riemb.errors import ExistingFileError, FileError, InputError, MissingFileError
-from riemb.io.own_cards import CARD, is_own_card
+from riemb.io.own_files import CARD, checksum, edited_files, is_own_card, refuse_replacing
 from riemb.io.safe_files import blaming, read_file, written_aside
 from riemb.store import run_files as files
 from riemb.store.contents import (
     ADDED_FILES,
     FILES,
+    HEAD,
+    HEAD_TENSORS,
     LOG,
     MANIFEST,
     METRICS,
@@ -45,6 +47,7 @@ _RESUME = "resume.safetensors"
 _STAGING = ".riemb-staging"
 _SIGNATURES = ".riemb-scores"
 _LOCK = ".riemb-lock"
+_COPYING_SECONDS = 5
 
 
 class Unfinished(NamedTuple):
@@ -135,6 +138,18 @@ class RunFolder:
             return set()
         return ADDED_FILES.intersection(files.read_manifest(self.path).get("files", ()))
 
+    def edited_results(self) -> list[Path]:
+        """The tables and maps of the run here that a user has changed."""
+        results = sorted(self.added_files() - {HEAD, HEAD_TENSORS})
+        if not results:
+            return []
+        if (checksums := files.read_manifest(self.path).get("checksums")) is not None:
+            return edited_files(self.path, {name: checksums.get(name, "") for name in results})
+        # Format 4 has no checksums, so there a result must not be newer than the manifest.
+        written = (self.path / MANIFEST).stat().st_mtime + _COPYING_SECONDS
+        paths = (self.path / name for name in results)
+        return [path for path in paths if path.exists() and path.stat().st_mtime > written]
+
     def check_unused(self, names: Iterable[str]) -> None:
         """Refuse to write over a file of the user's own."""
         for name in names:
@@ -144,7 +159,9 @@ class RunFolder:
                     "move it, or choose another output"
                 )
 
-    def check_empty(self, overwrite: bool) -> None:
+    def check_empty(self, overwrite: bool, spared: Path | None = None) -> None:
+        """`spared` is an edited file that the caller will move to safety."""
+        refuse_replacing([path for path in self.edited_results() if path != spared])
         if (self.finished() is not None or self.unfinished()) and not overwrite:
             raise ExistingFileError(
                 f"{self.path} already holds a run or an index; replace it with overwrite=true, or "
@@ -162,10 +179,10 @@ class RunFolder:
             )
             return state._replace(identity=migrate_identity(state.identity, []))
 
-    def is_from_earlier_release(self) -> bool:
+    def format_version(self) -> int:
         has_manifest = (self.path / MANIFEST).exists()
         facts = files.read_manifest(self.path) if has_manifest else self._resume_facts()
-        return facts["format_version"] < FORMAT
+        return facts["format_version"]
 
     def _resume_facts(self) -> dict[str, Any]:
         def parse(path: Path) -> tuple[int, dict[str, Any]]:
@@ -208,10 +225,12 @@ class RunFolder:
                 write(staging / name)
                 _flush(staging / name)
                 contents[MANIFEST]["files"].append(name)
+                contents[MANIFEST].setdefault("checksums", {})[name] = checksum(staging / name)
             for name, content in contents.items():
                 path = staging / ("manifest" if name == MANIFEST else name)
                 files.write_content(name, content, path)
                 _flush(path)
+            refuse_replacing(self.edited_results())
             (staging / "manifest").replace(staging / MANIFEST)
         self.finish(run_card(self.path))
 

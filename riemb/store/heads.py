@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from safetensors.torch import load_file
 from torch import Tensor
 
-from riemb.io.safe_files import read_file
+from riemb.io.safe_files import blaming, read_file
 from riemb.store.contents import HEAD, HEAD_TENSORS, MANIFEST
+from riemb.store.migration import migrate_head
 from riemb.store.run_files import read_manifest
 from riemb.store.tensor_files import write_tensors
 
@@ -33,7 +34,9 @@ def read_head(folder: Path) -> Head | None:
         return None
     if HEAD not in read_manifest(folder).get("files", ()):
         return None
-    return Head(read_head_facts(folder), read_file(folder / HEAD_TENSORS, load_file))
+    facts, tensors = read_head_facts(folder), read_file(folder / HEAD_TENSORS, load_file)
+    with blaming(folder / HEAD):
+        return Head(*migrate_head(facts, tensors))
 
 
 def read_head_facts(folder: Path) -> dict[str, Any]:

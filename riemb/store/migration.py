@@ -3,6 +3,7 @@
 Format 1 holds the first seven manifolds. Format 2 adds the others, densities, subwords, stemmers
 and lists of labels. Format 3 records every setting, and holds no text and no untyped path.
 Format 4 lists the run's inputs and torch's version, and only a trained run has an identity.
+Format 5 keeps no words in the order of a text. `search/migration.py` brings an index up to it.
 """
 
 import re
@@ -18,7 +19,7 @@ from riemb.config.settings import StoredInput, from_stored
 from riemb.geometry.catalog import MANIFOLDS
 from riemb.store.data_paths import remember_path
 
-FORMAT = 4
+FORMAT = 5
 
 _FORMAT_1_MANIFOLDS = {"sphere", "grassmann", "long_matrix", "spectahedron"}
 _FORMAT_1_MANIFOLDS |= {"spd", "rotation", "euclidean"}
@@ -50,8 +51,13 @@ def format_2_reading(identity: Mapping[str, Any]) -> dict[str, Any]:
 
 def migrate_manifest(manifest: dict[str, Any], log: list[dict[str, Any]]) -> dict[str, Any]:
     """`format_version` stays as it was stored."""
-    if (version := manifest["format_version"]) >= FORMAT:
-        return manifest
+    if manifest["format_version"] < 4:
+        manifest = _as_format_4(manifest, log)
+    return manifest
+
+
+def _as_format_4(manifest: dict[str, Any], log: list[dict[str, Any]]) -> dict[str, Any]:
+    version = manifest["format_version"]
     settings, identity = dict(manifest["settings"]), manifest["identity"]
     inputs = [settings["data"], *settings.pop("added", [])] if "data" in settings else []
     for key, value in (_UNRECORDED | {"data.fold_spellings": False}).items():
@@ -91,6 +97,20 @@ def migrate_identity(identity: dict[str, Any], log: list[dict[str, Any]]) -> dic
     if log and (reached := round(log[-1]["epoch"])) < planned:
         identity[STOPPED] = reached
     return identity
+
+
+def migrate_head(
+    facts: dict[str, Any], tensors: dict[str, Tensor]
+) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """A classifier of format 4 had words of equal frequency in the order in which they came."""
+    if facts["kind"] != "classifier" or "folds" in facts:
+        return facts, tensors
+    words, idf, weights = facts["words"], tensors["idf"].clone(), tensors["weights"].clone()
+    order = sorted(range(len(words)), key=words.__getitem__)
+    word_weights = weights[len(tensors["mean"]) :][: len(words)]
+    idf[: len(words)], word_weights[:] = idf[order], word_weights[order]
+    facts = facts | {"words": sorted(words), "folds": 5, "abstain": True}
+    return facts, tensors | {"idf": idf, "weights": weights}
 
 
 def migrate_pickle(state: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
-from riemb.io.own_cards import signed
+from riemb.io.own_files import signed
 from riemb.io.terminal import printable
-from riemb.store.contents import DOCUMENTS, HEAD
+from riemb.store.contents import DOCUMENTS, HEAD, TYPED_LABELS
 from riemb.store.heads import read_head_facts
 from riemb.store.run_files import read_manifest, read_metrics
 
@@ -49,8 +49,13 @@ def run_card(folder: Path) -> Card:
             settings["k"] = len(head["keywords"])
     held += ["the documents' ids and labels"] * (DOCUMENTS in files)
     held += ["each document's word counts"] * bool(settings.get("model", {}).get("densities"))
-    if named := [name for name in _WITH_TEXTS if name in files]:
-        held.append(f"**the texts of rows, in {', '.join(named)}**, which loading does not need")
+    typed = sorted(path.name for path in folder.glob(TYPED_LABELS.format("*")))
+    if named := [name for name in _WITH_TEXTS if name in files] + typed:
+        held.append(
+            f"**the texts of rows and all their other columns, in {', '.join(named)}**. To share "
+            "it without those, upload the folder that `riemb export checkpoint=FOLDER "
+            "output=SHARED` writes"
+        )
     return Card(kind, settings, scores, "; ".join(held), encoder and encoder["record"])
 
 

@@ -10,8 +10,9 @@ from typing import Any, Literal
 
 from riemb.config.identity import CONTENTS, DATA, STOPPED, differing_keys
 from riemb.errors import InputError, UserError
+from riemb.io.own_files import refuse_replacing
 from riemb.store.folder import RunFolder
-from riemb.store.migration import format_2_reading
+from riemb.store.migration import FORMAT, format_2_reading
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def default_folder(parent: Path, name: str, wanted: Mapping[str, Any]) -> Path:
             stored = finished or (unfinished and unfinished.identity)
             if stored and not _differences(stored, wanted):
                 return path
-            if stored and not finished and folder.is_from_earlier_release():
+            if stored and not finished and folder.format_version() < FORMAT:
                 keys = _keys_of(folder, stored, wanted)
                 logger.info("%s holds an unfinished run; %s may resume it", path, keys)
     return parent / name
@@ -37,6 +38,7 @@ def decide(
     folder: RunFolder, wanted: Mapping[str, Any], overwrite: bool
 ) -> Literal["keep", "resume", "train"]:
     """Raises a ValueError that names the differences, if the folder holds another run."""
+    refuse_replacing(folder.edited_results())
     finished, unfinished = folder.finished(), folder.unfinished()
     if finished is not None and not overwrite and not _differences(finished, wanted):
         return "keep"
@@ -66,10 +68,10 @@ def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[s
 
 def _keys_of(folder: RunFolder, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
     """For a run of an earlier release, the keys that give back its settings and its defaults."""
-    if DATA not in stored or STOPPED in stored or not folder.is_from_earlier_release():
+    if DATA not in stored or STOPPED in stored or folder.format_version() == FORMAT:
         return ""
     values = {key: there for key, (there, _) in differing_keys(stored, wanted).items()}
-    if DATA in values:
+    if DATA in values and folder.format_version() < 4:
         values |= format_2_reading(stored)
     return " ".join(
         f"{key}={shlex.quote(value) if isinstance(value, str) else json.dumps(value)}"

@@ -58,7 +58,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     with blaming(folder / MANIFEST):
         version = int(manifest["format_version"])
     check_version(version, folder / MANIFEST)
-    log = read_log(folder) if version < FORMAT else []
+    log = read_log(folder) if version < 4 else []
     with blaming(folder / MANIFEST):
         return migrate_manifest(manifest, log)
 

@@ -9,7 +9,15 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from riemb.errors import InputError, UnknownNameError
-from riemb.text.labels import Label, as_list, joining_mark, usual_spellings
+from riemb.text.labels import (
+    Label,
+    SingleClass,
+    are_numbers,
+    as_list,
+    doubtful_classes,
+    joining_mark,
+    usual_spellings,
+)
 from riemb.text.source import Document, Source
 
 logger = logging.getLogger(__name__)
@@ -67,6 +75,7 @@ class Annotator:
         self._exact_labels, self._openings = exact_labels, openings
         self._columns = {name: list(v) for name, v in (earlier or Annotations()).columns().items()}
         self._shared: dict[str, str] = {}  # one copy of each label and split
+        self._single: set[str] = set()  # the labels that are surely one class each
         self._digest = hashlib.sha256()
 
     @property
@@ -82,16 +91,22 @@ class Annotator:
             self._add("ids", name)
         if split is not None:
             self._add("splits", self._shared.setdefault(split, split))
+        if isinstance(label, SingleClass):
+            self._single.add(label := str(label))
         if label is not None:
             kept = [self._shared.setdefault(one, one) for one in as_list(label)]
             self._add("labels", kept[0] if isinstance(label, str) else kept)
         self.rows += 1
 
-    def annotations(self) -> Annotations:
+    def annotations(self, *, for_learning: bool = False) -> Annotations:
+        """`for_learning` refuses a label that may be a class or a missing value."""
         columns = {name: v + [None] * (self.rows - len(v)) for name, v in self._columns.items()}
         if "labels" in columns and not self._exact_labels:
             labels = columns["labels"]
-            labels[self._earlier_rows :] = _respelt(labels, self._earlier_rows)
+            has_blanks = None in labels
+            labels[self._earlier_rows :] = _respelt(labels, self._earlier_rows, self._single)
+            if for_learning and not has_blanks:
+                _refuse_doubtful({one for label in labels for one in as_list(label)} - self._single)
             if all(label is None for label in labels):
                 del columns["labels"]
         if Annotations(**columns).has_label_lists:
@@ -122,20 +137,35 @@ def add_to_hash(digest: Any, text: str | Sequence[str]) -> None:
     digest.update(b"\0")
 
 
-def _respelt(labels: list[Label | None], first: int) -> list[Label | None]:
+def _refuse_doubtful(classes: set[str]) -> None:
+    if doubtful := doubtful_classes(classes):
+        raise InputError(
+            f"the label {doubtful[0]!r} may be a class, or may mark the rows that have no label. "
+            f"If it marks those, set data.missing_label={doubtful[0]}. If it is a class, set "
+            "data.exact_labels=true"
+        )
+
+
+def _respelt(labels: list[Label | None], first: int, single: set[str]) -> list[Label | None]:
     """The labels from the row `first` on, with one spelling for each class."""
+
+    def split(label: Label | None, mark: str) -> Label | None:
+        if not isinstance(label, str) or label in single:
+            return label
+        return [part.strip() for part in label.split(mark) if part.strip()]
+
+    has_blanks = None in labels
     if not any(isinstance(label, list) for label in labels[first:]) and (
-        mark := joining_mark({one for label in labels for one in as_list(label)})
+        mark := joining_mark({one for label in labels for one in as_list(label)} - single)
     ):
         logger.info(
             "Reading %r as a separator of labels; data.exact_labels=true keeps them whole", mark
         )
-        parts = (
-            label and [one.strip() for one in str(label).split(mark)] for label in labels[first:]
-        )
-        labels = [*labels[:first], *(list(filter(None, own)) if own else None for own in parts)]
+        labels = [*labels[:first], *(split(label, mark) for label in labels[first:])]
     counts = Counter(one for label in labels[first:] for one in as_list(label))
     usual = usual_spellings(counts, (one for label in labels[:first] for one in as_list(label)))
+    if "NA" in counts and not has_blanks and are_numbers(counts.keys() - {"NA"}):
+        usual["NA"] = None
     if changed := [label for label in counts if usual[label] != label]:
         shown = (
             f"{one!r} as {repr(usual[one]) if usual[one] else 'no label'}" for one in changed[:5]

@@ -102,7 +102,7 @@ def write_corpus(
         "tokenizer": {
             k: v for k, v in described.items() if v is not None and k != "fold_spellings"
         },
-        "annotations": annotator.annotations().columns(),
+        "annotations": annotator.annotations(for_learning=True).columns(),
     }
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
     facts |= {"tokenizer": described, "texts_hash": annotator.texts_hash}

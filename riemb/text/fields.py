@@ -12,7 +12,7 @@ from riemb.io.headers import find_name, fold_name, listed
 from riemb.io.records import Record, typed
 from riemb.io.settings import FileSettings
 from riemb.io.tables import Dialect, Table
-from riemb.text.labels import is_list, split_cell
+from riemb.text.labels import DECIMAL_COMMA, SingleClass, is_list, split_cell
 from riemb.text.source import ROLES, Document, as_cell, as_label, check_tokens
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -42,6 +42,10 @@ class FileOptions(FileSettings):
         """The columns that the user named, by the field of a Document."""
         named = {field: getattr(self, f"{field}_column") for field in ROLES}
         return {field: name for field, name in named.items() if name not in (None, "none")}
+
+    def is_missing(self, label: str) -> bool:
+        """Whether it is `missing_label`, in any letter case."""
+        return self.missing_label is not None and fold_name(label) == fold_name(self.missing_label)
 
     def names(self, field: str) -> tuple[str, ...]:
         """What a field's column may be called, the likeliest first."""
@@ -122,11 +126,17 @@ def table_documents(table: Table, options: FileOptions) -> Callable[[], Iterator
     distinct = [f"{name}_{at + 1}" if name in names[:at] else name for at, name in enumerate(names)]
 
     def read() -> Iterator[Document]:
-        for _, cells in table.rows():
-            notes = (None if at is None else cells[at] for at in others)
-            document = make_document(options, _joined([cells[at] for at in texts]), *notes)
+        is_bare_na = table.finder_of_bare_na(None if options.exact_labels else others[0])
+        for row in table.rows():
+            cells = row.cells
+            label, split, name = (None if at is None else cells[at] for at in others)
+            text = _joined([cells[at] for at in texts])
+            document = make_document(options, text, None if is_bare_na(row) else label, split, name)
+            # A spreadsheet parts cells by semicolons just where it writes decimal commas.
+            if table.separator == ";" and DECIMAL_COMMA.fullmatch(str(document.label)):
+                document = document._replace(label=SingleClass(document.label))
             if options.keeps_fields:
-                document = document._replace(fields={name: cells[at] for name, at in rest.items()})
+                document = document._replace(fields={key: cells[at] for key, at in rest.items()})
             elif options.keeps_rows:
                 document = document._replace(fields=WholeRow(zip(distinct, cells, strict=True)))
             yield document
@@ -202,8 +212,7 @@ def _joined(parts: list[str]) -> str:
 
 def make_document(options: FileOptions, text: Any, label: Any, split: Any, name: Any) -> Document:
     if isinstance(label, str):
-        is_missing = options.missing_label is not None and label.strip() == options.missing_label
-        label = None if is_missing else split_cell(label, options.label_separator)
+        label = None if options.is_missing(label) else split_cell(label, options.label_separator)
     return Document(text, as_label(label, _note), _note(split), _note(name))
 
 

@@ -6,12 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
 from riemb.errors import InputError
 from riemb.io.lines import is_text, plain_name, read_lines
-from riemb.io.own_cards import is_own_card
+from riemb.io.own_files import is_own_card
 from riemb.text.fields import FileOptions
 from riemb.text.formats import SUFFIXES
 
@@ -35,7 +36,13 @@ _OUTPUTS = (
 _Ignored = list[tuple[Path, GitIgnoreSpec]]
 
 
-def text_files(folder: Path, options: FileOptions) -> list[Path]:
+class FolderFiles(NamedTuple):
+    paths: list[Path]
+    excluded: list[Path]  # by the user's keys, or by a .gitignore
+    unreachable: list[Path]  # they may hold texts, which cannot be read now
+
+
+def text_files(folder: Path, options: FileOptions) -> FolderFiles:
     """The log counts the files that are skipped."""
     include, exclude = _patterns(options.include), _patterns(options.exclude)
     skipped: dict[str, list[Path]] = defaultdict(list)
@@ -47,6 +54,8 @@ def text_files(folder: Path, options: FileOptions) -> list[Path]:
             return "hidden"
         if exclude.match_file(name):
             return "in data.exclude"
+        if not path.exists():
+            return "broken links"
         if is_folder and any(all((path / n).exists() for n in names) for names in _OUTPUTS):
             return "written by riemb"
         if is_own_card(path):
@@ -82,7 +91,11 @@ def text_files(folder: Path, options: FileOptions) -> list[Path]:
         raise InputError(f"the folder {folder} holds no files" + f" but {counts}" * bool(skipped))
     if skipped:
         logger.info("%s: skipped %s", folder, counts)
-    return paths
+    excluded = (
+        skipped["in data.exclude"] + skipped["not in data.include"] + skipped["in .gitignore"]
+    )
+    unreachable = skipped["broken links"] + skipped["written by riemb"] + skipped["not text"]
+    return FolderFiles(paths, excluded, unreachable)
 
 
 def _patterns(given: str | None) -> GitIgnoreSpec:

@@ -4,7 +4,8 @@ import logging
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from riemb.errors import InputError
@@ -12,8 +13,9 @@ from riemb.io.lines import plain_name, read_lines
 from riemb.io.workbooks import is_workbook
 from riemb.text.fields import FileOptions
 from riemb.text.folder_files import text_files
-from riemb.text.formats import SUFFIXES, find_format, open_documents
-from riemb.text.source import Document, Source, content_key
+from riemb.text.formats import SUFFIXES, Reader, find_format, open_documents
+from riemb.text.labels import SingleClass
+from riemb.text.source import Document, Source, content_key, quiet
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +30,8 @@ _SUSPECT_BYTES = 5_000_000
 
 
 def folder_source(folder: Path, options: FileOptions) -> Source:
-    paths = sorted(text_files(folder, options), key=lambda path: _parts(path, folder))
+    files = text_files(folder, options)
+    paths = sorted(files.paths, key=lambda path: _parts(path, folder))
     shards = [path for path in paths if not _BESIDE_SHARDS.fullmatch(path.name)]
     are_shards = bool(shards) and _are_shards(folder, shards, options)
     if not are_shards and (tables := [path for path in paths if _is_binary_table(path)]):
@@ -36,18 +39,30 @@ def folder_source(folder: Path, options: FileOptions) -> Source:
         paths = [path for path in paths if not _is_binary_table(path)]
     paths = shards if are_shards else paths
     names = [_parts(path, folder) for path in paths]
-    read = _read_shards if are_shards else _read_files
     logger.info(
         "%s: %s files, each %s",
         folder,
         f"{len(paths):,}",
         "a shard" if are_shards else "one document",
     )
+    # A shard's format is settled, and logged, when it is first read.
+    reader_of = cache(lambda path: open_documents(path, options))
+
+    def read() -> Iterator[Document]:
+        if are_shards:
+            return _read_shards(map(reader_of, paths), names, options)
+        return _read_files(paths, names, options)
+
+    def listed(found: list[Path]) -> tuple[str, ...]:
+        return tuple("/".join(_parts(path, folder)) for path in found)
+
     return Source(
-        folder.resolve().name,
-        str(folder),
-        lambda: read(paths, names, options),
-        lambda: content_key(paths, names, options),
+        name=folder.resolve().name,
+        origin=str(folder),
+        read=read,
+        key=lambda: content_key(paths, names, options),
+        excluded=listed(files.excluded),
+        unreachable=listed(files.unreachable),
     )
 
 
@@ -81,21 +96,22 @@ def _is_binary_table(path: Path) -> bool:
 
 def _holds_texts(path: Path, options: FileOptions) -> bool:
     try:
-        return next(open_documents(path, options).read(), None) is not None
+        with quiet():
+            return next(open_documents(path, options).read(), None) is not None
     except InputError:
         return False
 
 
 def _read_shards(
-    paths: list[Path], names: list[tuple[str, ...]], options: FileOptions
+    readers: Iterable[Reader], names: list[tuple[str, ...]], options: FileOptions
 ) -> Iterator[Document]:
     """A split that the rows lack comes from the names, as in train/part-0.jsonl or test.csv."""
     splits = [
         next(filter(None, (_split_of(part.split(".")[0]) for part in name)), None) for name in names
     ]
     has_splits = "train" in [split and split.casefold() for split in splits]
-    for path, name, split in zip(paths, names, splits, strict=True):
-        for document in open_documents(path, options).read():
+    for reader, name, split in zip(readers, names, splits, strict=True):
+        for document in reader.read():
             if options.keeps_fields:
                 fields = {"path": "/".join(name)} | (document.fields or {})
                 document = document._replace(fields=fields)
@@ -120,7 +136,8 @@ def _read_files(
         text = "".join(read_lines(path, options.encoding))
         missing = is_unlabelled or label == options.missing_label
         fields = {"path": "/".join(name)} if options.keeps_fields else None
-        yield Document(text, None if missing else label, split, "/".join(name), fields)
+        label = None if missing or label is None else SingleClass(label)
+        yield Document(text, label, split, "/".join(name), fields)
 
 
 def _split_of(name: str) -> str | None:

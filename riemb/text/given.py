@@ -32,6 +32,11 @@ def memory_source(
     ):
         if values is not None:
             columns[field] = list(map(convert, _column(values, f"{field}s")))
+    if "label" in columns:
+        columns["label"] = [
+            None if isinstance(label, str) and options.is_missing(label) else label
+            for label in columns["label"]
+        ]
     if fields is not None:
         columns["fields"] = list(map(_fields, [fields] if isinstance(fields, Mapping) else fields))
     documents = _documents(texts, options)

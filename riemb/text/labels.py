@@ -14,14 +14,19 @@ Label = str | list[str]
 _ITEM = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|-?[0-9]++"""
 # As JSON, Python and NumPy write a list into a cell; NumPy leaves out the commas.
 _WRITTEN_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})[\s,]*+)*+\]")
-# How R, pandas, databases, spreadsheets and Weka write a missing value. Python's None is one too,
-# but "none" is a usual name for a class.
-_MISSING_MARKS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"}
+# How pandas, databases, spreadsheets and Weka write a missing value.
+_MISSING_MARKS = {"n/a", "#n/a", "<na>", "nan", "null", "\\n", "?"}
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 _SPLITS = {
     "train": "train|training|trn|tr",
     "test": "test|testing|tst|te",
     "validation": "validation|validate|validating|valid|val|dev|devel|development",
 }
+
+
+class SingleClass(str):
+    """A label that is known to be one class, whatever it looks like."""
 
 
 def is_list(value: Any) -> bool:
@@ -64,9 +69,23 @@ def usual_spellings(counts: Counter[str], settled: Iterable[str]) -> dict[str, s
         plain = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
         # A spreadsheet writes the whole number 1 as 1.0, and people end a word with a stop.
         plain = re.sub(r"^(-?\d+)\.0+$|(?<=\w)\.$", r"\1", plain)
-        is_missing = plain in _MISSING_MARKS or label == "None"
+        is_missing = plain in _MISSING_MARKS
         spellings.setdefault(label, None if is_missing else usual.setdefault(plain, label))
     return spellings
+
+
+def is_missing_mark(label: Label | None) -> bool:
+    """Whether a cell is blank, or holds a mark that never names a class."""
+    return label is None or (isinstance(label, str) and label.casefold() in _MISSING_MARKS)
+
+
+def doubtful_classes(classes: set[str]) -> list[str]:
+    """Those that R and Python write for a missing value, but that also name real classes."""
+    return sorted(name for name in classes if name.upper() == "NA" or name == "None")
+
+
+def are_numbers(labels: Iterable[str]) -> bool:
+    return all(map(_NUMBER.fullmatch, labels))
 
 
 def joining_mark(labels: set[str]) -> str | None:

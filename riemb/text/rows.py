@@ -20,7 +20,9 @@ logger = logging.getLogger(__name__)
 class Rows:
     """Reads the source once to learn its columns."""
 
-    def __init__(self, source: Source, *, with_labels: bool = False) -> None:
+    def __init__(
+        self, source: Source, *, with_labels: bool = False, for_learning: bool = False
+    ) -> None:
         self.source, self.count = source, 0
         self._types: dict[str, set[type]] = {}
         annotator = Annotator(source.exact_labels)
@@ -28,11 +30,12 @@ class Rows:
             for name, cell in _cells(document).items():
                 self._types.setdefault(name, set()).add(type(cell))
             if with_labels:
-                annotator.add(Document("", document.label))
+                annotator.add(Document("", document.label, document.split))
             self.count += 1
         if not self.count:
             raise InputError(f"{source.origin} is empty")
-        self.labels = annotator.annotations().labels
+        annotations = annotator.annotations(for_learning=for_learning)
+        self.labels, self.splits = annotations.labels, annotations.splits
 
     def texts(self) -> Iterator[Any]:
         return (document.text for document in self.source.read())

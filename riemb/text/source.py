@@ -40,6 +40,10 @@ class Source:
     # Equal keys promise equal documents. A source with no key is never cached.
     key: Callable[[], str] | None = None
     exact_labels: bool = False  # whether labels stay as they were typed
+    # A folder's files and subfolders that are there but not read, by their paths within it: those
+    # that the user left out, and those that are out of reach, as behind a broken link.
+    excluded: tuple[str, ...] = ()
+    unreachable: tuple[str, ...] = ()
 
 
 def content_key(paths: Iterable[Path], *options: object) -> str:
@@ -105,3 +109,17 @@ def repeatable(source: Source) -> Iterator[Source]:
             return (pickle.load(file) for _ in range(count))
 
         yield replace(source, read=read)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Without the log's account of how a file is read."""
+    loggers = [logging.getLogger(name) for name in ("riemb.io", "riemb.text")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

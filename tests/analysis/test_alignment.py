@@ -1,8 +1,9 @@
+import geoopt
 import pytest
 import torch
 
 import riemb
-from riemb.geometry import Geometry
+from riemb.geometry import DistanceSimilarity, Geometry, GeooptManifold
 
 
 @pytest.mark.parametrize(("name", "rank"), [("sphere", 1), ("grassmann", 2), ("spectahedron", 3)])
@@ -33,3 +34,30 @@ def test_models_that_cannot_be_aligned_are_refused():
 def test_points_off_their_manifold_are_refused():
     with pytest.raises(ValueError, match=r"1 points are not on the sphere.*'b'"):
         riemb.Model.from_points(["a", "b"], [[[1.0], [0.0]], [[1.0], [1.0]]], "sphere")
+
+
+@pytest.mark.parametrize("base", [geoopt.Lorentz, geoopt.PoincareBall])
+def test_a_users_manifold_is_turned_only_if_that_is_an_isometry(base):
+    class Distance(DistanceSimilarity):
+        name = "distance"
+
+        def distance(self, a, b):
+            return base().dist(a[..., 0], b[..., 0])
+
+    class Own(GeooptManifold):
+        name, similarities = "own", (Distance,)
+
+        def base(self):
+            return base()
+
+    words = [f"w{number}" for number in range(20)]
+    first, second = (
+        riemb.Model.from_points(words, base().projx(torch.randn(20, 4) / 5)[..., None], Own)
+        for _ in range(2)
+    )
+    if base is geoopt.Lorentz:
+        with pytest.raises(ValueError, match="would move them off it"):
+            riemb.align(first, second)
+    else:
+        wanted = float(first.distance("w0", "w1"))
+        assert riemb.align(first, second).distance("w0", "w1") == pytest.approx(wanted, abs=1e-4)

@@ -43,6 +43,8 @@ FILES = {
     "refs.csv": "ref,query\n4,ferry\n7,owls\n",
     "gaps.tsv": "1\tchain oil\n2\tferry\n4\towls\n8\tprinter\n",
     "blank.csv": "id,text\na b,red fox\n",
+    "regions.csv": "text,label\n" + "red fox,NA\nold owl,EU\nred owl,US\n" * 3,
+    "held.csv": "text,label,split\n" + "red fox,a,test\nold owl,b,test\nred owl,,train\n" * 3,
     "scores.csv": "w1,w2,score a,score b\nred,fox,1,2\nold,owl,2,1\n",
 }
 FUNCTIONS = "support.own_functions"
@@ -142,6 +144,11 @@ give that function again | data.tokenizer=shlex.split | search text=fox | tokeni
 give that as | data.tokenizer=shlex.split | train warm_start=run | data.tokenizer=shlex.split
 has no labels; name | | classify data.path=kinds.csv output=new map=false | data.label_column=kind
 at least two examples | | classify data.path=kinds.csv data.label_column=sort output=new map=false | skip_rare=true
+may mark the rows that have no label | | classify data.path=regions.csv output=new map=false | data.missing_label=NA
+may mark the rows that have no label | | classify data.path=regions.csv output=new map=false | data.exact_labels=true
+every labelled row is in the test split | | classify data.path=held.csv output=new map=false | data.split_column=none
+only excludes words | model=density | search text=-fox | operators=false
+cannot exclude words | | search "text=red -fox" | operators=false
 a run needs its judgments | | evaluate checkpoint= task=retrieval run=run.trec | judgments=qrels.txt
 say where they are | data.path=gone.txt | search text=fox method=hybrid | data.path=a.txt
 which a model does not hold | | search checkpoint=listed text=fox method=hybrid | data.path=a.txt
@@ -151,6 +158,7 @@ ROWS = [[cell.strip() for cell in line.split("|")] for line in CASES.strip().spl
 # The table cannot hold these. They have tests of their own, except the one that needs different machines.
 ELSEWHERE = (
     "keeps no text of some documents",
+    "if they are really gone",
     "the sweeper needs a validation score",
     "no trial gave a score",
     "is other Wikipedia text",

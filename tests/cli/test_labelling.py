@@ -45,12 +45,12 @@ def test_classify_scores_each_class_and_predicts_the_unlabelled_rows(cli, ticket
     assert ["beast", "15", "1.000", "1.000"] in [line.split() for line in out.splitlines()]
     assert "1 row has no known word" in log
     header, *rows = read("run/predictions.csv")
-    assert header == ["id", "body", "label", "predicted", "probability", "label_next"]
+    assert header == ["id", "body", "label", "predicted", "probability", "label_next", "row"]
     assert [(row[0], row[3]) for row in rows[:45]] == [
         (f"{n:03}", topics[1][n]) for n in range(0, 90, 2)
     ]
     assert [row[0] for row in rows if row[5]] == ["mixed"]
-    assert (rows[-3][3:], rows[-1][1]) == (["", "", ""], "'=1+1 cat dog")
+    assert (rows[-3][3:], rows[-1][1]) == (["", "", "", "92"], "'=1+1 cat dog")
     assert read("run/scores.csv")[1] == ["beast", "15", "1.0", "1.0"]
 
 

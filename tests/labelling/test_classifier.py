@@ -1,4 +1,6 @@
+import copy
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -55,7 +57,9 @@ def test_wide_vectors_are_narrowed_and_words_without_one_still_count(topics):
     assert classifier.score(*topics) == 1
 
 
-def test_a_text_with_no_known_word_gets_no_label_and_the_frequencies(fitted):
+def test_a_text_with_no_known_word_gets_the_commonest_label_or_none(fitted):
+    assert fitted.predict(["qqq"]).tolist() == ["beast"]
+    fitted = copy.copy(fitted).set_params(abstain=True)
     assert fitted.predict(["qqq", "", "cat"]).tolist() == [None, None, "beast"]
     assert fitted.predict_proba(["qqq"]) == pytest.approx(np.full((1, 3), 1 / 3))
     assert fitted.score(["qqq", "cat", "tin"], ["beast", "beast", None]) == 0.5
@@ -83,7 +87,7 @@ def test_several_labels_as_lists_or_as_a_matrix(words, topics):
     lists = [[label] for label in labels] + [["fruit", "metal"]] * 30
     new = [texts[70], texts[100], "qqq"]
     found = riemb.Classifier(words).fit(texts, lists).predict(new)
-    assert found == [["beast"], ["fruit", "metal"], None]
+    assert found == [["beast"], ["fruit", "metal"], []]
     on_matrix = riemb.Classifier(words).fit(
         texts, matrix := MultiLabelBinarizer().fit_transform(lists)
     )
@@ -177,18 +181,33 @@ def test_an_embedder_stands_on_a_run_or_on_word_vectors(words, topics, tmp_path)
 
 
 def test_ridge_agrees_with_the_closed_form_on_every_fold(monkeypatch):
-    monkeypatch.setattr(ridge, "_EXAMPLES_TO_TRUST", np.inf)  # every prior variance is 1
     monkeypatch.setattr(ridge, "_TOLERANCE", 1e-6)
-    rows, folds = torch.rand(40, 9), torch.arange(40) % 4
-    targets = (torch.rand(40, 30) < 0.4).float()
-    features = ridge.Features(rows[:, :4], csr_matrix(rows[:, 4:].numpy()))
+    dense, sparse = torch.rand(120, 4).double(), torch.rand(120, 6).double()
+    classes, folds = torch.arange(120) % 19 % 14, torch.arange(120) % 4
+    sparse *= torch.rand(120, 6) < 0.2 + 0.7 * (classes[:, None] == torch.arange(6))
+    targets = torch.eye(14)[classes]
+    features = ridge.Features(dense.float(), csr_matrix(sparse.float().numpy()))
     weights, scores = ridge.fit_ridge(features, targets, folds, 2.0, lambda: None)
-    for fold in range(-1, 4):
-        used, kernel = folds != fold, rows @ rows.T + 1
-        mean, system = targets[used].mean(0), kernel[used][:, used] + 2 * torch.eye(int(used.sum()))
-        wanted = kernel[:, used] @ torch.linalg.solve(system, targets[used] - mean) + mean
-        found = features.times(weights) if fold < 0 else torch.where(used[:, None], wanted, scores)
-        torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
+    for fold, label in product(range(-1, 4), range(14)):
+        used, is_example = folds != fold, classes == label
+        # The prior variances, from the naive Bayes ratio of the rows that are used.
+        inside, outside = ((sparse[used & side] > 0).sum(0) for side in (is_example, ~is_example))
+        share = inside.sum() / (inside + outside).sum()
+        smoothing = 1 / min(share, 1 - share)
+        squares = ((inside / share + smoothing) / (outside / (1 - share) + smoothing)).log() ** 2
+        usual = (squares * (inside + outside)).sum() / (inside + outside).sum()
+        trust = (examples := (used & is_example).sum()) / (examples + 100) / 2
+        variances = 1 - trust + trust * squares / usual
+        # Each class keeps the weight that it has among all the rows.
+        row_weights = (classes.bincount() / classes[used].bincount(minlength=14))[classes[used]]
+        kernel = dense @ dense.T + (sparse * variances) @ sparse.T + 1
+        mean = (row_weights * is_example[used]).sum() / row_weights.sum()
+        system = kernel[used][:, used] + torch.diag(2 / row_weights)
+        wanted = (
+            kernel[:, used] @ torch.linalg.solve(system, is_example[used].double() - mean) + mean
+        )
+        found, rows = (features.times(weights), used) if fold < 0 else (scores, ~used)
+        torch.testing.assert_close(found[rows, label], wanted[rows].float(), atol=2e-4, rtol=0)
 
 
 @pytest.mark.parametrize("several", [False, True])
@@ -201,6 +220,7 @@ def test_calibration_finds_the_probabilities_that_drew_the_labels(several):
 
 
 def test_only_pairs_that_three_texts_share_are_kept_and_none_spans_two_texts():
-    tf_idf = TfIdf.fit([[["not", "good"], [], ["not", "good", "owl"], ["not", "good"], ["not"]]])
+    texts = ["not good", "", "not good owl", "so not good", "not"]
+    tf_idf = TfIdf.fit([[text.split() for text in texts]])
     pairs = tf_idf([["not", "good"], ["good", "owl", "not"], ["good"]])[:, len(tf_idf.words) :]
     assert pairs.toarray().tolist() == [[1], [0], [0]]

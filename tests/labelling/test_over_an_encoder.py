@@ -11,7 +11,7 @@ import riemb
 def test_a_classifier_learns_and_survives_saving(encoder, topics, tmp_path):
     texts, labels = topics
     few = [label if at % 10 == 0 else None for at, label in enumerate(labels)]
-    fitted = clone(riemb.Classifier(encoder=encoder)).fit(texts, few)
+    fitted = clone(riemb.Classifier(encoder=encoder, abstain=True)).fit(texts, few)
     assert fitted.predict([*texts, ""]).tolist() == [*labels, None]
     fitted.save(tmp_path)
     for other in riemb.load(tmp_path), pickle.loads(pickle.dumps(fitted)):

@@ -99,6 +99,9 @@ def test_an_interrupted_run_resumes_to_the_same_end_with_the_keys_that_are_named
     data, settings = stored.INTERRUPTED[name]
     own = [f"{'model.r2' if key == 'r2' else key}={value}" for key, value in settings.items()]
     command = ["train", f"data.path={data}", "output=run", "engine=torch", *TINY.split(), *own]
+    if name == "typed":
+        assert "set data.exact_labels=true" in cli(*command)[2]
+        command.append("data.exact_labels=true")
     status, _, log = cli(*command)
     assert (status != 0) == (name in ("grassmann", "typed"))
     if status:

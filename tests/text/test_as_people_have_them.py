@@ -76,7 +76,7 @@ def test_cells_in_single_quotes():
 
 def test_labels_in_another_case_are_one_class_and_missing_ones_are_none():
     assert set(labels("label_case.csv")) == {"garden", "kitchen"}
-    found = Counter(labels("label_na.csv"))
+    found = Counter(labels("label_na.csv", missing_label="NA"))
     assert found.keys() == {"garden", "kitchen", None}
     assert found[None] == 12
     assert len(set(labels("label_case.csv", exact_labels=True))) == 4

@@ -194,7 +194,7 @@ def test_a_list_of_sentences_is_not_taken_for_tokens(read, caplog):
 
 def test_a_mark_for_a_missing_label_is_known_or_can_be_named(train, tmp_path):
     quick = {"epochs": 1, "evaluate": False, "engine": "torch"}
-    found = Counter(train(INPUTS / "na_labels.tsv", **quick).document_labels)
+    found = Counter(train(INPUTS / "na_labels.tsv", missing_label="NA", **quick).document_labels)
     assert (found.pop(None), len(found)) == (134, 2)
     (path := tmp_path / "a.jsonl").write_text(
         '{"text": "a b", "label": -1}\n{"text": "a", "label": 0}'
