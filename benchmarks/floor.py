@@ -15,7 +15,7 @@ import torch
 
 import riemb
 from riemb.geometry import Grassmann, LieGroup, LongMatrix
-from riemb.sampling.windows import expected_centres
+from riemb.sampling.windows import survival_probability
 
 _SIDE = 1024
 _TABLE_FLOATS = 1 << 23  # about the two word tables of 20 Newsgroups at d = 100
@@ -33,7 +33,7 @@ class Work(NamedTuple):
 def kept_share(model: riemb.Model) -> float:
     """The share of tokens that subsampling keeps as centre words."""
     counts = model.vocabulary.counts
-    return expected_centres(counts, model.settings.train.subsample) / counts.sum()
+    return counts @ survival_probability(counts, model.settings.train.subsample) / counts.sum()
 
 
 def mean_contexts(model: riemb.Model) -> int:

@@ -27,5 +27,7 @@ from .loading import load as load
 from .model import Model as Model
 from .public import __version__ as __version__
 from .search.stored_passages import Passage as Passage
+from .sweeps.publishing import SweepReport as SweepReport
+from .sweeps.publishing import report as report
 from .text.tokenizer import Tokenizer as Tokenizer
 from .text.vocabulary import Vocabulary as Vocabulary

@@ -110,4 +110,5 @@ def run_training(
             store_scores(
                 model, folder, settings.task, texts=plan.corpus.bags, threads=plan.execution.threads
             )
+        monitor.finish(plan, model)
         return model, folder.path if folder else None, trained

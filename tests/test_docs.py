@@ -96,6 +96,7 @@ def toy_files(tmp_path, monkeypatch, transformer):
         settings.train.epochs, settings.engine, settings.train.threads = 1, "torch", 1
         settings.train.subsample, settings.model.split_count = 0.0, 5
         settings.train.sphere_epochs = min(settings.train.sphere_epochs or 0, 1)
+        settings.train.epochs += settings.train.sphere_epochs
         return real(settings, *others)
 
     monkeypatch.setattr(plan, "resolve", shortened)

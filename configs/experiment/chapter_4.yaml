@@ -12,6 +12,8 @@ optimizer:
 train:
   epochs: 10
   sphere_epochs: 0
+  # If you ask for epochs on the sphere: many epochs of this recipe classify better from random columns.
+  added_columns: random
   window: 5
   negatives: 2
   subsample: 1.0e-3

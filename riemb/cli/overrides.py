@@ -18,9 +18,10 @@ _FLAGS_WITH_VALUE = {
 _FREE_TEXT = {"output", "warm_start", "task.queries", "task.judgments", "task.score_column"}
 _FREE_TEXT |= {f"data.{name}" for name in ("path", "sheet", "include", "exclude", "missing_label")}
 _FREE_TEXT |= {f"data.{name}_column" for name in ("text", "label", "id", "split")}
-_FREE_TEXT |= {"data.separator", "data.label_separator"}
+_FREE_TEXT |= {"data.separator", "data.label_separator", "train.callbacks"}
 # In a sweep too, a comma is part of these values.
 _NEVER_SWEPT = {"output", "data.label_separator", "data.separator", "data.include", "data.exclude"}
+_NEVER_SWEPT |= {"train.callbacks"}
 
 
 def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:

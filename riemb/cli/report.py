@@ -1,11 +1,11 @@
-"""Turn a sweep into a table, with the mean ± sd over seeds, and into figures.
+"""Turn a sweep into tables and figures, and test which of its cells differ.
 
   riemb report runs=runs/grid
   riemb report runs=runs/grid metric=nmi rows=model.r1 columns=model.r2 format=latex
   riemb report runs=runs/grid select=validation format=booktabs
 
-It prints the table, and writes it as Markdown, CSV and LaTeX beside a heat map, the curves
-and runs.jsonl. That file holds the runs' settings and scores, and can replace their folder.
+It prints the report, and writes it as Markdown, CSV and LaTeX beside the figures and
+runs.jsonl. That file holds the runs' settings and scores, and can replace their folder.
 """
 
 import logging
@@ -15,7 +15,6 @@ from pathlib import Path
 from riemb.cli.arguments import parse
 from riemb.errors import InputError
 from riemb.io.outputs import check_folder_name
-from riemb.io.safe_files import written_aside
 from riemb.io.settings import between, one_of, setting
 from riemb.io.terminal import printable_lines
 
@@ -32,7 +31,10 @@ class Report:
         "table", "what to print", one_of("table", "markdown", "csv", "latex", "booktabs")
     )
     select: str | None = setting(
-        None, "choose each cell's other settings by the scores on this split", one_of("validation")
+        None, "choose each cell's other settings on validation, on a word benchmark, or none"
+    )
+    reference: str | None = setting(
+        None, "the cell to test the others against, as KEY=VALUE,...; null: the first"
     )
     digits: int = setting(3, "decimal places", between(0, 12))
     output: str | None = setting(None, "where to write; null: report, in a folder of runs")
@@ -42,43 +44,23 @@ def run(arguments: list[str]) -> None:
     query = parse(Report, arguments, __doc__)
     if not query.runs:
         raise InputError("name the sweep's folder with runs=FOLDER")
-    from riemb.sweeps.formats import FORMATS, describe_picks
-    from riemb.sweeps.picking import pick
-    from riemb.sweeps.report import arrange, offered_metrics
-    from riemb.sweeps.summaries import collect
+    from riemb.sweeps.publishing import listed, report
+    from riemb.sweeps.report import offered_metrics
 
     if query.output:
         check_folder_name(Path(query.output).expanduser())
     whole = Path(query.runs).expanduser()
-    paths = [whole] if whole.exists() else [Path(part).expanduser() for part in _listed(query.runs)]
-    records = collect(paths)
-    layout = _listed(query.metric), _listed(query.rows), _listed(query.columns)
-    table, picks = pick(records, *layout) if query.select else (arrange(records, *layout), [])
-    print(printable_lines(FORMATS[query.format][1](table, query.digits)), end="")
-    if picks:
-        print(printable_lines(describe_picks(picks, query.format, query.digits)), end="")
+    paths = [whole] if whole.exists() else [Path(part).expanduser() for part in listed(query.runs)]
+    keys = "metric", "rows", "columns", "select", "reference"
+    found = report(paths, **{key: getattr(query, key) for key in keys})
+    print(printable_lines(found.text(query.format, query.digits)), end="")
+    if query.format == "csv":
+        for note in found.notes:
+            logger.info("%s", printable_lines(note))
     if query.metric is None:
-        logger.info("metric= chooses among %s", ", ".join(offered_metrics(records)))
-    trained = [record for record in records if record.log]
-    if query.output is None and not trained:
-        return
-
-    from riemb.sweeps.figures import draw_heat_map, draw_losses
-    from riemb.sweeps.report import varying_keys
-
-    home = next((path for path in paths if path.is_dir()), Path())
-    output = Path(query.output).expanduser() if query.output else home / "report"
-    forms = "markdown", "csv", "booktabs" if query.format == "booktabs" else "latex"
-    texts = {f"table.{FORMATS[form][0]}": FORMATS[form][1](table, query.digits) for form in forms}
-    texts["runs.jsonl"] = "".join(record.to_json() + "\n" for record in records)
-    for name, text in texts.items():
-        with written_aside(output / name) as draft:
-            draft.write_text(text, "utf-8", newline="\n")
-    draw_heat_map(table, query.digits, output / "heatmap.png")
-    if trained:
-        draw_losses(trained, varying_keys(records), layout[0], output / "loss.png")
-    logger.info("The tables and figures are in %s", output)
-
-
-def _listed(text: str | None) -> list[str]:
-    return [part.strip() for part in (text or "").strip("[]").split(",") if part.strip()]
+        logger.info("metric= chooses among %s", ", ".join(offered_metrics(found.records)))
+    if query.output or any(record.log for record in found.records):
+        home = next((path for path in paths if path.is_dir()), Path())
+        output = query.output or home / "report"
+        found.save(output, query.digits, booktabs=query.format == "booktabs")
+        logger.info("The tables and figures are in %s", output)

@@ -4,6 +4,7 @@
   riemb train data.path=corpus.txt output=runs/mine
   riemb train data=20news model=grassmann model.r1=1 model.r2=3 optimizer=adam
   riemb train -m model=grassmann model.r1=1,2 model.r2=1,2,3 triangular=true output=runs/grid
+  riemb train -m experiment=ranks data.path=posts.tsv model=grassmann
 
 Each model has tuned defaults of its own; add --cfg job to see them.
 """
@@ -14,6 +15,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from textwrap import fill, indent
 
@@ -27,6 +29,7 @@ from riemb.cli import log_to_stderr
 from riemb.cli.help import describe, wants_help
 from riemb.cli.overrides import prepare, swept_keys
 from riemb.cli.printing import figures
+from riemb.cli.ranks import rank_sweeps
 from riemb.cli.sweep import Sweep, Trained
 from riemb.config import composing
 from riemb.config.keywords import GROUPS, group_options, settings_from_keywords, to_settings
@@ -44,24 +47,32 @@ def run(arguments: list[str]) -> None:
         print(_help())
         return
     flags, overrides, folder = prepare(arguments)
-    with _hydra_command_line([*flags, *overrides]):
-        sweep = Sweep(folder, swept_keys(overrides))
-
-        @composing.main
-        def job(config: DictConfig) -> float:
-            return _job(config, sweep)
-
-        try:
-            job()
-        finally:
-            # Also when a launcher raises because it has lost a job, unless the user interrupted.
-            if isinstance(sys.exception(), Exception | None):
-                sweep.summarize()
+    is_sweep = bool({"-m", "--multirun"} & set(flags))
+    has_ranks = is_sweep and "experiment=ranks" in overrides
+    with _hydra_command_line([]):
+        sweeps = rank_sweeps(overrides) if has_ranks else [overrides]
+    sweep = Sweep(folder, set())
+    try:
+        for own_overrides in sweeps:
+            with _hydra_command_line([*flags, *own_overrides]):
+                _launch(replace(sweep, swept=swept_keys(own_overrides)))
+    finally:
+        # Also when a launcher raises because it has lost a job, unless the user interrupted.
+        if isinstance(sys.exception(), Exception | None):
+            sweep.summarize()
     # Only a command that ends well closes its connections; see `Processes.leave`.
     if os.environ.get("WORLD_SIZE", "1") != "1" and "riemb.training.pipeline" in sys.modules:
         from riemb.training.processes import join_processes
 
         join_processes().leave()
+
+
+def _launch(sweep: Sweep) -> None:
+    @composing.main
+    def job(config: DictConfig) -> float:
+        return _job(config, sweep)
+
+    job()
 
 
 def _help() -> str:

@@ -124,6 +124,9 @@ class OptimizerSettings:
     lr_after_sphere: float | None = setting(
         None, "the learning rate after the epochs on the sphere; null: it follows lr", _POSITIVE
     )
+    fitting_lr: float | None = option(
+        None, "the learning rate for embedding new texts; null: it follows lr", _POSITIVE
+    )
 
 
 @dataclass
@@ -132,7 +135,21 @@ class TrainSettings:
         None, "passes over the corpus; null: more for a smaller corpus", between(1)
     )
     sphere_epochs: int | None = setting(
-        None, "extra epochs on the sphere first; null: a share of train.epochs", between(0)
+        None, "how many of the epochs are spent on the sphere; null: sphere_share", between(0)
+    )
+    sphere_share: float | None = option(
+        None, "the same as a share of the epochs; null: by manifold", _SHARE
+    )
+    added_columns: str | None = setting(
+        None,
+        "the columns that a sphere's vector gains; null: by manifold",
+        one_of("shifted", "random"),
+    )
+    column_length: float | None = setting(
+        None, "the length of an added column of a covariance; null: by manifold", _POSITIVE
+    )
+    fitting_epochs: int | None = option(
+        None, "passes for embedding a new text; null: train.epochs", between(1)
     )
     window: int = setting(5, "the farthest context word on each side", between(1, 1000))
     negatives: int = setting(2, "negative samples for each centre word", between(1, 1000))
@@ -154,7 +171,11 @@ class TrainSettings:
     )
     checkpoint_seconds: float = option(600.0, "seconds between checkpoints", _POSITIVE)
     evaluate_every: int | None = option(None, "score the model every N epochs", between(1))
-    tensorboard: bool = option(False, "write curves to OUTPUT/tensorboard")
+    evaluate_sphere: bool = option(False, "score the model after its epochs on the sphere")
+    tensorboard: bool = option(False, "write curves and settings to OUTPUT/tensorboard")
+    callbacks: str | None = option(
+        None, "import paths of functions f(model, record) to call after each epoch", _NOT_BLANK
+    )
 
 
 @dataclass
@@ -221,6 +242,9 @@ class Settings:
         None, "a run folder whose words are trained further", _NOT_BLANK
     )
     triangular: bool = option(False, "in a sweep, skip the cells with r1 > r2")
+    select: str | None = option(
+        None, "in a sweep, the default of riemb report's select", _NOT_BLANK
+    )
     evaluate: bool = option(
         True, "score the model after training, if the data has labels or queries"
     )

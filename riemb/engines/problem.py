@@ -10,9 +10,9 @@ from riemb.geometry import ManifoldEmbedding
 from riemb.sampling.batches import Cooccurrences
 from riemb.sampling.keyed import keyed_table
 
-_CPU_BATCH_SIZE, _GPU_BATCH_SIZE = 2048, 65536
-# A row's gradient is clipped once a step, so a short run needs small batches to get enough steps.
-_LEAST_STEPS_PER_EPOCH, _LEAST_STEPS = 32, 640
+_SMALLEST_BATCH_SIZE, _CPU_BATCH_SIZE, _GPU_BATCH_SIZE = 64, 2048, 65536
+# A row's gradient is clipped once a step, so a small corpus needs small batches for enough steps.
+_TOKENS_PER_BATCHED_WORD = 256
 _BATCHES_PER_CHUNK = 64
 _MOST_CHUNK_NEGATIVES = 1 << 25
 
@@ -28,17 +28,16 @@ class Execution:
 
     @classmethod
     def sized(
-        cls, device: torch.device, threads: int, batch_size: int | None, centres: int, epochs: int
+        cls, device: torch.device, threads: int, batch_size: int | None, corpus_tokens: int
     ) -> "Execution":
-        """Without a batch size, choose one for these epochs of about so many centre words."""
-        fitting = min(centres // _LEAST_STEPS_PER_EPOCH, centres * epochs // _LEAST_STEPS)
-        return cls(device, threads, batch_size or min(_usual_batch_size(device), max(64, fitting)))
+        """Without a batch size, choose one by the corpus alone, and by nothing that is swept."""
+        fitting = max(_SMALLEST_BATCH_SIZE, corpus_tokens // _TOKENS_PER_BATCHED_WORD)
+        return cls(device, threads, batch_size or min(_usual_batch_size(device), fitting))
 
-    def for_pairs(self, batch_size: int | None, groups: int, epochs: int) -> "Execution":
+    def for_pairs(self, batch_size: int | None) -> "Execution":
         """For co-occurrences, whose batches count groups of pairs."""
-        fitting = self.sized(self.device, self.threads, None, groups, epochs).batch_size
         most = _GPU_BATCH_SIZE // Cooccurrences.reach
-        return replace(self, batch_size=batch_size or min(fitting, most))
+        return replace(self, batch_size=batch_size or min(self.batch_size, most))
 
     @property
     def on_gpu(self) -> bool:

@@ -8,7 +8,7 @@ from riemb.config.settings import TaskSettings
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, Space
 from riemb.evaluation.splits import Split, over_splits
-from riemb.evaluation.task import SAMPLED, Scores
+from riemb.evaluation.task import SAMPLED, ItemScores, Scores
 
 NEIGHBORS = 3
 
@@ -18,8 +18,10 @@ def score(documents: Documents, options: TaskSettings) -> Scores:
 
     def of_split(split: Split) -> Scores:
         test = documents.affordable(split.test, len(split.train))
-        sampled = {SAMPLED: len(test)} if len(test) < len(split.test) else {}
-        return classify(documents.space, labels, split._replace(test=test)) | sampled
+        scores = classify(documents.space, labels, split._replace(test=test))
+        if len(test) < len(split.test):
+            scores[SAMPLED] = len(test)
+        return scores
 
     return over_splits(documents, options.repeats, of_split)
 
@@ -36,10 +38,11 @@ def classify(space: Space, labels: list[str | None], split: Split) -> Scores:
     votes = (Counter(sorted(str(labels[row]) for row in some)) for some in rows)
     predicted = [vote.most_common(1)[0][0] for vote in votes]
     truth = [labels[row] for row in split.test]
-    return {
+    scores = {
         f"{average}_f1": float(f1_score(truth, predicted, average=average, zero_division=0))
         for average in ("macro", "micro")
     }
+    return ItemScores.of_labels(scores, split.test, truth, predicted)
 
 
 TASK = DocumentTask("classification", score, range(1, 2**31), most_unasked=200_000)

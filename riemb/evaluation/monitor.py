@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from riemb.config.custom import imported
 from riemb.config.settings import Settings
 from riemb.errors import InputError
 from riemb.evaluation.scoring import update_scores
@@ -21,10 +22,23 @@ LogRecord = dict[str, Any]
 Callback = Callable[[Model, LogRecord], Any]
 
 
+def _named_callbacks(paths: str | None) -> list[Callback]:
+    callbacks = []
+    for path in paths.strip("[]").split(",") if paths else ():
+        if (callback := imported("train.callbacks", path.strip())) is None:
+            raise InputError(f"a callback's import path is MODULE.FUNCTION, got {path!r}")
+        callbacks.append(callback)
+    return callbacks
+
+
 class Monitor:
     def __init__(self, settings: Settings, callbacks: Sequence[Callback], has_folder: bool) -> None:
         self._every, self._options = settings.train.evaluate_every, settings.task
-        self._callbacks, self._tensorboard = callbacks, settings.train.tensorboard
+        self._scores_sphere, self._tensorboard = (
+            settings.train.evaluate_sphere,
+            settings.train.tensorboard,
+        )
+        self._callbacks = [*callbacks, *_named_callbacks(settings.train.callbacks)]
         self._writer: Any = None
         self._written = 0  # records
         if not all(map(callable, callbacks)):
@@ -37,10 +51,10 @@ class Monitor:
 
     @property
     def is_needed(self) -> bool:
-        return bool(self._every or self._callbacks or self._tensorboard)
+        return bool(self._every or self._scores_sphere or self._callbacks or self._tensorboard)
 
-    def needs_run(self, epoch: int) -> bool:
-        return bool(self._callbacks) or self._scores_after(epoch)
+    def needs_run(self, plan: Plan, epoch: int) -> bool:
+        return bool(self._callbacks) or self._scores_after(plan, epoch)
 
     def __call__(
         self, plan: Plan, run: Run | None, log: list[LogRecord], folder: Path | None
@@ -48,7 +62,7 @@ class Monitor:
         """Whether the run should end. Scores go into the log's last record."""
         record, epoch = log[-1], round(log[-1]["epoch"])
         model = None if run is None else Model.of(run)
-        if model is not None and self._scores_after(epoch):
+        if model is not None and self._scores_after(plan, epoch):
             threads = plan.execution.threads
             list(update_scores(model, self._options, {}, plan.corpus.bags, threads=threads))
             record["scores"] = finite_scores(model.metrics)
@@ -63,7 +77,9 @@ class Monitor:
         # A comparison may give NumPy's or torch's True; a count, as `file.write` gives, is none.
         return any((a.tolist() if hasattr(a, "tolist") else a) is True for a in answers)
 
-    def _scores_after(self, epoch: int) -> bool:
+    def _scores_after(self, plan: Plan, epoch: int) -> bool:
+        if self._scores_sphere and epoch == plan.settings.train.sphere_epochs:
+            return True
         return self._every is not None and epoch % self._every == 0
 
     def _draw(self, log: list[LogRecord], folder: Path) -> None:
@@ -80,6 +96,16 @@ class Monitor:
                 self._writer.add_scalar(name, value, record["tokens"])
         self._written = len(log)
         self._writer.flush()
+
+    def finish(self, plan: Plan, model: Model) -> None:
+        """Give TensorBoard the run's hyperparameters, with its final loss and scores."""
+        if self._writer is None:
+            return
+        chosen = {key: value for key, value in plan.identity.items() if value is not None}
+        results = {"final/loss": model.log[-1]["loss"]}
+        for task, scores in finite_scores(model.metrics).items():
+            results |= {f"final/{task}/{name}": value for name, value in scores.items()}
+        self._writer.add_hparams(chosen, results, run_name=".")
 
     def close(self) -> None:
         if self._writer is not None:

@@ -6,6 +6,7 @@ threshold, which is set for the best F1 on cross-validation within the training 
 """
 
 import logging
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from riemb.config.settings import TaskSettings
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents
 from riemb.evaluation.splits import Split, over_splits
-from riemb.evaluation.task import Scores
+from riemb.evaluation.task import ItemScores, Scores
 from riemb.text.labels import as_list
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,11 @@ def score(documents: Documents, options: TaskSettings) -> Scores:
         parts = map(documents.space.features, torch.tensor(split.test).split(_BLOCK_ROWS))
         scores = torch.cat([_times(part, weights[:-1]) + weights[-1] for part in parts])
         given = scores > thresholds if several else scores == scores.amax(1, keepdim=True)
-        return _f1(truth[split.test], given.numpy())
+        found = _f1(truth[split.test], given.numpy())
+        predicted = [list(compress(names, row)) for row in given.tolist()]
+        return ItemScores.of_labels(
+            found, split.test, [lists[row] for row in split.test], predicted
+        )
 
     return over_splits(documents, options.repeats, on_split)
 

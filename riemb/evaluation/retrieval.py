@@ -28,7 +28,7 @@ from riemb.datasets.judgments import (
 from riemb.datasets.query_files import read_query_file
 from riemb.datasets.trec_runs import read_run
 from riemb.errors import InputError
-from riemb.evaluation.task import Request, Scores, Task, available
+from riemb.evaluation.task import ItemScores, Predictions, Request, Scores, Task, available
 from riemb.indexes import Index
 from riemb.io.lines import as_path, plain_name
 from riemb.model import Model
@@ -157,7 +157,10 @@ def _score(
 
 def _means(rankings: Iterable[Ranking], judgments: Judgments) -> Scores:
     each = list(map(measures, rankings, judgments.values()))
-    return {key: statistics.fmean(one[key] for one in each) for key in each[0]}
+    values = {key: [one[key] for one in each] for key in each[0]}
+    items = list(range(len(each)))
+    predictions = (Predictions({key: "mean"}, items, [], own) for key, own in values.items())
+    return ItemScores({key: statistics.fmean(own) for key, own in values.items()}, *predictions)
 
 
 def score_run(options: TaskSettings, data: str | None, folder: Path | None) -> dict[str, Scores]:

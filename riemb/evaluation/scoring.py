@@ -17,7 +17,7 @@ from riemb.config.settings import TaskSettings
 from riemb.devices import using_threads
 from riemb.errors import InputError, UserError
 from riemb.evaluation.splits import choose_split
-from riemb.evaluation.task import SAMPLED, Request, Scores
+from riemb.evaluation.task import SAMPLED, Request, Scores, predictions_of
 from riemb.evaluation.tasks import TASKS, find_task
 from riemb.model import Model
 from riemb.store.folder import RunFolder
@@ -26,10 +26,11 @@ from riemb.text.bags import Bags
 from riemb.text.corpus import Corpus
 from riemb.text.fields import FileOptions
 from riemb.text.source import content_key
+from riemb.training.plan import default_epochs
 
 logger = logging.getLogger(__name__)
 
-# The multiply-adds of a task that nobody asked for: about two seconds, or a third of the training.
+# The multiply-adds of an unasked task: about two seconds, or a third of a usual training.
 _LEAST_BUDGET, _BUDGET_PER_TOKEN = 1e11, 2000
 
 
@@ -58,9 +59,14 @@ def store_scores(
 ) -> None:
     """Update the scores of a model, and of the folder that holds it."""
     signatures = folder.signatures() if folder else {}
-    for _ in update_scores(model, options, signatures, **where):
+    for found in update_scores(model, options, signatures, **where):
         if folder is not None:
-            folder.replace_metrics(model.metrics, signatures)
+            predictions = {
+                entry: [own._asdict() for own in predictions_of(scores)]
+                for entry, scores in found.items()
+                if not entry.endswith("/validation")
+            }
+            folder.replace_metrics(model.metrics, signatures, predictions)
 
 
 def update_scores(
@@ -72,10 +78,10 @@ def update_scores(
     file: Path | None = None,
     reading: FileOptions = FileOptions(),  # noqa: B008
     threads: int | None = None,
-) -> Iterator[str]:
+) -> Iterator[dict[str, Scores]]:
     """Score the tasks that were named, or else those that run unasked.
 
-    The model's metrics and the signatures change in place, and each task is yielded when they have.
+    The model's metrics and the signatures change in place. Each task's new entries are yielded.
     """
     named = named_tasks(options)
     for name in named or [name for name, task in TASKS.items() if task.runs_unasked(model)]:
@@ -98,9 +104,9 @@ def update_scores(
             del model.metrics[key]
         if any(SAMPLED in scores for scores in found.values()):
             logger.info("%s is scored on a sample, to save time; task=%s scores all", name, name)
-        model.metrics.update(found)
+        model.metrics.update({entry: dict(scores) for entry, scores in found.items()})
         signatures[name] = _signature(model, request) if found else ""
-        yield name
+        yield found
 
 
 @contextmanager
@@ -114,8 +120,9 @@ def _limited(threads: int | None) -> Iterator[None]:
 
 
 def _budget(model: Model) -> float:
-    """It goes by the tokens and not by the clock, so that the same run gets the same sample."""
-    return max(_LEAST_BUDGET, _BUDGET_PER_TOKEN * (model.log[-1]["tokens"] if model.log else 0))
+    """It goes by the corpus alone, so that all runs on it are scored on the same sample."""
+    tokens = 2 ** round(math.log2(max(1, model.vocabulary.counts.sum())))
+    return max(_LEAST_BUDGET, _BUDGET_PER_TOKEN * tokens * default_epochs(tokens))
 
 
 def _is_current(model: Model, request: Request, signatures: dict[str, str]) -> bool:

@@ -12,7 +12,7 @@ from riemb.errors import InputError
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, blocks
 from riemb.evaluation.splits import Split, over_splits
-from riemb.evaluation.task import Scores
+from riemb.evaluation.task import ItemScores, Scores
 
 
 def score(documents: Documents, options: TaskSettings) -> Scores:
@@ -20,6 +20,7 @@ def score(documents: Documents, options: TaskSettings) -> Scores:
 
 
 def _score(documents: Documents, options: TaskSettings, split: Split) -> Scores:
+    from sklearn.metrics import accuracy_score
     from sklearn.svm import SVC
 
     space, labels = documents.space, documents.annotations.labels or []
@@ -35,13 +36,13 @@ def _score(documents: Documents, options: TaskSettings, split: Split) -> Scores:
     machine.fit(kernel.div_(scale).numpy(), [labels[row] for row in split.train])
     del kernel, target
 
-    right = 0
+    predicted = []
     for part in blocks(test):
-        found = machine.predict(
-            space.kernel(part, train, options.kernel).cpu().double().numpy() / scale
-        )
-        right += sum(guess == labels[row] for guess, row in zip(found, part.tolist(), strict=True))
-    return {"accuracy": right / len(test)}
+        similarities = space.kernel(part, train, options.kernel).cpu().double().numpy()
+        predicted += machine.predict(similarities / scale).tolist()
+    truth = [labels[row] for row in split.test]
+    scores = {"accuracy": float(accuracy_score(truth, predicted))}
+    return ItemScores.of_labels(scores, split.test, truth, predicted)
 
 
 TASK = DocumentTask(

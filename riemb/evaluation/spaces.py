@@ -19,7 +19,7 @@ from riemb.text.annotations import Annotations
 _BLOCK_ROWS = 512
 _BLOCK_DISTANCES = 1 << 22
 _LEAST_SAMPLE = 1000
-_PER_PAIR, _DECOMPOSITION = 200, 100_000
+_PRODUCT, _DECOMPOSITION = 600, 100_000
 
 
 class Space(ABC):
@@ -90,9 +90,9 @@ class PointSpace(Space):
 
     @property
     def comparison_cost(self) -> float:
-        _, dim, rank = self.points.shape
-        decomposing = _DECOMPOSITION * (self.similarity.sums_singular_values and rank > 1)
-        return (dim * rank**2 + _PER_PAIR + decomposing) / (50 if self.points.is_cuda else 1)
+        """It leaves out the rank and the dimension, so that a sweep's cells get one sample."""
+        cost = _DECOMPOSITION if self.similarity.sums_singular_values else _PRODUCT
+        return cost / (50 if self.points.is_cuda else 1)
 
     def clustering_work(self, k: int) -> float:
         return super().clustering_work(k) * (1 if self.manifold.has_vectors else 3.5)

@@ -11,7 +11,7 @@ import numpy as np
 
 from riemb.errors import InputError
 from riemb.evaluation.spaces import Documents
-from riemb.evaluation.task import Scores
+from riemb.evaluation.task import ItemScores, Scores, predictions_of
 from riemb.text.annotations import Annotations
 from riemb.text.labels import as_list, plain_split
 
@@ -104,4 +104,4 @@ def summarize(repeats: list[Scores]) -> Scores:
         summary[name] = statistics.fmean(values)
         if len(values) > 1:
             summary[f"{name}_sd"] = statistics.stdev(values)
-    return summary
+    return ItemScores(summary, *(own for scores in repeats for own in predictions_of(scores)))

@@ -19,6 +19,34 @@ Scores = dict[str, float]
 SAMPLED = "sampled"  # among the scores of a sample: its number of documents
 
 
+class Predictions(NamedTuple):
+    """What a model said of each test item, so that two models can be compared item by item."""
+
+    statistics: dict[str, str]  # for each score, how `sweeps/resampling.py` computes it
+    items: list[int]  # the rows of documents, or the places of pairs or queries in their file
+    truth: list[Any]
+    predicted: list[Any]
+
+
+class ItemScores(Scores):
+    """Scores, with the predictions that they sum up."""
+
+    def __init__(self, scores: Scores, *predictions: Predictions) -> None:
+        super().__init__(scores)
+        self.predictions = predictions
+
+    @classmethod
+    def of_labels(
+        cls, scores: Scores, rows: list[int], truth: list[Any], predicted: list[Any]
+    ) -> "ItemScores":
+        statistics = {name: name for name in scores if name != SAMPLED}
+        return cls(scores, Predictions(statistics, rows, truth, predicted))
+
+
+def predictions_of(scores: Scores) -> tuple[Predictions, ...]:
+    return scores.predictions if isinstance(scores, ItemScores) else ()
+
+
 class Request(NamedTuple):
     task: str
     options: TaskSettings
@@ -50,11 +78,15 @@ class Task(ABC):
     def stored_scores(self, model: Model, request: Request) -> Iterator[tuple[str, Scores]]:
         """The entries of `metrics.json`: by default, one figure for each data set."""
         flat: Scores = {}
+        predictions = []
         for name, scores in self.scores(model, request).items():
             figures = {key: scores[key] for key in scores if key not in ("covered", "total")}
-            for key, value in figures.items():
-                flat[name if len(figures) == 1 else f"{name}/{key}"] = value
-        yield request.task, flat
+            stored = {key: name if len(figures) == 1 else f"{name}/{key}" for key in figures}
+            flat |= {stored[key]: value for key, value in figures.items()}
+            for own in predictions_of(scores):
+                statistics = {stored[key]: kind for key, kind in own.statistics.items()}
+                predictions.append(own._replace(statistics=statistics))
+        yield request.task, ItemScores(flat, *predictions)
 
 
 def refuse_data(request: Request) -> None:

@@ -85,4 +85,5 @@ def evaluate(
     if model is None:
         raise InputError("give a model to score")
     scored: Any = model.to_model() if isinstance(model, Index) and task != "retrieval" else model
-    return found.scores(scored, Request(task, chosen, data, file, reading=reading))
+    results = found.scores(scored, Request(task, chosen, data, file, reading=reading))
+    return {name: dict(scores) for name, scores in results.items()}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from riemb.config.settings import TaskSettings
 from riemb.datasets.pairs import ScoredPair, read_word_pairs
+from riemb.evaluation.task import ItemScores, Predictions
 from riemb.evaluation.word_task import WordTask
 from riemb.model import Model
 
@@ -24,7 +25,11 @@ def score(model: Model, path: Path, options: TaskSettings) -> dict[str, dict[str
     pairs = read_word_pairs(path, options.score_column)
     covered, similarities = score_covered(model, pairs)
     correlation = spearman(similarities, covered)
-    return {"": {"spearman": correlation, "covered": len(covered), "total": len(pairs)}}
+    scores = {"spearman": correlation, "covered": len(covered), "total": len(pairs)}
+    places = {pair: place for place, pair in enumerate(pairs)}
+    items, truth = [places[pair] for pair in covered], [pair.score for pair in covered]
+    predictions = Predictions({"spearman": "spearman"}, items, truth, similarities)
+    return {"": ItemScores(scores, predictions)}
 
 
 def score_covered(model: Model, pairs: list[ScoredPair]) -> tuple[list[ScoredPair], list[float]]:

@@ -48,8 +48,7 @@ class Glove(Family):
     ) -> tuple[BatchSampler, Execution]:
         train, seed = self.settings.train, self.settings.seed
         pairs = PairSampler(corpus, Cooccurrences(train.window), seed, execution.device, memory)
-        # A batch counts groups of pairs, whose number is known only now.
-        return pairs, execution.for_pairs(train.batch_size, pairs.groups, len(stage.epochs))
+        return pairs, execution.for_pairs(train.batch_size)
 
 
 class SummedTables(Family):

@@ -14,7 +14,7 @@ from riemb.engines.losses import Objective
 from riemb.engines.problem import Execution, Problem
 from riemb.engines.recipe import Recipe
 from riemb.errors import InputError
-from riemb.geometry import Cosine, Geometry, Grassmann, ManifoldEmbedding, MatrixManifold, Sphere
+from riemb.geometry import Cosine, Geometry, Grassmann, ManifoldEmbedding, Sphere
 from riemb.geometry.catalog import MANIFOLDS
 from riemb.recipes.family import Family, Stage, Tables
 from riemb.sampling.keyed import keyed_table
@@ -22,19 +22,23 @@ from riemb.text.corpus import Corpus
 
 
 class _Schedule(NamedTuple):
-    sphere_share: float  # of the epochs
-    lr_share: float  # `optimizer.lr_after_sphere`, as a share of `optimizer.lr`
-    column_length: float = 1  # of each added column, before the point is normalized
+    """A manifold's defaults. None of them depends on the rank."""
+
+    sphere_share: float
+    lr_factor: float  # `optimizer.lr_after_sphere`, over `optimizer.lr`
+    added_columns: str
+    column_length: float
 
 
-_LINES, _SUBSPACES = _Schedule(0.8, 1 / 6), _Schedule(0.9, 1 / 6)
+# A few last epochs would leave random columns as noise in every similarity.
+_SUBSPACES = _Schedule(0.9, 1 / 6, "shifted", 1.0)
 # The added columns must learn a word's other senses, which takes more epochs and larger steps.
-_COVARIANCES = _Schedule(0.7, 1, column_length=0.3)
+_COVARIANCES = _Schedule(0.5, 2.0, "random", 0.3)
 
 
 class SpherePretraining(Family):
     def resolve(self, geometry: Geometry) -> None:
-        """Afterwards, `train.sphere_epochs` is None only if the sphere shares `train.epochs`."""
+        """If `train.sphere_epochs` stays unset, `stages` makes it a share of the epochs."""
         super().resolve(geometry)
         train, optimizer = self.settings.train, self.settings.optimizer
         is_possible = geometry.words.ignores_basis and not self.settings.warm_start
@@ -45,55 +49,55 @@ class SpherePretraining(Family):
             )
         # The sphere's stage uses the cosine, which would take the place of a user's own geometry.
         is_built_in = type(geometry.words) in MANIFOLDS.values() and not geometry.similarity.is_own
-        if train.sphere_epochs is None and not (is_possible and is_built_in and train.epochs != 1):
+        if train.sphere_epochs is None and not (is_possible and is_built_in):
             train.sphere_epochs = 0
         if train.sphere_epochs == 0:
-            optimizer.lr_after_sphere = None
-        elif optimizer.lr_after_sphere is None:
-            share = (self._schedule(geometry.words) or _LINES).lr_share
-            optimizer.lr_after_sphere = float(f"{optimizer.lr * share:.3g}")
+            self._clear_unused()
+            return
+        usual = _SUBSPACES if isinstance(geometry.words, Grassmann) else _COVARIANCES
+        if train.sphere_share is None:
+            train.sphere_share = usual.sphere_share
+        if optimizer.lr_after_sphere is None:
+            optimizer.lr_after_sphere = float(f"{optimizer.lr * usual.lr_factor:.3g}")
+        train.added_columns = train.added_columns or usual.added_columns
+        train.column_length = train.column_length or usual.column_length
 
-    def _schedule(self, words: MatrixManifold) -> _Schedule | None:
-        """The default for such words, or None if `train.sphere_epochs` has a value."""
-        if self.settings.train.sphere_epochs is not None:
-            return None
-        if words.rank == 1:
-            return _LINES
-        return _SUBSPACES if isinstance(words, Grassmann) else _COVARIANCES
-
-    def recipe(self, geometry: Geometry, objective: Objective | None) -> Recipe:
-        recipe, given = super().recipe(geometry, objective), self.settings.optimizer
-        lr = given.lr_after_sphere if self.settings.train.sphere_epochs != 0 else None
-        return _with_lr(recipe, lr or given.lr)
+    def _clear_unused(self) -> None:
+        """Without epochs on the sphere, these keys must not tell two runs apart."""
+        self.settings.optimizer.lr_after_sphere = None
+        self.settings.train.added_columns = self.settings.train.column_length = None
 
     def stages(self, recipe: Recipe, epochs: range) -> list[Stage]:
-        first, last = self.settings.train.sphere_epochs or 0, len(epochs)
-        if schedule := self._schedule(recipe.manifold(recipe.candidates)):
-            first = min(round(last * schedule.sphere_share), last - 1)
-        else:
-            last += first
-        own, lr = super().stages(recipe, range(first, last)), self.settings.optimizer.lr
-        return [Stage(_with_lr(on_the_sphere(recipe), lr), range(first)), *own] if first else own
+        train, optimizer = self.settings.train, self.settings.optimizer
+        if train.sphere_epochs is None:
+            share = round(len(epochs) * (train.sphere_share or 0))
+            train.sphere_epochs = min(share, len(epochs) - 1)
+        if train.sphere_epochs >= len(epochs):
+            raise InputError(
+                f"train.sphere_epochs is {train.sphere_epochs}, which leaves none of the "
+                f"{len(epochs)} epochs for the matrices; raise train.epochs, which counts them all"
+            )
+        if train.sphere_epochs == 0:
+            self._clear_unused()
+            return super().stages(recipe, epochs)
+        first = Stage(on_the_sphere(recipe), epochs[: train.sphere_epochs])
+        later_recipe = _with_lr(recipe, optimizer.lr_after_sphere or optimizer.lr)
+        return [first, *super().stages(later_recipe, epochs[train.sphere_epochs :])]
 
     def start(self, recipe: Recipe, execution: Execution, corpus: Corpus, last: Tables) -> Problem:
-        problem = super().start(recipe, execution, corpus, last)
-        schedule = self._schedule(recipe.manifold(recipe.candidates))
+        problem, train = super().start(recipe, execution, corpus, last), self.settings.train
         for name, vectors in last.items():
             table = problem.tables[name]
-            # A few last epochs would leave random columns as noise in every similarity. Many
-            # epochs with the thesis's settings classify better from random ones.
-            if schedule in (_LINES, _SUBSPACES):
+            if train.added_columns == "shifted":
                 _fill_without_noise(table, vectors, self.settings.model.r1)
             table.points[..., :1] = vectors
-            _onto_manifold(table, schedule.column_length if schedule else 1)
+            _onto_manifold(table, train.column_length or 1)
         return problem
 
     def fitting_recipe(self, geometry: Geometry, objective: Objective | None) -> Recipe:
-        recipe = super().fitting_recipe(geometry, objective)
-        # A new text starts at random, and a short one would barely move at the last stage's
-        # learning rate.
-        is_default = self.settings.train.sphere_epochs is None
-        return _with_lr(recipe, self.settings.optimizer.lr / 2) if is_default else recipe
+        recipe, optimizer = super().fitting_recipe(geometry, objective), self.settings.optimizer
+        usual = optimizer.lr / 2 if self.settings.train.sphere_epochs else optimizer.lr
+        return _with_lr(recipe, optimizer.fitting_lr or usual)
 
 
 def _with_lr(recipe: Recipe, lr: float) -> Recipe:

@@ -231,11 +231,6 @@ def survival_probability(counts: np.ndarray, subsample: float) -> np.ndarray:
     return np.minimum(1, np.sqrt(ratio) + ratio)
 
 
-def expected_centres(counts: np.ndarray, subsample: float) -> int:
-    """How many tokens of an epoch survive subsampling, on average."""
-    return round(float(counts @ survival_probability(counts, subsample)))
-
-
 def _split_documents(offsets: np.ndarray) -> Tensor:
     """Segment i is the tokens from bounds[i] up to bounds[i + 1]. None is empty."""
     lengths = np.diff(offsets)

@@ -12,6 +12,7 @@ from riemb.config.custom import CustomCode
 from riemb.search.database import Database
 from riemb.search.scoring import nearest_known
 from riemb.store.contents import MANIFEST, TENSORS, VOCABULARY, contents_of, run_of, with_splitter
+from riemb.store.migration import migrate_manifest
 from riemb.store.run import Run
 from riemb.text import Tokenizer, Vocabulary
 from riemb.text.tokenizer import Splitter
@@ -53,7 +54,7 @@ def write_words(database: Database, run: Run) -> None:
 
 class WordStore:
     def __init__(self, database: Database, split: Splitter | None) -> None:
-        self._database, self._manifest = database, database.fact("words")
+        self._database, self._manifest = database, migrate_manifest(database.fact("words"), [])
         self.tokenizer = with_splitter(Tokenizer(**self._manifest["tokenizer"]), split)
         self.dim, self.rank = (self._manifest["geometry"][key] for key in ("dim", "r2"))
         self.vector_dim = self.dim

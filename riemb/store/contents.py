@@ -21,6 +21,7 @@ from riemb.text.tokenizer import BUILT_IN, Splitter, own_name
 MANIFEST, TENSORS, VOCABULARY = "model.json", "model.safetensors", "vocabulary.txt"
 DOCUMENTS, METRICS, LOG = "documents.json", "metrics.json", "log.jsonl"
 FILES = (TENSORS, VOCABULARY, DOCUMENTS, METRICS, LOG, MANIFEST)
+PREDICTIONS = "test-predictions.json"  # they belong to the scores, and only a report reads them
 # A classifier or a clustering adds a head to its run, and its command adds results for the user.
 HEAD, HEAD_TENSORS = "head.json", "head.safetensors"
 ADDED_FILES = {HEAD, HEAD_TENSORS, "map.html", "map.png"}

@@ -30,6 +30,7 @@ from riemb.store.contents import (
     LOG,
     MANIFEST,
     METRICS,
+    PREDICTIONS,
     Contents,
     contents_of,
     run_of,
@@ -246,7 +247,7 @@ class RunFolder:
             write(staging / INDEX)
             (self.path / _JOURNAL).unlink(missing_ok=True)
             _move(staging / INDEX, self.path)
-        for name in MANIFEST, *self.added_files(), *FILES, _RESUME, _SIGNATURES:
+        for name in MANIFEST, *self.added_files(), *FILES, PREDICTIONS, _RESUME, _SIGNATURES:
             (self.path / name).unlink(missing_ok=True)
 
     def finish(self, card: Card) -> None:
@@ -262,9 +263,18 @@ class RunFolder:
         return {}
 
     def replace_metrics(
-        self, metrics: dict[str, dict[str, float]], signatures: dict[str, str]
+        self,
+        metrics: dict[str, dict[str, float]],
+        signatures: dict[str, str],
+        new_predictions: dict[str, list[dict[str, Any]]],
     ) -> None:
+        known = files.read_predictions(self.path) | new_predictions
+        predictions = {entry: known[entry] for entry in metrics if known.get(entry)}
         with self._staged() as staging:
+            (self.path / PREDICTIONS).unlink(missing_ok=True)
+            if predictions:
+                files.write_content(PREDICTIONS, predictions, staging / PREDICTIONS)
+                _move(staging / PREDICTIONS, self.path)
             files.write_content(METRICS, metrics, staging / METRICS)
             (staging / _SIGNATURES).write_text(json.dumps(signatures), "utf-8")
             for name in METRICS, _SIGNATURES:
@@ -282,7 +292,7 @@ class RunFolder:
                     (self.path / name).unlink(missing_ok=True)
                 elif name != MANIFEST and (self._staging / name).exists():
                     (self._staging / name).replace(self.path / name)
-            for name in _RESUME, INDEX, _JOURNAL:
+            for name in _RESUME, INDEX, _JOURNAL, PREDICTIONS:
                 (self.path / name).unlink(missing_ok=True)
             (self._staging / MANIFEST).replace(self.path / MANIFEST)
         shutil.rmtree(self._staging, ignore_errors=True)

@@ -3,9 +3,11 @@
 Format 1 holds the first seven manifolds. Format 2 adds the others, densities, subwords, stemmers
 and lists of labels. Format 3 records every setting, and holds no text and no untyped path.
 Format 4 lists the run's inputs and torch's version, and only a trained run has an identity.
-Format 5 keeps no words in the order of a text. `search/migration.py` brings an index up to it.
+Format 5 keeps no words in the order of a text, and records all of the sphere's schedule.
+`search/migration.py` brings an index up to it.
 """
 
+import copy
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -53,7 +55,49 @@ def migrate_manifest(manifest: dict[str, Any], log: list[dict[str, Any]]) -> dic
     """`format_version` stays as it was stored."""
     if manifest["format_version"] < 4:
         manifest = _as_format_4(manifest, log)
-    return manifest
+    settings = manifest.get("settings", {})
+    if "train" not in settings or "added_columns" in settings["train"]:
+        return manifest
+    schedule = _schedule_of(
+        {
+            f"{group}.{name}": value
+            for group in ("manifold", "model", "optimizer", "train")
+            for name, value in settings.get(group, {}).items()
+        }
+    )
+    settings = copy.deepcopy(settings)
+    for key, value in schedule.items():
+        group, name = key.split(".")
+        settings.setdefault(group, {})[name] = value
+    identity = manifest["identity"] and migrate_identity(manifest["identity"], [])
+    return manifest | {"settings": settings, "identity": identity}
+
+
+def _schedule_of(old: Mapping[str, Any]) -> dict[str, Any]:
+    """Up to format 4, the rank chose the schedule, and `train.sphere_epochs` were extra epochs."""
+    epochs, extra = old.get("train.epochs"), old.get("train.sphere_epochs")
+    manifold = old.get("manifold.name")
+    if epochs and extra:
+        return {
+            "train.epochs": epochs + extra,
+            "train.added_columns": "random",
+            "train.column_length": 1.0,
+            "train.fitting_epochs": epochs,
+            "optimizer.fitting_lr": old["optimizer.lr_after_sphere"],
+        }
+    if not epochs or extra == 0 or manifold not in ("grassmann", "spectahedron"):
+        return {"train.added_columns": None, "train.column_length": None}
+    if old["model.r1"] == 1:
+        share, columns, length = 0.8, "shifted", 1.0
+    elif manifold == "grassmann":
+        share, columns, length = 0.9, "shifted", 1.0
+    else:
+        share, columns, length = 0.7, "random", 0.3
+    return {
+        "train.sphere_epochs": min(round(epochs * share), epochs - 1),
+        "train.added_columns": columns,
+        "train.column_length": length,
+    }
 
 
 def _as_format_4(manifest: dict[str, Any], log: list[dict[str, Any]]) -> dict[str, Any]:
@@ -87,6 +131,8 @@ def migrate_tensors(tensors: dict[str, Tensor], manifest: dict[str, Any]) -> dic
 
 def migrate_identity(identity: dict[str, Any], log: list[dict[str, Any]]) -> dict[str, Any]:
     """`log` is a finished run's, or empty."""
+    if "train.added_columns" in identity:
+        return identity
     identity = _UNRECORDED | identity
     # A built-in similarity that was given as a class was named by its file.
     similarity = re.sub(r"^(riemb\.geometry\.)\w+\.", r"\1", identity["model.similarity"])
@@ -96,7 +142,8 @@ def migrate_identity(identity: dict[str, Any], log: list[dict[str, Any]]) -> dic
     planned = identity["train.epochs"] + (identity["train.sphere_epochs"] or 0)
     if log and (reached := round(log[-1]["epoch"])) < planned:
         identity[STOPPED] = reached
-    return identity
+    schedule = _schedule_of(identity)
+    return identity | {key: value for key, value in schedule.items() if "fitting" not in key}
 
 
 def migrate_head(

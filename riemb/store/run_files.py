@@ -9,7 +9,16 @@ from typing import Any
 from riemb.errors import InputError
 from riemb.io.safe_files import blaming, read_file
 from riemb.public import __version__
-from riemb.store.contents import DOCUMENTS, LOG, MANIFEST, METRICS, TENSORS, VOCABULARY, Contents
+from riemb.store.contents import (
+    DOCUMENTS,
+    LOG,
+    MANIFEST,
+    METRICS,
+    PREDICTIONS,
+    TENSORS,
+    VOCABULARY,
+    Contents,
+)
 from riemb.store.mapped_tables import row_blocks
 from riemb.store.migration import FORMAT, migrate_manifest, migrate_tensors
 from riemb.store.tensor_files import read_tensors, write_tensors
@@ -26,7 +35,7 @@ def write_content(name: str, content: Any, path: Path) -> None:
         return
     if name in (VOCABULARY, LOG):
         lines = content if name == VOCABULARY else map(json.dumps, content)
-    elif name == DOCUMENTS:
+    elif name in (DOCUMENTS, PREDICTIONS):
         lines = [json.dumps(content, ensure_ascii=False)]
     else:
         lines = [json.dumps(finite_scores(content) if name == METRICS else content, indent=2)]
@@ -73,6 +82,11 @@ def check_version(version: int, path: Path) -> None:
 
 def read_metrics(folder: Path) -> dict[str, dict[str, float]]:
     return _optional(folder / METRICS, _json, {})
+
+
+def read_predictions(folder: Path) -> dict[str, list[dict[str, Any]]]:
+    """For each entry of the scores, the fields of its `Predictions`."""
+    return _optional(folder / PREDICTIONS, _json, {})
 
 
 def read_log(folder: Path) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ own functions would hold a second whole table to turn one into the other.
 """
 
 import json
+import math
 from pathlib import Path
 
 import torch
@@ -59,3 +60,10 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
                     start : min(start + size, rows)
                 ]
     return tensors
+
+
+def count_parameters(path: Path) -> int:
+    """The numbers in the tables of points, from the file's header."""
+    with safe_open(path, "np") as file:
+        shapes = [file.get_slice(name).get_shape() for name in file.keys()]  # noqa: SIM118
+    return sum(math.prod(shape) for shape in shapes if len(shape) == 3)

@@ -1,4 +1,4 @@
-"""Draws a table's heat map, the loss curves of runs, and the spectrum of word vectors."""
+"""Draws a sweep's heat map, scores by size and loss curves, and the spectrum of word vectors."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,8 +15,10 @@ from torch import Tensor
 from riemb.analysis.isotropy import principal_components
 from riemb.errors import InputError
 from riemb.io.safe_files import written_aside
-from riemb.sweeps.formats import figure, label, row_label
-from riemb.sweeps.report import METRIC, Report, choose_metrics, offered_metrics
+from riemb.sweeps.comparison import Comparison
+from riemb.sweeps.formats import figure
+from riemb.sweeps.labels import label, row_label, title_of
+from riemb.sweeps.report import METRIC, Table
 from riemb.sweeps.summaries import RunSummary
 
 _MOST_POINTS = 50_000
@@ -24,19 +26,23 @@ _LEGEND_ROWS = 20
 
 
 @contextmanager
-def _drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
-    # A name with dollar signs is not a formula.
-    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}):
+def _drawing(paths: Sequence[Path], width: float, height: float) -> Iterator[Figure]:
+    # A name with dollar signs is not a formula, and publishers ask for TrueType fonts in a PDF.
+    with matplotlib.rc_context(
+        {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42}
+    ):
         canvas = Figure((width, height), dpi=120, layout="constrained")
-        kinds = canvas.canvas.get_supported_filetypes()
-        if (kind := path.suffix[1:].lower() or "png") not in kinds:
-            raise InputError(f"cannot draw {path}; end its name in .png, .svg or .pdf")
+        kinds = {path: path.suffix[1:].lower() or "png" for path in paths}
+        for path, kind in kinds.items():
+            if kind not in canvas.canvas.get_supported_filetypes():
+                raise InputError(f"cannot draw {path}; end its name in .png, .svg or .pdf")
         yield canvas
-        with written_aside(path) as draft:
-            canvas.savefig(draft, format=kind, bbox_inches="tight")
+        for path, kind in kinds.items():
+            with written_aside(path) as draft:
+                canvas.savefig(draft, format=kind, bbox_inches="tight")
 
 
-def draw_heat_map(table: Report, digits: int, path: Path) -> None:
+def draw_heat_map(table: Table, digits: int, *paths: Path) -> None:
     means = np.array(
         [[np.nan if e.mean is None else e.mean for e in row] for row in table.rows.values()]
     )
@@ -48,7 +54,7 @@ def draw_heat_map(table: Report, digits: int, path: Path) -> None:
     low, high = values.min(0 if apart else None), values.max(0 if apart else None)
     shades = ((values - low) / (high - low)).filled(0.5) + 0 * means
     width = 1.5 + 0.09 * max(map(len, names)) + max(1.4, 0.09 * max(map(len, heads))) * len(heads)
-    with _drawing(path, width, 1.2 + 0.55 * len(names)) as canvas:
+    with _drawing(paths, width, 1.2 + 0.55 * len(names)) as canvas:
         axes = canvas.subplots()
         colours = matplotlib.colormaps["viridis"].with_extremes(bad="0.93")
         axes.imshow(shades, colours, vmin=0, vmax=1, aspect="auto")
@@ -58,28 +64,53 @@ def draw_heat_map(table: Report, digits: int, path: Path) -> None:
                 axes.text(j, i, figure(entry, digits), ha="center", va="center", color=ink)
         axes.set_xticks(range(len(heads)), heads)
         axes.set_yticks(range(len(names)), names)
-        axes.set_title(table.title)
+        axes.set_title(title_of(table.title))
 
 
-def draw_losses(
-    records: Sequence[RunSummary], keys: list[str], metrics: list[str], path: Path
-) -> None:
+def draw_parameters(comparison: Comparison, *paths: Path) -> None:
+    """Each cell's mean with its confidence interval, in one colour for each model."""
+    cells = [cell for cell in comparison.cells if cell.facts.parameters]
+    models = list(dict.fromkeys(str(cell.settings.get("model", "")) for cell in cells))
+    with _drawing(paths, 6.5, 4.2) as canvas:
+        axes, marks = canvas.subplots(), {}
+        for cell in cells:
+            model, size = str(cell.settings.get("model", "")), (cell.facts.parameters or 0) / 1e6
+            error = None if cell.facts.ci_high is None else cell.facts.ci_high - cell.mean
+            colour = f"C{models.index(model) % 10}"
+            marks[model] = axes.errorbar(size, cell.mean, error, fmt="o", color=colour, capsize=3)
+            name = cell.name.removeprefix(f"{model}, ")
+            above = 5 if models.index(model) % 2 else -11
+            axes.annotate(
+                name,
+                (size, cell.mean),
+                (6, above),
+                textcoords="offset points",
+                color=colour,
+                fontsize="small",
+            )
+        axes.set(xlabel="Parameters, in millions", title="Score against size, with 95% intervals")
+        axes.set(ylabel=title_of(comparison.metric))
+        axes.margins(x=0.25, y=0.1)
+        axes.legend(marks.values(), marks.keys())
+
+
+def draw_losses(records: Sequence[RunSummary], keys: list[str], scored: str, *paths: Path) -> None:
     """One colour for each cell, with a line for each of its seeds.
 
-    Where the runs were scored as they trained, the first metric's curves stand beside the loss's.
+    Where the runs were scored as they trained, the curves of `scored` stand beside the loss's.
     """
     names = [
         label(keys, [record.settings.get(key, "") for key in keys]) or "run" for record in records
     ]
     cells = list(dict.fromkeys(names))
     legend_columns = math.ceil(len(cells) / _LEGEND_ROWS)
-    panels = {"loss per centre word": ["loss"], "share of active terms": ["active"]}
-    task, metric = choose_metrics(offered_metrics(records), metrics, False)[0].split(".", 1)
+    panels = {"Loss per centre word": ["loss"], "Share of active terms": ["active"]}
+    task, metric = scored.split(".", 1)
     for entry in task, f"{task}/validation":
         if any(_curve(record, ["scores", entry, metric]) for record in records):
-            panels[f"{entry}: {metric}"] = ["scores", entry, metric]
+            panels[title_of(f"{entry.replace('/', ' on ')}.{metric}")] = ["scores", entry, metric]
     width = 4.5 * len(panels) + legend_columns * (0.7 + 0.08 * max(map(len, cells)))
-    with _drawing(path, width, 4.5) as canvas:
+    with _drawing(paths, width, 4.5) as canvas:
         lines = {}
         for axes, (title, field) in zip(
             canvas.subplots(1, len(panels)), panels.items(), strict=True
@@ -120,7 +151,7 @@ def draw_isotropy(vectors: Tensor, counts: np.ndarray, path: Path) -> None:
     places = (
         (vectors[rows].double() - mean) @ directions[[0, min(1, len(directions) - 1)]].T
     ).cpu()
-    with _drawing(path, 11, 4.5) as canvas:
+    with _drawing([path], 11, 4.5) as canvas:
         left, right = canvas.subplots(1, 2)
         left.plot(range(1, len(variances) + 1), (variances / variances.sum()).cpu(), marker=".")
         left.set(xlabel="component", ylabel="share of variance", title="Spectrum", ylim=(0, None))

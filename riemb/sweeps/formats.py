@@ -3,14 +3,18 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from riemb.io.aligned_text import aligned
 from riemb.io.spreadsheets import text_cell
 from riemb.sweeps import cells
+from riemb.sweeps.comparison import Comparison, Facts
+from riemb.sweeps.labels import label, row_label, shown
 from riemb.sweeps.picking import Pick
-from riemb.sweeps.report import METRIC, SOURCE, Entry, Report, Row
+from riemb.sweeps.report import METRIC, Entry, Row, Table
+
+SUFFIXES = {"table": "txt", "markdown": "md", "csv": "csv", "latex": "tex", "booktabs": "tex"}
 
 # tabulate's own escapes leave |, [ and * to LaTeX, which misreads them.
 _LATEX = {
@@ -26,28 +30,8 @@ _LATEX = {
     "–": "--",
     **{character: "\\" + character for character in "&%$#_{}"},
 }
-
-
-def shown(value: Any) -> str:
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    return f"{value:.10g}" if isinstance(value, float) else re.sub(r"\s", " ", str(value))
-
-
-def label(keys: Sequence[str], values: Sequence[Any]) -> str:
-    """Such as "grassmann, r1=2": a name speaks for itself, and a number needs its key."""
-    return ", ".join(
-        shown(value)
-        if isinstance(value, str) or key in (METRIC, SOURCE)
-        else f"{key.split('.')[-1]}={shown(value)}"
-        for key, value in zip(keys, values, strict=True)
-        if value != ""
-    )
-
-
-def row_label(table: Report, row: Row) -> str:
-    own = label(table.row_keys, row.values)
-    return f"{row.baseline} ({own})" if row.baseline and own else row.baseline or own
+# An underscore inside a word is no emphasis, and needs no escape.
+_MARKDOWN = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"
 
 
 def figure(entry: Entry, digits: int) -> str:
@@ -56,87 +40,108 @@ def figure(entry: Entry, digits: int) -> str:
     return f"{entry.mean:.{digits}f}" + ("" if entry.sd is None else f" ± {entry.sd:.{digits}f}")
 
 
-def _grid(table: Report, digits: int) -> list[list[str]]:
+def main_table(table: Table, comparisons: Sequence[Comparison], form: str, digits: int) -> str:
+    facts = {(cell.row, cell.column): cell.facts for own in comparisons for cell in own.cells}
+    if form == "csv":
+        return _cells_as_csv(table, facts)
     most = max(entry.runs for entries in table.rows.values() for entry in entries)
 
-    def cell(entry: Entry) -> str:
+    def text(entry: Entry) -> str:
         return figure(entry, digits) + (f" (n={entry.runs})" if 0 < entry.runs < most else "")
 
     corner = table.title + (f" (n={most})" if most > 1 else "")
-    head = [corner, *(label(table.column_keys, column) for column in table.columns)]
-    return [
-        head,
-        *([row_label(table, row), *map(cell, entries)] for row, entries in table.rows.items()),
-    ]
+    grid = [[corner, *(label(table.column_keys, column) for column in table.columns)]]
+    grid += [[row_label(table, row), *map(text, entries)] for row, entries in table.rows.items()]
+    rows = list(table.rows)
+    best = [(rows.index(row) + 1, column + 1) for (row, column), own in facts.items() if own.best]
+    return _laid_out(grid, form, best)
 
 
-def as_text(table: Report, digits: int) -> str:
-    return aligned(_grid(table, digits))
+def comparison_table(comparison: Comparison, form: str, digits: int) -> str:
+    """A line for each cell. A column that no cell fills is left out."""
+
+    def number(value: float | None, style: str = f".{digits}f") -> str:
+        return "" if value is None else format(value, style)
+
+    def interval(low: float | None, high: float | None) -> str:
+        return "" if low is None else f"{number(low)} to {number(high)}"
+
+    grid = [[comparison.metric, "parameters", "seconds", "sphere stage", "mean", "95% interval"]]
+    grid[0] += ["difference", "95% interval", "p"]
+    for cell in comparison.cells:
+        own = cell.facts
+        line = [cell.name, number(own.parameters, ","), number(own.seconds, ".1f")]
+        line += [number(own.sphere_stage), number(cell.mean), interval(own.ci_low, own.ci_high)]
+        line += [number(own.difference, f"+.{digits}f")]
+        line += [interval(own.difference_low, own.difference_high), number(own.p_value, ".2g")]
+        grid.append(line)
+    filled = [at for at in range(len(grid[0])) if any(line[at] for line in grid[1:])]
+    mean_column = filled.index(grid[0].index("mean"))
+    best = [(at, mean_column) for at, cell in enumerate(comparison.cells, 1) if cell.facts.best]
+    return _laid_out([[line[at] or "–" for at in filled] for line in grid], form, best)
 
 
-def as_markdown(table: Report, digits: int) -> str:
-    # An underscore inside a word is no emphasis, and needs no escape.
-    special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"
-    head, *body = (
-        [re.sub(special, r"\\\g<0>", cell) for cell in row] for row in _grid(table, digits)
+def picks_table(picks: Sequence[Pick], form: str, digits: int) -> str:
+    grid = [["cell", "picked", "validation", "test", "tries"]]
+    for cell, chosen, validation, test, tries, _ in picks:
+        name = label(list(cell), list(cell.values())) or "all"
+        settings = ", ".join(f"{key}={shown(value)}" for key, value in chosen.items()) or "–"
+        grid.append([name, settings, f"{validation:.{digits}f}", f"{test:.{digits}f}", str(tries)])
+    if form == "csv":
+        return _as_csv([[*map(text_cell, line[:2]), *line[2:]] for line in grid])
+    return (
+        _laid_out(grid, form) if form == "markdown" else remarks(aligned(grid).splitlines(), form)
     )
-    return aligned(body, "github", headers=head)
 
 
-def as_latex(table: Report, digits: int) -> str:
-    escapes = str.maketrans(_LATEX)
-    head, *body = ([cell.translate(escapes) for cell in row] for row in _grid(table, digits))
-    return aligned(body, "latex_raw", headers=head, colalign=["left", *["center"] * len(head[1:])])
+def remarks(lines: Sequence[str], form: str) -> str:
+    """A list in Markdown, and comments in LaTeX."""
+    if form == "markdown":
+        return "".join(f"- {_for_markdown(line)}\n" for line in lines)
+    return "".join(f"{line}\n" if form == "table" else f"% {line}\n" for line in lines)
 
 
-def as_booktabs(table: Report, digits: int) -> str:
-    """tabulate's own style of this name would escape the cells a second time."""
-    rules = iter([r"\toprule", r"\midrule", r"\bottomrule"])
-    lines = as_latex(table, digits).splitlines(keepends=True)
-    return "".join(f"{next(rules)}\n" if line == "\\hline\n" else line for line in lines)
+def _laid_out(grid: list[list[str]], form: str, best: Sequence[tuple[int, int]] = ()) -> str:
+    """The first line is the header. LaTeX sets the `best` places in bold."""
+    if form == "table":
+        return aligned(grid)
+    if form == "markdown":
+        head, *body = (list(map(_for_markdown, line)) for line in grid)
+        return aligned(body, "github", headers=head)
+    escaped = [[text.translate(str.maketrans(_LATEX)) for text in line] for line in grid]
+    for line, column in best:
+        escaped[line][column] = rf"\textbf{{{escaped[line][column]}}}"
+    head, *body = escaped
+    alignment = ["left", *("center" for _ in head[1:])]
+    latex = aligned(body, "latex_raw", headers=head, colalign=alignment)
+    if form == "booktabs":  # tabulate's own style of this name would escape the cells again
+        for rule in "toprule", "midrule", "bottomrule":
+            latex = latex.replace("\\hline\n", f"\\{rule}\n", 1)
+    return latex
 
 
-def as_csv(table: Report, digits: int) -> str:
+def _for_markdown(text: str) -> str:
+    return re.sub(_MARKDOWN, r"\\\g<0>", text)
+
+
+def _cells_as_csv(table: Table, facts: dict[tuple[Row, int], Facts]) -> str:
     """One line for each cell, with all its digits."""
 
     def text(value: Any) -> str:
         return text_cell(shown(value)) if isinstance(value, str) else shown(value)
 
-    keys = [*table.row_keys, *table.column_keys]
-    named = [] if METRIC in keys else [table.title]
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(map(text, [*keys, *[METRIC] * len(named), "baseline", *Entry._fields]))
+    keys, title = [*table.row_keys, *table.column_keys], []
+    if METRIC not in keys:
+        keys, title = [*keys, METRIC], [table.title]
+    lines: list[list[Any]] = [[*map(text, keys), "baseline", *Entry._fields, *Facts._fields]]
     for row, entries in table.rows.items():
-        for column, entry in zip(table.columns, entries, strict=True):
-            writer.writerow([*map(text, [*row.values, *column, *named, row.baseline]), *entry])
+        for at, (column, entry) in enumerate(zip(table.columns, entries, strict=True)):
+            names = map(text, [*row.values, *column, *title, row.baseline])
+            lines.append([*names, *entry, *facts.get((row, at), Facts())])
+    return _as_csv(lines)
+
+
+def _as_csv(lines: list[list[Any]]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(lines)
     return buffer.getvalue()
-
-
-# name: (the file's suffix, the writer)
-FORMATS: dict[str, tuple[str, Callable[[Report, int], str]]] = {
-    "table": ("txt", as_text),
-    "markdown": ("md", as_markdown),
-    "csv": ("csv", as_csv),
-    "latex": ("tex", as_latex),
-    "booktabs": ("tex", as_booktabs),
-}
-
-
-def describe_picks(picks: Sequence[Pick], form: str, digits: int) -> str:
-    """What was picked for each cell, in a form that can follow a table of this format."""
-    rows = [["cell", "picked", "validation", "test"]]
-    for cell, chosen, *scores in picks:
-        settings = ", ".join(f"{key}={shown(value)}" for key, value in chosen.items())
-        figures = (f"{score:.{digits}f}" for score in scores)
-        rows.append([label(list(cell), list(cell.values())) or "all", settings or "–", *figures])
-    best = max(range(len(picks)), key=lambda at: picks[at].validation)
-    rows.append([f"best: {rows[1 + best][0]}", *rows[1 + best][1:]])
-    if form == "csv":
-        buffer = io.StringIO()
-        guarded = ([*map(text_cell, row[:2]), *row[2:]] for row in rows)
-        csv.writer(buffer, lineterminator="\n").writerows(guarded)
-        return "\n" + buffer.getvalue()
-    # A comment in LaTeX, and a block of code in Markdown.
-    start = {"table": "", "markdown": "    "}.get(form, "% ")
-    return "\n" + "".join(start + line for line in aligned(rows).splitlines(keepends=True))

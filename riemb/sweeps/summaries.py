@@ -3,21 +3,37 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from riemb.config.settings import from_stored
+from riemb.config.settings import from_stored, walk
 from riemb.errors import InputError, MissingFileError
 from riemb.io.lines import read_lines
-from riemb.io.safe_files import blaming
-from riemb.store.contents import LOG, MANIFEST
-from riemb.store.run_files import read_log, read_manifest, read_metrics
+from riemb.io.safe_files import blaming, read_file
+from riemb.store.contents import LOG, MANIFEST, PREDICTIONS, TENSORS
+from riemb.store.run_files import read_log, read_manifest, read_metrics, read_predictions
+from riemb.store.tensor_files import count_parameters
 from riemb.sweeps import cells
 from riemb.sweeps.grids import finished_runs
+from riemb.sweeps.resampling import resampled_scores
 
 _GROUPS = ("data", "model", "manifold", "optimizer")
-_STORED = ("swept", "settings", "metrics", "status")
+# These are no part of a run's identity, and may still move its scores or its time.
+_OPTIONS = (
+    "engine",
+    "device",
+    "train.threads",
+    "task.validation",
+    "task.repeats",
+    "task.penalty",
+    "task.kernel",
+    "task.gamma",
+    "task.method",
+    "task.encoder",
+    "task.rank",
+    "task.split",
+)
 
 
 @dataclass
@@ -29,9 +45,17 @@ class RunSummary:
     metrics: dict[str, dict[str, float]] = field(default_factory=dict)
     status: str = cells.DONE
     log: list[dict[str, Any]] = field(default_factory=list)
+    launch: str = ""  # the runs of one command share it
+    select: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    parameters: int | None = None
+    seconds: float | None = None
+    sphere_scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    resampled: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
     def to_json(self) -> str:
-        return json.dumps({name: getattr(self, name) for name in _STORED}, ensure_ascii=False)
+        kept = {name: value for name, value in vars(self).items() if value and name != "log"}
+        return json.dumps({"swept": [], "settings": {}} | kept, ensure_ascii=False)
 
 
 def collect(paths: list[Path]) -> list[RunSummary]:
@@ -65,7 +89,12 @@ def _read_file(path: Path) -> Iterator[RunSummary]:
                 metrics = {
                     t: {m: float(v) for m, v in s.items()} for t, s in record.metrics.items()
                 }
-                yield RunSummary(list(record.swept), dict(record.settings), metrics, record.status)
+                yield replace(
+                    record,
+                    swept=list(record.swept),
+                    settings=dict(record.settings),
+                    metrics=metrics,
+                )
         except (ValueError, TypeError, AttributeError):
             raise InputError(
                 f"{path}, line {number}: this is not a line of a report's runs.jsonl"
@@ -79,15 +108,30 @@ def _read_folder(path: Path) -> Iterator[RunSummary]:
         # Several commands may have met a cell. What counts is one that finished it.
         for cell in sorted(cells.read_cells(folder.parent), key=_is_done)
     }
+    records = []
     for folder in finished_runs(path):
         cell = known.pop(folder, None)
         values = cell.values if cell else dict(re.findall(r"([a-z][\w.]*)=([^,]*)", folder.name))
         if (record := _read_run(folder, values)) is not None:
-            yield record
+            records.append(replace(record, launch=cell.launch if cell else ""))
+    yield from records
     for cell in known.values():
         if not _is_done(cell):
-            settings = {key: _typed(value) for key, value in cell.values.items()}
-            yield RunSummary(list(cell.values), settings, status=cell.status)
+            settings = _shared_settings(records, cell)
+            settings |= {key: typed(value) for key, value in cell.values.items()}
+            yield RunSummary(list(cell.values), settings, status=cell.status, launch=cell.launch)
+
+
+def _shared_settings(records: list[RunSummary], cell: cells.Cell) -> dict[str, Any]:
+    """A cell with no run has the settings that the finished runs of its sweep all have."""
+    alike = [record for record in records if set(record.swept) == cell.values.keys()]
+    alike = [record for record in alike if record.launch == cell.launch] or alike
+    if not alike:
+        return {}
+    first = alike[0].settings
+    return {
+        key: first[key] for key in first if all(o.settings.get(key) == first[key] for o in alike)
+    }
 
 
 def _is_done(cell: cells.Cell) -> bool:
@@ -105,13 +149,30 @@ def _read_run(folder: Path, swept: dict[str, str]) -> RunSummary | None:
         found["data"] = next((data["name"] for data in manifest["inputs"]), "")
     found |= {key: value for key, value in identity.items() if not key.endswith(".name")}
     for key, value in swept.items():
-        found.setdefault(key, _typed(value))
+        found.setdefault(key, typed(value))
     # A path or an unset key, as the sweep gave it.
     found |= {key: None for key, value in swept.items() if value == "None"}
-    return RunSummary(list(swept), found, metrics, log=read_log(folder))
+    log = read_log(folder)
+    on_sphere = (step for step in log if step["epoch"] == stored.train.sphere_epochs)
+    predictions = read_predictions(folder)
+    with blaming(folder / PREDICTIONS):
+        resampled = {entry: resampled_scores(own) for entry, own in predictions.items()}
+    has_tables = (folder / TENSORS).exists()
+    return RunSummary(
+        list(swept),
+        found,
+        metrics,
+        log=log,
+        select=stored.select,
+        options={key: value for key, value, _ in walk(stored) if key in _OPTIONS},
+        parameters=read_file(folder / TENSORS, count_parameters) if has_tables else None,
+        seconds=log[-1].get("seconds") if log else None,
+        sphere_scores=next(on_sphere, {}).get("scores", {}),
+        resampled=resampled,
+    )
 
 
-def _typed(value: str) -> Any:
+def typed(value: str) -> Any:
     for kind in int, float:
         try:
             return kind(value)

@@ -32,6 +32,7 @@ class Corpus:
     annotations: Annotations
     fingerprint: str  # a hash of all of the above, whatever file they came from
     texts_hash: str  # of the texts as they were read
+    read_tokens: int  # how many there were before the rare words were left out
     folder: Path | None = None  # in the cache
 
     @property
@@ -59,6 +60,7 @@ def open_corpus(folder: Path, *, mapped: bool = True) -> Corpus:
         annotations=Annotations(**facts["annotations"]),
         fingerprint=facts["fingerprint"],
         texts_hash=facts["texts_hash"],
+        read_tokens=facts["read_tokens"],
     )
 
 
@@ -106,6 +108,7 @@ def write_corpus(
     }
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
     facts |= {"tokenizer": described, "texts_hash": annotator.texts_hash}
+    facts["read_tokens"] = int(counts.sum())
     with (folder / "tokens.bin").open("wb") as file:
         for tokens in _renumber(draft, rows, offsets):
             digest.update(tokens.data)

@@ -9,7 +9,7 @@ from riemb.devices import allowed_cpus
 from riemb.engines.problem import Execution
 from riemb.errors import InputError
 from riemb.recipes.registry import family_of
-from riemb.sampling.windows import SamplingTables, expected_centres
+from riemb.sampling.windows import SamplingTables
 from riemb.store.run import Run
 from riemb.text.bags import Bags
 
@@ -35,9 +35,10 @@ def embed(run: Run, texts: Bags, epochs: int | None = None, threads: int | None 
 
     counted = run.vocabulary.counts, train.subsample
     tables = run.cached("sampling", lambda: SamplingTables.of(*counted))
-    centres = run.cached("centres", lambda: expected_centres(*counted))
+    tokens = run.cached("tokens", lambda: int(run.vocabulary.counts.sum()))
     recipe = run.cached("recipe", lambda: family.fitting_recipe(run.geometry, run.custom.objective))
-    # The batch is as large as it was in training, so that a step means the same.
-    execution = Execution.sized(run.device, threads, train.batch_size, centres, train.epochs or 1)
-    given = run.tables, tables, recipe, execution, epochs or train.epochs or 1, run.settings.seed
+    # The batch is about as large as it was in training, so that a step means the same.
+    execution = Execution.sized(run.device, threads, train.batch_size, tokens)
+    epochs = epochs or train.fitting_epochs or train.epochs or 1
+    given = run.tables, tables, recipe, execution, epochs, run.settings.seed
     return fit_documents(texts, *given).to(dtype)

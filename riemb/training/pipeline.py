@@ -37,7 +37,7 @@ class Destination(NamedTuple):
 
 
 class Watch(Protocol):
-    def needs_run(self, epoch: int) -> bool: ...
+    def needs_run(self, plan: Plan, epoch: int) -> bool: ...
 
     def __call__(self, plan: Plan, run: Run | None, log: Log, folder: Path | None) -> bool:
         """After an epoch, with a copy of the run if it needs one. True ends the run."""
@@ -183,7 +183,7 @@ def _restore(team: Team, folder: RunFolder, unfinished: Unfinished) -> None:
 
 def _watch(watch: Watch, plan: Plan, folder: Path | None, team: Team, log: Log) -> bool:
     run, specs = None, team.engine.problem.recipe.tables
-    if watch.needs_run(epoch := round(log[-1]["epoch"])):
+    if watch.needs_run(plan, epoch := round(log[-1]["epoch"])):
         parts: list[Tables] = []
         for worker in team.workers:
             flat = worker.engine.snapshot()

@@ -18,7 +18,6 @@ from riemb.engines.problem import Execution
 from riemb.errors import InputError
 from riemb.geometry import Geometry
 from riemb.recipes.family import Family, Stage
-from riemb.sampling.windows import expected_centres
 from riemb.text.cache import load_corpus
 from riemb.text.corpus import Corpus
 from riemb.text.source import Source
@@ -63,15 +62,14 @@ def make_plan(
     corpus = family.read_corpus(partial(load, may_choose=data.tokenizer == "auto"))
     _check_corpus(corpus, source, data.min_count)
 
-    epochs = train.epochs or default_epochs(len(corpus.tokens))
+    epochs = train.epochs or default_epochs(corpus.read_tokens)
     settings.device, train.threads, train.epochs = str(device), threads, epochs
     data.name, data.tokenizer = source.name, corpus.tokenizer.kind
     data.lowercase = corpus.tokenizer.lowercase
-    centres = expected_centres(corpus.vocabulary.counts, train.subsample)
-    execution = Execution.sized(device, threads, train.batch_size, centres, epochs)
+    execution = Execution.sized(device, threads, train.batch_size, corpus.read_tokens)
+    stages = family.stages(recipe, range(epochs))
     identity = run_identity(settings, corpus.fingerprint, warm.fingerprint() if warm else None)
     identity |= function_hashes(recipe)
-    stages = family.stages(recipe, range(epochs))
     custom = custom._replace(tokenizer=tokenizer.split)
     return Plan(settings, family, geometry, stages, corpus, warm, execution, custom, identity)
 

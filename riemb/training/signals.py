@@ -1,5 +1,6 @@
 """Holds back the signals that end a job until a checkpoint is on disk."""
 
+import logging
 import signal
 import sys
 import threading
@@ -7,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
+
+logger = logging.getLogger(__name__)
 
 # Slurm sends SIGTERM, and before it the signal named by --signal; submitit names SIGUSR2.
 _NAMES = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
@@ -47,6 +50,12 @@ def hold_signals() -> Iterator[HeldSignals]:
                 held.handlers[number] = signal.signal(number, held.hold)
     try:
         yield held
+    except Exception as error:
+        # A sweep outlives a cell's error, so it would go on to its next cell and never stop.
+        if held.pending:
+            logger.error("riemb: error: %s", error)
+            held.deliver(held.pending)
+        raise
     finally:
         for number, handler in held.handlers.items():
             signal.signal(number, handler)

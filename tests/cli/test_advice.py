@@ -128,6 +128,7 @@ time(s). Lower | | train data.min_count=9 | data.min_count=1
 or use another tokenizer | | train data.path=long.txt | data.min_count=2
 this run needs about | | train model.dim=65536 data.path=docs.jsonl | model.dim=8
 or the margins | | train model=lie manifold=euclidean optimizer.lr=1e30 optimizer.max_gradient_norm=1e30 train.epochs=5 | optimizer.lr=0.01
+leaves none of the | | train model=grassmann train.sphere_epochs=1 | train.epochs=2
 must be false | | train model=glove model.with_documents=true | model.with_documents=false
 the senses manifold needs | | train model=senses model.with_documents=true | model.with_documents=false
 model.buckets is for | | train model.buckets=16 | model.subwords=true
@@ -159,6 +160,7 @@ ROWS = [[cell.strip() for cell in line.split("|")] for line in CASES.strip().spl
 ELSEWHERE = (
     "keeps no text of some documents",
     "if they are really gone",
+    "Choose on one benchmark and report another",
     "the sweeper needs a validation score",
     "no trial gave a score",
     "is other Wikipedia text",

@@ -55,7 +55,7 @@ def test_the_test_labels_cannot_change_the_pick(cli, sweep, write_posts, held_ou
         write_posts(splits, test_seed)
         sweep("train.epochs=1", "optimizer.lr=0.001,0.01,0.1", "seed=0,1", *held_out)
         out = cli("report", "runs=grid", "select=validation")[1]
-        *pick, test_score = out.splitlines()[-1].split()
+        *pick, test_score, _ = out.split("\n\n")[1].splitlines()[-1].split()
         picks.add(tuple(pick))
         scores.add(test_score)
         shutil.rmtree("grid")
@@ -82,15 +82,14 @@ def test_the_pick_goes_by_the_mean_over_seeds_and_prints_the_test_score(cli):
     )
     Path("r.jsonl").write_text("\n".join(map(json.dumps, lines)))
     out = cli("report", "runs=r.jsonl", "select=validation", "format=booktabs", "digits=1")[1]
-    assert re.findall(r"\\(?:top|mid|bottom)rule|\\hline", out) == [
+    assert re.findall(r"\\(?:top|mid|bottom)rule|\\hline", out)[:3] == [
         r"\toprule",
         r"\midrule",
         r"\bottomrule",
     ]
-    assert [line.split() for line in out.splitlines()[-3:]] == [
-        ["%", "r2=1", "optimizer.lr=0.2", "0.6", "0.4"],
-        ["%", "r2=2", "optimizer.lr=0.1", "0.8", "0.2"],
-        ["%", "best:", "r2=2", "optimizer.lr=0.1", "0.8", "0.2"],
+    assert [line.split() for line in out.split("\n\n")[1].splitlines()[1:]] == [
+        ["%", "r2=1", "optimizer.lr=0.2", "0.6", "0.4", "2"],
+        ["%", "r2=2", "optimizer.lr=0.1", "0.8", "0.2", "2"],
     ]
     assert "validation" not in cli("report", "runs=r.jsonl")[1]
 

@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -103,3 +104,14 @@ def test_every_table_of_the_thesis_has_a_preset_with_its_recipe():
             expected = ("long_matrix", 1000) if name == "table_5_5" else chapter
             assert (settings.manifold.name, settings.train.epochs) == expected
             assert (settings.model.objective, settings.model.margin) == ("joint_hinge", 0.15)
+
+
+def test_a_signal_ends_a_sweep_even_if_the_checkpoint_fails(cli, topics_file, monkeypatch):
+    def checkpoint(*_):
+        signal.raise_signal(signal.SIGTERM)
+        raise OSError("the disk is full")
+
+    monkeypatch.setattr("riemb.store.folder.RunFolder.checkpoint", checkpoint)
+    keys = [f"data.path={topics_file}", "engine=torch", "train.checkpoint_seconds=1e-9"]
+    status, _, log = cli("train", "-m", *keys, "seed=0,1", "output=grid")
+    assert (status, log.count("the disk is full")) == (128 + signal.SIGTERM, 1)

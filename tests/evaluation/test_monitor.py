@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -18,6 +19,7 @@ def test_scores_reach_the_log_tensorboard_and_the_report(train, tmp_path, cli):
     scores = {r["epoch"]: r["scores"]["classification"]["macro_f1"] for r in log if "scores" in r}
     assert list(scores) == [2, 4]
     events = EventAccumulator("run/tensorboard").Reload()
+    assert b"optimizer.lr" in events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
     drawn = [event.value for event in events.Scalars("classification/macro_f1")]
     assert drawn == pytest.approx(list(scores.values()))
     train(task="classification", epochs=4, output="plain")
@@ -57,3 +59,14 @@ def test_bad_watchers_are_refused_before_training(train):
         train(callbacks=["print"])
     with pytest.raises(ValueError, match="give an output"):
         train(tensorboard=True)
+
+
+def test_a_sweep_calls_the_callbacks_that_it_names(cli, topics_file, monkeypatch):
+    Path("noting.py").write_text(
+        "def note(model, record):\n    print('noted', model.settings.seed, record['epoch'])\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    keys = [f"data.path={topics_file}", "train.epochs=2", "engine=torch", "evaluate=false"]
+    out = cli("train", "-m", *keys, "seed=0,1", "train.callbacks=noting.note,noting.note")[1]
+    assert (out.count("noted"), out.count("noted 1 2")) == (8, 2)
+    assert "MODULE.FUNCTION" in cli("train", *keys, "train.callbacks=note")[2]

@@ -15,7 +15,9 @@ def test_every_tables_first_column_is_the_spheres_vector(train, shape):
     shared = {"window": 2, "negatives": 2, "lr": 0.05, "negatives_from": "words", "engine": "torch"}
     shared |= {"relative_margin": 0.1, "relative_document_margin": 0.3, "evaluate": False}
     sphere = train(model="jose", epochs=3, **shared)
-    model = train(sphere_epochs=3, epochs=1, lr_after_sphere=1e-9, **shape, **shared)
+    model = train(
+        sphere_epochs=3, epochs=4, column_length=1, lr_after_sphere=1e-9, **shape, **shared
+    )
     for name in "words", "contexts", "documents":
         points = getattr(model, name).points
         size = points.shape[-1] if shape["model"] == "spectahedron" else 1
@@ -23,15 +25,15 @@ def test_every_tables_first_column_is_the_spheres_vector(train, shape):
         assert torch.allclose(size**0.5 * points[..., :1], getattr(sphere, name).points, atol=1e-4)
 
 
-def test_the_epochs_add_up_and_the_second_stage_has_its_own_rate(train):
-    log = train(model="grassmann", sphere_epochs=2, epochs=2, lr=0.09).log
+def test_the_sphere_takes_some_of_the_epochs_and_the_second_stage_has_its_own_rate(train):
+    log = train(model="grassmann", sphere_epochs=2, epochs=4, lr=0.09).log
     assert [record["epoch"] for record in log] == [1, 2, 3, 4]
     assert [record["lr"] for record in log] == pytest.approx([0.045, 0, 0.0075, 0], abs=1e-5)
 
 
 @pytest.mark.parametrize("epoch", [1, 2, 3])
 def test_it_resumes_in_either_stage_and_between_them(train, tmp_path, monkeypatch, epoch):
-    settings = {"model": "grassmann", "sphere_epochs": 2, "epochs": 2}
+    settings = {"model": "grassmann", "sphere_epochs": 2, "epochs": 4}
 
     def checkpoint(folder, state, tensors, real=RunFolder.checkpoint):
         real(folder, state, tensors)
@@ -43,7 +45,7 @@ def test_it_resumes_in_either_stage_and_between_them(train, tmp_path, monkeypatc
         with pytest.raises(KeyboardInterrupt):
             train(output=tmp_path, checkpoint_seconds=1e-9, **settings)
     with pytest.raises(ValueError, match="sphere_epochs is 2 there and 0 here"):
-        train(output=tmp_path, model="grassmann", epochs=2, sphere_epochs=0)
+        train(output=tmp_path, model="grassmann", epochs=4, sphere_epochs=0)
     resumed = train(output=tmp_path, **settings)
     assert all(map(torch.equal, resumed.parameters(), train(**settings).parameters()))
 
@@ -98,10 +100,10 @@ def test_subspaces_start_with_the_similarities_of_their_vectors(train, r2):
     assert (found / cosines)[close].mean() == pytest.approx(1, abs=0.1)
 
 
-def test_a_covariance_starts_near_its_vector_and_keeps_the_learning_rate(train):
+def test_a_covariance_starts_near_its_vector_and_gets_a_higher_learning_rate(train):
     start = train(model="spectahedron", epochs=20, lr_after_sphere=1e-9, evaluate=False)
     weights = torch.linalg.svdvals(start.words.points).square()
     assert torch.allclose(weights, torch.tensor([1, 0.09, 0.09]) / 1.18, atol=1e-3)
-    assert stages(start.log)[0] == 14
+    assert stages(start.log)[0] == start.settings.train.sphere_epochs == 10
     optimizer = train(model="spectahedron", epochs=2, evaluate=False).settings.optimizer
-    assert optimizer.lr_after_sphere == optimizer.lr
+    assert optimizer.lr_after_sphere == 2 * optimizer.lr

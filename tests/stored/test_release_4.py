@@ -3,6 +3,7 @@
 import csv
 import json
 import pickle
+import re
 import runpy
 import shutil
 import sqlite3
@@ -103,3 +104,18 @@ def test_an_encoders_pooling_and_window_stay_until_the_index_is_renewed(cli):
     (text,) = riemb.load("encoder_index").encoder.encode(["zinc gold"])
     wanted = model.encode("zinc gold", normalize_embeddings=True)
     np.testing.assert_allclose(text.text_vector, wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", stored.RUNS)
+def test_an_interrupted_run_resumes_with_the_schedule_that_it_began_with(name):
+    settings = stored.TINY | stored.RUNS[name] | {"output": f"interrupted_{name}", "epochs": 10}
+    try:
+        resumed = riemb.train("corpus.tsv", evaluate=False, **settings)
+    except ValueError as refusal:
+        advice = str(refusal).partition("To resume that run, set ")[2]
+        keys = re.findall(r"\w+\.(\w+)=([\w.]*\w)", advice)
+        settings |= {key: value if value.isalpha() else json.loads(value) for key, value in keys}
+        resumed = riemb.train("corpus.tsv", evaluate=False, **settings)
+    finished = riemb.load(name)
+    assert resumed.settings.train.sphere_epochs == finished.settings.train.sphere_epochs
+    np.testing.assert_allclose(resumed.documents.points, finished.documents.points, atol=2e-3)

@@ -52,8 +52,7 @@ def test_tables_larger_than_the_machine_are_refused_before_they_are_made(train):
 
 
 def test_the_batch_shrinks_on_a_small_corpus_unless_it_is_given():
-    assert Execution.sized(GPU, 1, None, 10**8, 5).batch_size == 65536
-    assert Execution.sized(GPU, 1, None, 32_000, 100).batch_size == 1000
-    assert Execution.sized(GPU, 1, None, 32_000, 2).batch_size == 100
-    assert Execution.sized(GPU, 1, 5000, 32_000, 2).batch_size == 5000
-    assert Execution(GPU, 1, 0).for_pairs(None, 10**8, 5).batch_size == 8192
+    assert Execution.sized(GPU, 1, None, 10**8).batch_size == 65536
+    assert Execution.sized(GPU, 1, None, 256_000).batch_size == 1000
+    assert Execution.sized(GPU, 1, 5000, 256_000).batch_size == 5000
+    assert Execution(GPU, 1, 65536).for_pairs(None).batch_size == 8192
