@@ -22,8 +22,9 @@ from riemb.datasets.downloads import find_data_file
 from riemb.datasets.judgments import folder_benchmark, read_judgments
 from riemb.datasets.query_files import read_query_file
 from riemb.evaluation.retrieval import measures
+from riemb.pooling.projection import Projection
+from riemb.ranking.quantizing import decode_bases, encode_bases
 from riemb.search.passages import split_passages
-from riemb.search.quantizing import decode_bases, encode_bases
 from riemb.text.documents import FileOptions
 
 SPLITS = {"scifact": "train", "cranfield": "test", "fairytaleqa": "dev"}
@@ -40,9 +41,18 @@ class Remembering(riemb.Encoder):
         return [self.seen[text, query] for text in texts]
 
 
+def weighted_tokens(pooler, text):
+    """Its `(tokens, d)` projected vectors, and their shares of its idf."""
+    fitted = pooler.statistics
+    idf = fitted["token_idf"][torch.from_numpy(text.ids)]
+    return Projection(fitted["token_mean"], fitted["token_axes"])(
+        text.vectors
+    ).cpu(), idf / idf.sum()
+
+
 def centres(pooler, text):
     """`(rank, d)`, with copies where the text has fewer tokens."""
-    tokens, shares = (part.numpy() for part in pooler.query_tokens(text))
+    tokens, shares = (part.numpy() for part in weighted_tokens(pooler, text))
     groups = fcluster(ward(tokens), pooler.rank, "maxclust") if len(tokens) > 1 else np.ones(1)
     means = np.array([shares[groups == at] @ tokens[groups == at] for at in np.unique(groups)])
     stored = decode_bases(encode_bases(means.T[None]), means.shape[1])[0]
@@ -57,7 +67,7 @@ def rivals(index, folder, split):
     texts = read_query_file(benchmark.queries, FileOptions(), False)
     queries = encoder.encode([texts[name] for name in judgments], query=True)
     with index.reading() as stored:
-        pooler, documents = stored.words.pooler, [one for one in stored.documents() if one.text]
+        pooler, documents = stored.encoder, [one for one in stored.documents() if one.text]
     pairs = [(one.id, one.text[a:b]) for one in documents for a, b in split_passages(one.text)]
     names, passages = zip(*(pair for pair in pairs if pair[1]), strict=True)
     encoded = encoder.encode(passages)
@@ -65,7 +75,7 @@ def rivals(index, folder, split):
     clusters = torch.from_numpy(np.stack([centres(pooler, one) for one in encoded]))
 
     def best_matches(query):
-        tokens, shares = pooler.query_tokens(query)
+        tokens, shares = weighted_tokens(pooler, query)
         return (clusters @ tokens.T).amax(1) @ shares
 
     def ndcg(score):
@@ -84,7 +94,7 @@ def measured(encoder, name, output):
     index.save(output)
     row = {"Seconds": encoder.seconds, "Added": (time.perf_counter() - start) / encoder.seconds - 1}
     with index.reading() as stored:
-        (longest,) = stored.database.execute("SELECT max(length(codes)) FROM bases").fetchone()
+        longest = max(map(len, stored.storage.bases(list(range(stored.count)))))
         row |= {"Passages": stored.count, "Bytes": longest + stored.vectors.shape[1]}
 
     def scores(**options):

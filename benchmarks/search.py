@@ -16,7 +16,8 @@ import numpy as np
 
 import riemb
 from riemb.datasets.downloads import find_data_file
-from riemb.search import postings, ranking, stored_passages
+from riemb.ranking import scores as ranking
+from riemb.search import encoding, stored_passages
 from riemb.text.documents import FileOptions, read_documents
 
 TUNED = {"scifact": "train", "cranfield": "test", "nfcorpus": "dev", "cosqa": "dev"}
@@ -45,7 +46,7 @@ def without_shortcuts(index, name, split):
         return np.frombuffer(b"".join(codes), np.float32).reshape(-1, dim), sizes
 
     with (
-        mock.patch.object(postings, "encode_bases", encode),
+        mock.patch.object(encoding, "encode_bases", encode),
         mock.patch.object(stored_passages, "decode_bases", decode),
         mock.patch.object(ranking, "_FEW", np.inf),
     ):

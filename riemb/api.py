@@ -1,27 +1,31 @@
-"""`riemb.train`: settings and text in; a trained, scored and saved model out."""
+"""`riemb.train`, `riemb.index` and `riemb.load`."""
 
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import closing
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import torch
+
+from riemb.checkpoints import open_checkpoint
 from riemb.config.custom import CustomCode
-from riemb.config.inputs import given_source
-from riemb.config.keywords import settings_from_keywords
-from riemb.config.settings import Settings
-from riemb.devices import moved_if_it_fits
+from riemb.config.inputs import document_source, given_source, input_settings, read_like
+from riemb.config.keywords import settings_and_code
+from riemb.encoders.choice import encoder_of
+from riemb.encoders.transformer import Encoder
+from riemb.engines.losses import Objective
 from riemb.errors import InputError
-from riemb.evaluation.monitor import Callback, Monitor
-from riemb.evaluation.scoring import check_tasks, store_scores
+from riemb.geometry import MatrixManifold, Similarity
+from riemb.io.safe_files import blaming
 from riemb.model import Model
-from riemb.sweeps.grids import Grid, cell_folder
-from riemb.text.source import Source
-from riemb.text.tokenizer import own_name
-from riemb.training.pipeline import Destination, finished_run
-from riemb.training.plan import Plan, make_plan
-from riemb.training.processes import Processes
+from riemb.search.building import IndexSettings
+from riemb.search.encoding import Work
+from riemb.search.index import Index
+from riemb.store.contents import HEAD
+from riemb.store.heads import read_head
+from riemb.store.hub import is_on_hub, locate
+from riemb.text.bags import Texts
+from riemb.text.fields import FileOptions
+from riemb.text.tokenizer import Splitter
 
 
 def train(
@@ -31,7 +35,7 @@ def train(
     splits: Iterable[str] | None = None,
     ids: Iterable[Any] | None = None,
     progress: bool = True,
-    callbacks: Sequence[Callback] = (),
+    callbacks: Sequence[Callable[[Model, dict[str, Any]], object]] = (),
     **settings: Any,
 ) -> Model:
     """Train a model, as `riemb train` does. Nothing is written unless `output` is given.
@@ -49,14 +53,11 @@ def train(
     Each of the `callbacks` is called after each epoch with a copy of the model and the log's last
     record. If one returns True, the run ends there, and is saved as stopped early.
     """
+    from riemb.sweeps.running import run_training  # the engines are slow to import
+
     if texts is not None and "data" in settings:
         raise InputError("give texts or the name of a data set, not both")
-    given = {key: settings[key] for key in CustomCode._fields if callable(settings.get(key))}
-    custom = CustomCode(**given)
-    settings |= {key: own_name(part) for key, part in given.items()}
-    if custom.manifold is not None:
-        del settings["manifold"]
-    chosen = settings_from_keywords(settings)
+    chosen, custom = settings_and_code(settings)
     source = given_source(texts, labels, splits, ids, chosen.data)
     model, _, _ = run_training(
         chosen, source, custom=custom, show_progress=progress, callbacks=callbacks
@@ -65,50 +66,87 @@ def train(
     return model
 
 
-def run_training(
-    settings: Settings,
-    source: Source | None = None,
+def index(
+    model: Model | Index | Encoder | None = None,
+    texts: str | os.PathLike[str] | Texts | None = None,
+    rank: int | None = None,
+    add: bool = False,
     *,
-    custom: CustomCode = CustomCode(),  # noqa: B008
-    default_parent: Path | None = None,
-    show_progress: bool = False,
-    processes: Processes | None = None,
-    callbacks: Sequence[Callback] = (),
-    cell: dict[str, str] | None = None,
-) -> tuple[Model | None, Path | None, bool]:
-    """Train and score. Gives the leader's model, its folder, and whether it had to be trained.
+    encoder: Encoder | str | os.PathLike[str] | None = None,
+    labels: Iterable[Any] | None = None,
+    splits: Iterable[str] | None = None,
+    ids: Iterable[Any] | None = None,
+    fields: Iterable[Mapping[str, Any]] | None = None,
+    whitening: float | None = None,
+    store_text: bool | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Index:
+    """An `Index` of the texts, in which each passage is a density of this rank (8).
 
-    With a `cell`'s swept values, the settings' output is the folder of the whole sweep.
+    It takes the model's word vectors. Without a model it trains its own, and `settings` are
+    keywords of `riemb.train`; `stemmer` and `threads` apply in either case. `texts`, `labels`,
+    `splits` and `ids` are as for `riemb.train`, and `fields` is a dict for each text.
+
+    With an `encoder`, which is an `Encoder` or a name for one, it pools that transformer's token
+    vectors instead. They are narrowed to `dim` (128), and the rank is 32.
+
+    With `add`, the new index begins with the documents of the model, which must be an index or have
+    densities. `whitening`, from 0 to 1, evens out the directions of word vectors that are no
+    index's yet. With `store_text=False` the index keeps only the counts of each passage's words.
     """
-    together = processes or Processes()
+    if texts is None:
+        raise InputError("give the texts to index")
+    reading_keys = {key: settings.pop(key) for key in vars(FileOptions()).keys() & settings}
+    data = input_settings(texts, reading_keys)
+    columns = {"labels": labels, "splits": splits, "ids": ids, "fields": fields}
+    if add and isinstance(model, Index) and data.path:
+        data = model.source_of(data)[0]
+    elif isinstance(model, Model | Index):
+        data = read_like(data, model.data)
+    chosen = IndexSettings(rank, whitening, store_text, encoder, settings)
+    work = Work(settings.get("threads"), progress)
+    return Index.build(model, document_source(texts, data, **columns), data, chosen, work, add)
 
-    def checked_plan() -> Plan:
-        plan = make_plan(settings, source, custom, together)
-        if settings.evaluate or settings.train.evaluate_every:
-            check_tasks(settings.task, plan.corpus if plan.family.has_documents else None)
-        return plan
 
-    def find_cell(sweep: Path, plan: Plan) -> Path:
-        grid = Grid(sweep, cell or {})
-        return cell_folder(grid, plan.identity, asdict(plan.settings), settings.overwrite)
+def load(
+    path: str | os.PathLike[str],
+    device: str | torch.device = "cpu",
+    *,
+    manifold: type[MatrixManifold] | None = None,
+    tokenizer: Splitter | None = None,
+    limit: int | None = None,
+    encoding: str | None = None,
+    similarity: type[Similarity] | None = None,
+    objective: Objective | None = None,
+    family: type | None = None,
+    data_path: str | os.PathLike[str] | None = None,
+    encoder: Encoder | str | os.PathLike[str] | None = None,
+) -> Any:
+    """The `Model`, `Index`, `Classifier` or `Clusters` in a folder, or a file's word vectors.
 
-    in_sweep = None if cell is None else find_cell
-    destination = Destination(settings.output, default_parent, settings.overwrite, in_sweep)
-    callbacks = [callbacks] if callable(callbacks) else list(callbacks)
-    monitor = Monitor(settings, callbacks, bool(settings.output or default_parent))
-    watch = monitor if monitor.is_needed else None
-    with (
-        closing(monitor),
-        finished_run(checked_plan, destination, together, show_progress, watch) as outcome,
-    ):
-        plan, run, folder, trained = outcome
-        if run is None:
-            return None, None, trained
-        model = moved_if_it_fits(Model.of(run), plan.execution.device)
-        # Scores come after the commit, so that a failure among them cannot cost the training.
-        if settings.evaluate:
-            store_scores(
-                model, folder, settings.task, texts=plan.corpus.bags, threads=plan.execution.threads
-            )
-        monitor.finish(plan, model)
-        return model, folder.path if folder else None, trained
+    Such a file is word2vec's, GloVe's, or fastText's `.vec`, and gives a `Model`. A folder on the
+    Hugging Face Hub is `"hf://OWNER/NAME"`, with any `@REVISION` and `/FOLDER` after it.
+
+    A run folder names your own classes and functions, but never imports them. So give its
+    `manifold` and `similarity` again to open it, its `tokenizer` to read new text, and its
+    `objective` and `family` to embed. `limit` takes the most frequent words only. `encoding` is a
+    vector file's, if it is not UTF-8. `data_path` says where the model's own texts are now, and
+    `encoder` where its pretrained encoder is.
+    """
+    custom = CustomCode(manifold, tokenizer, similarity, objective, family)
+    local = locate(path)
+    found = open_checkpoint(
+        local, device, custom, limit, encoding, data_path, encoder, is_on_hub(path)
+    )
+    if isinstance(found, Index) or (head := read_head(local)) is None:
+        return found
+    if limit is not None:
+        raise InputError(f"{path} holds a classifier or clusters, which need all their words")
+    # scikit-learn is slow to import.
+    from riemb.labelling.classifier import classifier_of
+    from riemb.labelling.clusters import Clusters
+
+    with blaming(local / HEAD):
+        restore = {"classifier": classifier_of, "clusters": Clusters}[head.facts["kind"]]
+        return restore(encoder_of(found), head)

@@ -13,13 +13,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from riemb.analysis.isotropy import count_components, principal_components, remove_top
 from riemb.api import train
 from riemb.config.keywords import group_options
-from riemb.corpus_words import given_or_trained
+from riemb.encoders.choice import given_or_trained
+from riemb.encoders.word_tables import can_embed, pooling_words
 from riemb.errors import InputError
-from riemb.labelling.passes import passes_over
-from riemb.labelling.text_vectors import can_embed, pooling_words
+from riemb.labelling.fitted import opened
 from riemb.model import Model
 from riemb.nn import InvariantFeatures
 from riemb.text.bags import Texts
+from riemb.text.passes import passes_over
 
 __all__ = ["AllButTheTop", "DocumentEmbedder"]
 
@@ -68,8 +69,11 @@ class DocumentEmbedder(TransformerMixin, BaseEstimator):
         if not isinstance(self.model, str) or _is_path(self.model):
             settings = chosen.pop("settings", {}) | chosen
             with passes_over(X) as texts:
-                words = given_or_trained(settings.pop("model"), texts.source, False, settings)
-                self.model_ = Model.of(words if can_embed(words) else pooling_words(words, texts))
+                words = given_or_trained(
+                    opened(settings.pop("model")), texts.source, False, settings
+                )
+                blocks = texts.blocks("counting tokens")
+                self.model_ = Model.of(words if can_embed(words) else pooling_words(words, blocks))
             return self
         others = {"with_documents": True, "progress": False, **chosen.pop("settings", {})}
         self.model_ = train(X, **others | chosen)

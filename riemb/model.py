@@ -23,8 +23,8 @@ from riemb.analysis.words import (
     similarity_for,
 )
 from riemb.geometry import Bures, MatrixManifold
-from riemb.public import public
-from riemb.search.scoring import check_known, search
+from riemb.ranking.runs import check_known, search
+from riemb.runtime.public import public
 from riemb.store.folder import claim
 from riemb.store.imported import run_of_points, run_of_vectors
 from riemb.store.mapped_tables import row_blocks

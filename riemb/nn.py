@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from riemb.encoders.density_layers import DensityPooling, density_score
 from riemb.errors import InputError
 from riemb.geometry import ManifoldEmbedding, MatrixManifold
 from riemb.model import Model
+from riemb.pooling.density_layers import DensityPooling, density_score
 from riemb.sampling.batches import Windows
 from riemb.sampling.windows import Sampler
 from riemb.text.bags import Bags, Texts

@@ -9,11 +9,11 @@ from torch import nn
 from torch.nn.functional import normalize
 
 import riemb.nn
-from riemb.encoders.projection import Projection
 from riemb.encoders.token_densities import checked_shape
 from riemb.errors import InputError
-from riemb.extras import needing
 from riemb.geometry.spectahedron import Spectahedron
+from riemb.pooling.projection import Projection
+from riemb.runtime.extras import needing
 from riemb.text.bm25 import inverse_frequency
 
 with needing("transformers", "riemb.sentence_transformers"):

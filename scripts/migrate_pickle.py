@@ -25,9 +25,17 @@ MOVED += ["queries.senses", "queries.sentence_encoder", "queries.tagging"]
 Collection = namedtuple("Collection", "idf documents mean_length")
 
 
+class EncoderModel(dict):
+    """A classifier or clusters over a transformer held this. They now take its state as it is."""
+
+    def __setstate__(self, state: dict) -> None:
+        self.update(state)
+
+
 def migrate(old: Path, new: Path) -> None:
     sys.modules.update({f"riemb.{name}": riemb for name in MOVED})
     sys.modules["riemb.training.densities"] = SimpleNamespace(Collection=Collection)
+    sys.modules["riemb.labelling.encoded_texts"] = SimpleNamespace(EncoderModel=EncoderModel)
     is_torch = zipfile.is_zipfile(old)
     item = torch.load(old, weights_only=False) if is_torch else pickle.loads(old.read_bytes())
     with new.open("xb") as file:

@@ -25,7 +25,7 @@ MODULES = (
 INNER = {"attach", "cached", "closed_form", "data", "describe", "find_token", "for_contexts"}
 INNER |= {"fused_step", "is_column_mean", "is_function_of_gram", "is_function_of_grams", "is_own"}
 INNER |= {"known_counts", "pieces", "reading", "replace", "title"}
-INNER |= {"of_record", "record"}
+INNER |= {"of_record", "record", "build", "check_unchanged", "rank_each", "source_of"}
 
 
 def call(name: str, function: Any) -> str:

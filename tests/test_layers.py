@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "riemb"
-LAYERS = """errors extras public devices compiling io text datasets geometry sampling engines config
-store encoders recipes training search labelling analysis model indexes searchers checkpoints nn
-sentence_transformers evaluation sweeps api corpus_words indexing classifier clusters loading
-estimators cli"""
+# A package imports only from those before it.
+LAYERS = """errors runtime io text datasets geometry sampling engines config store pooling recipes
+training ranking analysis model encoders search checkpoints maps labelling nn evaluation sweeps
+api estimators sentence_transformers cli"""
 LAYERS = LAYERS.split()
 MODULES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8"))
@@ -34,11 +34,6 @@ def imports(tree):
 def module_of(name):
     candidates = (Path(*name[:size]).with_suffix(".py") for size in range(len(name), 0, -1))
     return next((path for path in candidates if path in MODULES), None)
-
-
-def identifiers(tree):
-    for node in ast.walk(tree):
-        yield from (getattr(node, field, None) or "" for field in ("id", "attr", "name", "arg"))
 
 
 def calls(tree):
@@ -82,32 +77,48 @@ def test_no_module_uses_the_private_names_of_another():
     assert private_uses(ast.parse("model._checksum"), everywhere) == {"_checksum"}
     used = {str(path): private_uses(MODULES[path], everywhere - defined[path]) for path in MODULES}
     # That one is numba's.
-    assert {path: names for path, names in used.items() if names} == {"compiling.py": {"_cache"}}
+    assert {path: names for path, names in used.items() if names} == {
+        "runtime/compiling.py": {"_cache"}
+    }
 
 
-# These list what there is: the families, the manifolds, the settings, the tasks and the methods.
-LISTS = ["recipes/registry.py", "geometry/catalog.py", "geometry/__init__.py"]
-LISTS += ["config/settings.py", "evaluation/tasks.py", "model.py"]
-# These show or score senses, whichever family has them.
-SENSE_COMMANDS = ["cli/induce.py", "cli/tag.py", "analysis/export.py", "datasets/word_files.py"]
-SENSE_COMMANDS += ["evaluation/contextual_similarity.py"]
-
-
-@pytest.mark.parametrize(
-    ("family", "users"),
-    [
-        ("sense", SENSE_COMMANDS),
-        ("subword", []),
-        ("densit", ["indexing.py", "nn.py", "sentence_transformers.py"]),
-    ],
-)
-def test_a_family_is_named_only_in_its_own_files(family, users):
-    naming = {
+def importers(*modules):
+    wanted = {Path(module) for module in modules}
+    return {
         path.as_posix()
         for path, tree in MODULES.items()
-        if family not in path.name and any(family in name.lower() for name in identifiers(tree))
+        if wanted & set(map(module_of, imports(tree))) and path not in wanted
     }
-    assert naming - set(LISTS) == set(users)
+
+
+@pytest.mark.parametrize("family", ["senses", "subwords", "cbow", "glove", "sphere_pretraining"])
+def test_training_knows_no_family(family):
+    users = importers(f"recipes/{family}.py")
+    assert "recipes/registry.py" in users
+    assert not any(user.startswith(("training/", "engines/", "sampling/")) for user in users)
+
+
+def test_the_tools_know_no_kind_of_encoder():
+    users = importers("encoders/words.py", "encoders/token_densities.py")
+    assert users == {"encoders/choice.py", "sentence_transformers.py"}
+
+
+def test_only_the_storage_opens_sqlite():
+    users = {
+        path.as_posix()
+        for path, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Import) and node.names[0].name == "sqlite3"
+    }
+    assert users == {"search/storage.py", "search/database.py", "search/encoded_passages.py"}
+    assert importers("search/database.py") == {"search/storage.py", "search/index.py"}
+
+
+def test_the_architecture_names_every_part_and_few_lie_at_the_top():
+    page = (PACKAGE.parent / "docs" / "architecture.md").read_text("utf-8")
+    assert {path.parts[0].removesuffix(".py") for path in MODULES} == set(LAYERS)
+    assert [name for name in LAYERS if f"`{name}`" not in page] == []
+    assert sum(len(path.parts) == 1 for path in MODULES) <= 8
 
 
 def test_a_refusal_is_a_user_error():

@@ -6,7 +6,7 @@ from torch.nn.functional import normalize
 
 from riemb.analysis import words
 from riemb.geometry import ManifoldEmbedding, PoincareBall
-from riemb.search.nearest import best_places, checked_k, top_scores
+from riemb.ranking.nearest import best_places, checked_k, top_scores
 from riemb.store.run import Run
 
 _BLOCK_QUESTIONS = 4096

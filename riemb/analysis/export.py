@@ -14,7 +14,7 @@ from riemb.errors import InputError
 from riemb.geometry import ManifoldEmbedding, PoincareBall
 from riemb.io.outputs import choose_format
 from riemb.io.vector_writers import ARRAY_FORMATS, FORMATS, SUFFIXES, word2vec_names, write_vectors
-from riemb.public import public
+from riemb.runtime.public import public
 from riemb.store.run import Run
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from riemb.analysis.words import Scored, named, other_words, point, similarity_for
 from riemb.errors import InputError
-from riemb.search.nearest import checked_k, top_scores
+from riemb.ranking.nearest import checked_k, top_scores
 from riemb.store.run import Run
 
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from riemb.encoders.word_vectors import whitener
+from riemb.pooling.word_vectors import whitener
 from riemb.sampling.sense_contexts import Around, around, context_sums
 from riemb.sampling.windows import survival_probability
 from riemb.store.run import Run

@@ -18,9 +18,9 @@ from torch.nn.functional import normalize
 from riemb.analysis.sentences import subspaces
 from riemb.analysis.words import named
 from riemb.errors import InputError
-from riemb.labelling.k_means import k_grassmeans
-from riemb.public import public
-from riemb.search.nearest import checked_k, top_scores
+from riemb.geometry.k_means import k_grassmeans
+from riemb.ranking.nearest import checked_k, top_scores
+from riemb.runtime.public import public
 from riemb.store.run import Run
 from riemb.text.bags import Bags, Texts
 from riemb.text.given import checked_texts

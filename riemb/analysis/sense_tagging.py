@@ -10,8 +10,8 @@ import torch
 from riemb.analysis.sense_refitting import Refitted
 from riemb.analysis.senses import Columns, WordSenses, senses_of
 from riemb.errors import InputError
-from riemb.public import public
-from riemb.search.nearest import best_places
+from riemb.ranking.nearest import best_places
+from riemb.runtime.public import public
 from riemb.store.run import Run
 from riemb.text.bags import Bags, Texts, spooled
 from riemb.text.given import checked_texts

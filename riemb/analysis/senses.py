@@ -17,9 +17,9 @@ from riemb.analysis.sense_contexts import Contexts, ContextVectors, Uses, marked
 from riemb.errors import InputError
 from riemb.geometry import SenseColumns, Spectahedron
 from riemb.geometry.spectahedron import singular_pairs
-from riemb.public import public
+from riemb.ranking.nearest import checked_k, top_scores
+from riemb.runtime.public import public
 from riemb.sampling.sense_contexts import sense_logits
-from riemb.search.nearest import checked_k, top_scores
 from riemb.store.run import Run
 
 # A lighter eigenvector is mostly left-over noise, and is not offered as a neighbour.

@@ -8,7 +8,7 @@ from torch import Tensor
 from riemb.analysis import sentences
 from riemb.errors import InputError
 from riemb.geometry import Euclidean, Grassmann, MatrixManifold
-from riemb.public import public
+from riemb.runtime.public import public
 from riemb.store.run import Run
 from riemb.text.bags import Texts
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.encoders.pooling import principal_axes
+from riemb.pooling.pool import principal_axes
 from riemb.text.bags import Bags
 
 _SIF_FREQUENCY = 1e-3

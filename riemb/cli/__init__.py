@@ -9,7 +9,7 @@ from importlib import import_module
 from riemb.cli.startup import quick_imports
 from riemb.errors import UserError
 from riemb.io.terminal import printable, printable_lines
-from riemb.public import __version__
+from riemb.runtime.public import __version__
 
 _GROUPS = {
     "Train and evaluate": {

@@ -85,7 +85,8 @@ def run(arguments: list[str]) -> None:
         image = Path(
             query.output or f"{Path(query.checkpoint or '').resolve().name}-isotropy.png"
         ).expanduser()
-        draw_isotropy(model.vectors, model.vocabulary.counts, image)
+        words = query.load(stored=model) if isinstance(model, riemb.Index) else model
+        draw_isotropy(words.vectors, words.vocabulary.counts, image)
         logger.info("The spectrum and the top two components are drawn in %s", image)
 
 

@@ -12,17 +12,19 @@ If encoding is interrupted, repeat the command to resume.
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import riemb
 from riemb.cli.arguments import parse
 from riemb.cli.own_words import OwnWords
-from riemb.cli.query import TextInput
 from riemb.config.inputs import find_source
 from riemb.errors import InputError
 from riemb.io.outputs import check_folder_name
 from riemb.io.settings import between, setting
 from riemb.text.fields import IndexOptions
+
+if TYPE_CHECKING:
+    from riemb.search.encoding import Work
 
 _CHANGES = ("sync", "add", "update", "remove", "renew")
 
@@ -60,14 +62,16 @@ def run(arguments: list[str]) -> None:
     check_folder_name(output := query.target("FOLDER"))
     if len(changes := [name for name in _CHANGES if getattr(query, name)]) > 1:
         raise InputError(f"give one of {' and '.join(changes)} at a time")
-    from riemb.store.folder import claim, holds_index
+    from riemb.search.encoding import Work
+    from riemb.store.folder import ENCODED, claim, holds_index
 
+    work = Work(query.threads, progress=True, resume_file=output / ENCODED)
     with claim(output) as folder:
         origin = Path(query.checkpoint or output).expanduser()
         is_own = origin.exists() and origin.samefile(output)
         # A sync may repeat the command that made the index, with the checkpoint of its words.
         if holds_index(output) and changes and (is_own or (query.sync and not holds_index(origin))):
-            index = _changed(query, _opened(query, str(output)))
+            index = _change(query, _opened(query, str(output)), work)
         else:
             folder.check_empty(query.overwrite)
             if changes and not (query.checkpoint or query.sync):
@@ -75,11 +79,11 @@ def run(arguments: list[str]) -> None:
             is_change = changes and holds_index(origin)
             model = _opened(query, query.checkpoint) if is_change else query.given_model()
             if changes and isinstance(model, riemb.Index):
-                index = _changed(query, model.copy())
+                index = _change(query, model.copy(), work)
             elif set(changes) - {"sync", "add"}:
                 raise InputError(f"{query.checkpoint} is a model, and {changes[0]} needs an index")
             else:
-                index = _built(query, model, query.data.like(model), query.keywords)
+                index = _built(query, model, work)
         index.save_in(folder, overwrite=True)
     with index.reading() as stored:
         print(f"{len(stored):,} documents, {stored.count:,} passages\nindex: {query.output}")
@@ -87,73 +91,49 @@ def run(arguments: list[str]) -> None:
 
 def _opened(query: Index, checkpoint: str | None) -> Any:
     """A renewal may bring another encoder."""
-    return replace(
-        query, checkpoint=checkpoint, encoder=None if query.renew else query.encoder
-    ).open()
+    encoder = None if query.renew else query.encoder
+    return replace(query, checkpoint=checkpoint, encoder=encoder).open()
 
 
-def _resume_file(query: Index) -> Path:
-    from riemb.store.folder import ENCODED
-
-    return query.target("FOLDER") / ENCODED
-
-
-def _built(query: Index, model: Any, data: TextInput, keywords: dict) -> Any:
+def _encoder(query: Index) -> "riemb.Encoder | None":
     from riemb.encoders.transformer import as_encoder
-    from riemb.indexing import build_index
 
-    keywords = keywords | ({"device": query.device} if model is None else {})
-    source = find_source(data, IndexOptions)
-    if query.encoder:
-        keywords["encoder"] = as_encoder(query.encoder, query.device, **query.prompts)
-    elif query.prompts:
+    if query.prompts and not query.encoder:
         raise InputError(f"{min(query.prompts)} needs the encoder that it is for")
-    keywords["resume_file"] = _resume_file(query)
-    choices = query.add, query.rank, query.whitening, query.store_text
-    return build_index(model, source, data, *choices, **keywords)
+    return as_encoder(query.encoder, query.device, **query.prompts) if query.encoder else None
 
 
-def _changed(query: Index, index: Any) -> Any:
-    from riemb.indexing import check_unchanged
+def _built(query: Index, model: "riemb.Model | riemb.Index | None", work: "Work") -> "riemb.Index":
+    from riemb.search.building import IndexSettings
 
-    if query.renew:
-        return _renewed(query, index)
-    check_unchanged(
-        index, query.rank, query.whitening, query.store_text, query.keywords | query.prompts
+    data = query.data.like(model)
+    source = find_source(data, IndexOptions)
+    keywords = query.keywords | ({"device": query.device} if model is None else {})
+    settings = IndexSettings(
+        query.rank, query.whitening, query.store_text, _encoder(query), keywords
     )
-    index.threads, index.progress, index.resume_file = query.threads, True, _resume_file(query)
-    if query.remove is not None:
-        ids = (
-            [query.remove]
-            if query.remove in (index.document_ids or ())
-            else query.remove.split(",")
-        )
-        index.remove(ids)
+    return riemb.Index.build(model, source, data, settings, work, query.add)
+
+
+def _change(query: Index, index: "riemb.Index", work: "Work") -> "riemb.Index":
+    from riemb.search.building import IndexSettings
+
+    index.work = work
+    shape = {key: getattr(query, key) for key in ("rank", "whitening", "store_text")}
+    if query.renew:
+        data = query.data if query.data.path or query.data.name else None
+        keywords: dict[str, Any] = shape | query.keywords | {"device": query.device}
+        index.renew(data, remove_missing=query.remove_missing, encoder=_encoder(query), **keywords)
         return index
-    if query.sync:
+    index.check_unchanged(IndexSettings(**shape, training=query.keywords | query.prompts))
+    if query.remove is not None:
+        is_one_id = query.remove in (index.document_ids or ())
+        index.remove([query.remove] if is_one_id else query.remove.split(","))
+    elif query.sync:
         counts = index.sync(query.data, remove_missing=query.remove_missing)
         print("{:,} added, {:,} updated, {:,} removed".format(*counts))
-        return index
-    data, source = index.source_of(query.data.like(None))
-    if query.add:
-        count = index.add_source(data, source)
+    elif query.add:
+        index.add(query.data.like(None))
     else:
-        with index.changing() as change:
-            count = change.update(source.read())
-    if not count:
-        raise InputError(f"{source.origin} is empty")
+        index.update(query.data.like(None))
     return index
-
-
-def _renewed(query: Index, index: Any) -> Any:
-    from riemb.encoders.transformer import as_encoder
-    from riemb.indexing import renewed
-
-    encoder = query.encoder and as_encoder(query.encoder, query.device, **query.prompts)
-    if query.prompts and not encoder:
-        raise InputError(f"{min(query.prompts)} needs the encoder that it is for")
-    data = query.data if query.data.path or query.data.name else None
-    choices = query.rank, query.whitening, query.store_text, encoder, _resume_file(query)
-    return renewed(
-        index, data, query.remove_missing, *choices, device=query.device, **query.keywords
-    )

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from riemb.cli import search
 from riemb.cli.arguments import parse
-from riemb.cli.hits import describe_rows, print_hits
+from riemb.cli.hits import print_hits
 from riemb.cli.printing import print_table
 from riemb.cli.query import OwnTexts, Query
 from riemb.errors import InputError
@@ -37,5 +37,7 @@ def run(arguments: list[str]) -> None:
     if query.word is not None:
         print_table((word, f"{score:.4f}") for word, score in model.neighbors(query.word, query.k))
     else:
+        from riemb.search.searchers import as_hits, with_first_words
+
         pairs = model.document_neighbors(query.document or "", query.k)
-        print_hits(model, describe_rows(model, pairs))
+        print_hits(model, with_first_words(model, as_hits(model, pairs)))

@@ -47,9 +47,9 @@ def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
         pairs.append(("output", given["output"]))
     folder = Path("runs" if given.get("output", "null") == "null" else given["output"]).expanduser()
 
-    overrides = [f"hydra.sweep.dir={_quoted(str(folder))}"] * (
-        is_sweep and "hydra.sweep.dir" not in given
-    )
+    overrides = []
+    if is_sweep and "hydra.sweep.dir" not in given:
+        overrides.append(f"hydra.sweep.dir={_quoted(str(folder))}")
     if given.get("hydra/sweeper") == "optuna" and "hydra.sweeper.direction" not in given:
         overrides.append("hydra.sweeper.direction=maximize")
     for key, value in pairs:

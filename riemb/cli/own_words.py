@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import riemb
 from riemb.cli.query import OwnFunctions, TextInput, Writer
 from riemb.errors import InputError
 from riemb.io.settings import between, one_of, setting
@@ -44,7 +45,7 @@ class OwnWords(Writer):
         None, "CPU threads; null: all that are available", between(1, 4096)
     )
 
-    def given_model(self) -> Any:
+    def given_model(self) -> "riemb.Model | riemb.Index | None":
         if self.checkpoint and self.encoder:
             raise InputError("give either a checkpoint's word vectors or an encoder")
         return self.open() if self.checkpoint else None
@@ -55,3 +56,15 @@ class OwnWords(Writer):
         given = {key: getattr(self.data, key) for key in ("stemmer", "tokenizer", "casing")}
         given |= {"dim": self.model.dim, "epochs": self.train.epochs, "seed": self.seed}
         return {k: v for k, v in (given | {"threads": self.threads}).items() if v is not None}
+
+
+@dataclass
+class Labelling(OwnWords):
+    map: bool = setting(True, "draw map.html and map.png")
+
+    def print_files(self, table: str, kind: str) -> None:
+        folder = self.target("FOLDER")
+        print(f"\nrows: {folder / table}")
+        if self.map:
+            print(f"map: {folder / 'map.html'}")
+        print(f"{kind}: {self.output}")

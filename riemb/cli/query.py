@@ -75,7 +75,7 @@ class Query:
         found = self.stored() if stored is None else stored
         model = getattr(found, "model_", found)  # a classifier's or a clustering's
         if isinstance(model, riemb.Index):
-            return model if self.vectors == "words" else model.with_vectors(self.vectors)
+            return model if self.vectors == "words" else model.to_model().with_vectors(self.vectors)
         if not isinstance(model, riemb.Model):
             raise InputError(
                 f"{self.checkpoint} uses a pretrained encoder, so it has no word vectors"

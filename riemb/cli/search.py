@@ -20,18 +20,15 @@ import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import riemb
 from riemb.cli.arguments import parse, split_argument, unquote
-from riemb.cli.hits import describe_hits, describe_rows, print_hits
+from riemb.cli.hits import print_hits
 from riemb.cli.query import EncoderWriter, OwnTexts
 from riemb.config.inputs import file_options
 from riemb.datasets.query_files import Queries, read_query_file
 from riemb.errors import InputError
-from riemb.io.outputs import open_output
 from riemb.io.settings import between, one_of, setting
-from riemb.io.table_writers import TABLE_SUFFIXES, Column, write_table
 
 logger = logging.getLogger(__name__)
 
@@ -69,36 +66,33 @@ def run(arguments: list[str]) -> None:
         raise InputError('give either text="..." or queries=FILE')
     if query.output and query.format == "json":
         raise InputError("format says how to print; the suffix of the output says what is written")
-    output, kind = query.file({".trec": ["trec"], **TABLE_SUFFIXES}, "trec") or (None, "trec")
+    from riemb.search import answers, searchers
+
+    output, kind = query.file(answers.SUFFIXES, "trec") or (None, "trec")
     texts: Queries = {"1": query.text or ""}
     if query.queries:
         path = Path(query.queries).expanduser()
         texts = read_query_file(path, file_options(query.data), query.number_queries)
     model = query.open(OwnTexts(query.data.path) if query.queries else query.data)
-    where = _where(filters)
+    operators = query.queries is None if query.operators is None else query.operators
+    search = searchers.Search(query.k, query.method, _where(filters), operators)
     if query.queries or output:
-        _answer_all(query, model, texts, where, output, kind)
+        found = answers.answer_queries(
+            model,
+            texts,
+            **search._asdict(),
+            skip_own_id=query.skip_own_id if query.queries else bool(query.skip_own_id),
+            with_text=kind != "trec" or query.format == "json",
+        )
+        _show_all(found, query, output)
         return
-    found = _answer(model, query, where)
-    if query.format == "json":
-        print(json.dumps(found, indent=2))
-    else:
-        print_hits(model, found, query.text)
-
-
-def _answer(model: Any, query: Search, where: Any) -> list[dict[str, Any]]:
-    text, operators = query.text or "", query.operators is not False
-    if isinstance(model, riemb.Index):
-        with model.reading():
-            ranked = model.ranked(text, query.k, query.method, where, operators)
-            found = describe_hits(model, ranked.documents(), query.k)
-    elif where:
-        raise InputError("a model keeps no fields to filter by; make an index with riemb index")
-    else:
-        found = describe_rows(model, model.search(text, query.k, query.method, operators=operators))
-    if not found:
+    hits = searchers.searcher_of(model).answer(texts["1"], search)
+    if not hits:
         logger.info("No document fits the filters, phrases and exclusions of this query")
-    return found
+    if query.format == "json":
+        print(json.dumps(hits, indent=2))
+    else:
+        print_hits(model, hits, query.text)
 
 
 def _where(filters: list[str]) -> dict[str, list[str]] | None:
@@ -113,59 +107,16 @@ def _where(filters: list[str]) -> dict[str, list[str]] | None:
     return where or None
 
 
-def _answer_all(
-    query: Search, model: Any, texts: Queries, where: Any, output: Path | None, kind: str
-) -> None:
-    from riemb.search.trec import by_id, run_lines
-    from riemb.searchers import rankings, self_matches
-
-    has_ids = query.queries and model.document_ids
-    skipped = self_matches(model, texts, query.skip_own_id if has_ids else bool(query.skip_own_id))
-    if model.document_ids is None:
-        logger.info("The data had no ids, so documents are named by their rows, from 0")
-    operators = query.queries is None if query.operators is None else query.operators
-    depth, shows_text = query.k + bool(skipped), kind != "trec" or query.format == "json"
-    ranked = rankings(model, [*texts.values()], depth, query.method, where, operators)
-    found: dict[str, list[tuple[str, dict[str, Any]]]] = {}
-    for (names, hits), name in zip(ranked, texts, strict=True):
-        hits = by_id(hits, names, query.k, name if name in skipped else None)
-        if shows_text:
-            described = describe_hits(model, hits, query.k, reads=False)
-        else:
-            described = [{"score": score} for score in hits.scores.tolist()]
-        found[name] = list(zip(map(names.__getitem__, hits.rows), described, strict=True))
-    empty = sum(not hits for hits in found.values())
-    summary = f"{len(found):,} queries, {empty:,} of them with no result"
-    scored = {name: [(id_, hit["score"]) for id_, hit in hits] for name, hits in found.items()}
-    lines = (line for name, ranking in scored.items() for line in run_lines(name, ranking))
-    if query.format == "json":
-        print(json.dumps({q: [hit for _, hit in hits] for q, hits in found.items()}, indent=2))
-    elif output is None:
-        sys.stdout.writelines(list(lines))
-    elif kind == "trec":
-        with open_output(output) as file:
-            file.writelines(map(str.encode, lines))
-    else:
-        _write_table(model, found, output, kind)
-    if output is None:
-        logger.info("%s", summary)
-    else:
+def _show_all(answers: "riemb.Answers", query: Search, output: Path | None) -> None:
+    empty = sum(not hits for hits in answers.hits.values())
+    summary = f"{len(answers.hits):,} queries, {empty:,} of them with no result"
+    if output is not None:
+        answers.save(output, overwrite=query.overwrite)
         print(f"{summary}: {output}")
-
-
-def _write_table(model: Any, found: dict, output: Path, kind: str) -> None:
-    columns = [Column("query", "typed"), Column("rank", "integer"), Column("id", "typed")]
-    columns.append(Column("score", "number"))
-    more = [
-        Column("text"),
-        Column("start", "integer"),
-        Column("end", "integer"),
-        Column("fields", "object"),
-    ]
-    more = more if isinstance(model, riemb.Index) else []
-    rows = (
-        (query, rank, name, hit["score"], *(hit[column.name] for column in more))
-        for query, hits in found.items()
-        for rank, (name, hit) in enumerate(hits, 1)
-    )
-    write_table(output, kind, columns + more, rows)
+        return
+    if query.format == "json":
+        by_query = {name: [hit for _, hit in hits] for name, hits in answers.hits.items()}
+        print(json.dumps(by_query, indent=2))
+    else:
+        sys.stdout.writelines(list(answers.trec_lines()))
+    logger.info("%s", summary)

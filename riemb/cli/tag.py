@@ -69,7 +69,9 @@ def run(arguments: list[str]) -> None:
                 yield name, label, place, word, sense + 1, round(chance, 3), before, after
         if not counts:
             subject = "no word with several senses" if row is None else f"no use of {query.word!r}"
-            enough = f", or fewer than the {LEAST_USES} uses that refit needs" * query.refit
+            enough = (
+                f", or fewer than the {LEAST_USES} uses that refit needs" if query.refit else ""
+            )
             raise InputError(f"{source.origin} has {subject}{enough}")
 
     if output:
@@ -97,7 +99,7 @@ def _summarize(tagger: Any, counts: Counter, by_label: dict[str, Counter], k: in
         uses.setdefault(word, []).append(count)
     for word in sorted(uses, key=lambda word: max(uses[word]) - sum(uses[word]))[:_SHOWN_WORDS]:
         nearest = tagger.nearest_words(word, k)
-        print("\n" * (len(uses) > 1) + printable(word))
+        print(f"\n{printable(word)}" if len(uses) > 1 else printable(word))
         print_table((f"sense {n}", " ".join(words)) for n, words in enumerate(nearest, 1))
         rows = [["label", "uses", *(f"sense {n + 1}" for n in range(len(nearest)))]]
         for label, own in [*sorted(by_label.items()), ("(all)", counts)]:

@@ -100,7 +100,7 @@ def _threads_each(jobs: int) -> int:
     """joblib's cells share this machine."""
     import joblib
 
-    from riemb.devices import allowed_cpus
+    from riemb.runtime.devices import allowed_cpus
 
     at_once = jobs if jobs > 0 else max(1, joblib.cpu_count() + 1 + jobs)
     return max(1, allowed_cpus() // at_once)
@@ -108,7 +108,7 @@ def _threads_each(jobs: int) -> int:
 
 def _train(settings: Settings, cell: dict[str, str] | None = None) -> Trained:
     # Imported late, so that help and mistyped keys do not wait for torch.
-    from riemb.api import run_training
+    from riemb.sweeps.running import run_training
     from riemb.training.processes import join_processes
 
     processes = join_processes()

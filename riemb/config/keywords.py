@@ -10,8 +10,10 @@ from typing import Any, TypeVar, cast
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigKeyError, OmegaConfBaseException
 
+from riemb.config.custom import CustomCode
 from riemb.config.settings import CONFIG_FOLDER, Settings, check, walk
 from riemb.errors import InputError
+from riemb.text.tokenizer import own_name
 
 GROUPS = ("data", "manifold", "model", "optimizer", "experiment")
 
@@ -57,6 +59,15 @@ def to_settings(schema: type[Schema], config: Any) -> Schema:
     return cast(Schema, settings)
 
 
+def settings_and_code(keywords: Mapping[str, Any]) -> tuple[Settings, CustomCode]:
+    """The keywords may hold classes and functions, which the settings then only name."""
+    given = {key: keywords[key] for key in CustomCode._fields if callable(keywords.get(key))}
+    named = {**keywords, **{key: own_name(part) for key, part in given.items()}}
+    if "manifold" in given:
+        del named["manifold"]
+    return settings_from_keywords(named), CustomCode(**given)
+
+
 def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
     """Settings from group choices and the last parts of keys: `model="grassmann", r2=3`."""
     keys = {key.split(".")[-1]: key for key, _, _ in walk(Settings())}
@@ -97,7 +108,6 @@ def inherited(folder: str, given: Collection[str]) -> dict[str, Any]:
         saved = json.loads(Path(folder, "model.json").expanduser().read_bytes())["settings"]
         chosen = {f"data.{key}": saved["data"][key] for key in ("tokenizer", "lowercase")}
         chosen |= {f"data.{key}": saved["data"].get(key) for key in ("stemmer", "casing")}
-        chosen["data.fold_spellings"] = saved["data"].get("fold_spellings", False)
         if not {"model", "experiment"} & set(given):
             groups = {key: saved[key]["name"] for key in ("model", "manifold")}
             chosen |= {key: name for key, name in groups.items() if name in group_options(key)}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from riemb.errors import InputError
-from riemb.io.settings import FileSettings, Rule, between, one_of, option, setting
+from riemb.io.settings import FileSettings, Rule, between, one_of, option, setting, stored_only
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An installed riemb holds its configs. In a clone they lie beside it, and `python -m riemb` finds
@@ -61,7 +61,7 @@ class DataSettings(InputSettings):
     min_count: int = setting(5, "words with fewer occurrences are left out", between(1))
     casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
     stemmer: str | None = setting(None, "a language to stem, such as english")
-    fold_spellings: bool = option(True, "read ligatures, full-width letters and İ as plain letters")
+    fold_spellings: bool = stored_only(True)  # ligatures, full-width letters and İ become plain
 
 
 @dataclass
@@ -271,7 +271,7 @@ def walk(settings: Any, prefix: str = "") -> Iterator[tuple[str, Any, Field[Any]
         value = getattr(settings, entry.name)
         if is_dataclass(value):
             yield from walk(value, f"{prefix}{entry.name}.")
-        else:
+        elif not entry.metadata.get("stored_only"):
             yield prefix + entry.name, value, entry
 
 

@@ -1,1 +1,1 @@
-"""From a text's tokens to vectors, and from those to one point."""
+"""Encoders of texts, on which an index, a classifier and clusters stand."""

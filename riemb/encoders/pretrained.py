@@ -12,7 +12,7 @@ import torch
 
 from riemb.datasets.downloads import is_offline
 from riemb.errors import InputError, MissingFileError, UserError
-from riemb.extras import needing
+from riemb.runtime.extras import needing
 
 # These models' cards ask for prompts for queries and for passages, which their files do not hold.
 _KNOWN_PROMPTS = {

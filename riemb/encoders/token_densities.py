@@ -1,42 +1,36 @@
 """Texts as densities over a transformer's token vectors.
 
 A token that occurs n times in a text is pooled with the weight √idf · √n · 2.2 / (n + 1.2) at each
-place. Together its places then weigh what a word does in `densities.py`.
+place. Together its places then weigh what a word does in `pooling/densities.py`.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from riemb.encoders.pooling import pool
-from riemb.encoders.projection import Projection, shrunk_mean
+from riemb.encoders.base import Encoded, EncoderState, Opening, TextEncoder, stored_tokenizer
 from riemb.encoders.transformer import Encoder, TokenVectors
 from riemb.errors import InputError
+from riemb.io.bars import bar
+from riemb.pooling.pool import pool
+from riemb.pooling.projection import Projection, shrunk_mean
+from riemb.ranking.queries import Text, check_length
+from riemb.ranking.scores import QueryVectors
+from riemb.runtime.devices import using_threads
 from riemb.text.bm25 import SATURATION, inverse_frequency
+from riemb.text.rows import whole_text
+from riemb.text.tokenizer import Tokenizer
 
-# So many texts are enough to fit the projection.
-SAMPLED_TEXTS = 256
 _DIM, _RANK = 128, 32
 _BATCH_TOKENS, _GPU_BATCH_TOKENS = 1 << 13, 1 << 17
-
-
-class Statistics(NamedTuple):
-    """What is fitted to a collection, on the CPU."""
-
-    token_mean: Tensor  # (width,)
-    token_axes: Tensor  # (width, d)
-    token_idf: Tensor  # one for each token id
-    text_mean: Tensor  # (width,)
-
-
-def text_vectors(texts: Sequence[TokenVectors]) -> Tensor:
-    """The model's own `(n, width)` vectors, on the CPU."""
-    return torch.stack([text.text_vector for text in texts]).cpu()
+# The token vectors of so many characters are held at once, or of two of a GPU's batches.
+_CHARACTERS_AT_ONCE, _CHARACTERS_PER_TOKEN, _USUAL_TEXT_TOKENS = 1 << 18, 4, 256
+_MOST_REMEMBERED_VECTORS, _MOST_REMEMBERED_FACTORS = 1 << 16, 4096
 
 
 def checked_shape(width: int, dim: int | None, rank: int | None) -> tuple[int, int]:
@@ -49,55 +43,154 @@ def checked_shape(width: int, dim: int | None, rank: int | None) -> tuple[int, i
     return dim, rank
 
 
-def fit_statistics(
-    encoder: Encoder, blocks: Iterable[list[Any]], sample: Sequence[TokenVectors], dim: int
-) -> Statistics:
-    """The idf is that of all the blocks of texts, and the rest is fitted to the sample."""
-    containing, count = np.zeros(encoder.vocabulary_size), 0
-    for block in blocks:
-        count += len(block)
-        for ids in encoder.token_ids(block):
-            containing[ids] += 1
-    idf = torch.from_numpy(inverse_frequency(containing, count)).float()
-    vectors = text_vectors(sample)
-    projection = Projection.fit(torch.cat([text.vectors for text in sample]), dim)
-    return Statistics(*projection, idf, shrunk_mean(vectors[vectors.any(1)]))
+class TransformerEncoder(TextEncoder):
+    """Its statistics are `token_mean`, `token_axes`, `token_idf` and `text_mean`."""
 
+    kind = "transformer"
+    pretrained: Encoder
 
-@dataclass(frozen=True)
-class TokenPooler:
-    """Its results are on the CPU, and are zero for a text without tokens."""
+    def __init__(
+        self, pretrained: Encoder, tokenizer: Tokenizer, dim: int | None, rank: int | None
+    ) -> None:
+        dim, rank = checked_shape(pretrained.width, dim, rank)
+        super().__init__(tokenizer, dim, rank, pretrained.vector_width)
+        self.pretrained, self.device = pretrained, pretrained.device
+        # A GPU's block is large enough for two batches.
+        self.block_texts = max(self.block_texts, 2 * pretrained.batch_tokens // _USUAL_TEXT_TOKENS)
+        self._vectors: dict[bytes, Tensor] = {}  # by the hash of a text
+        self._factors: dict[bytes, Tensor] = {}
+        self._remembers = self._shows_progress = False
 
-    statistics: Statistics
-    rank: int
+    @property
+    def name(self) -> str:
+        return self.pretrained.name
+
+    def fit(self, blocks: Iterable[list[Text]], sample: list[str], threads: int | None) -> Self:
+        """The idf is that of all the blocks, and the rest is fitted to the sample."""
+        containing, count = np.zeros(self.pretrained.vocabulary_size), 0
+        for block in blocks:
+            count += len(block)
+            for ids in self.pretrained.token_ids(block):
+                containing[ids] += 1
+        fitted = type(self)(self.pretrained, self.tokenizer, self.dim, self.rank)
+        with using_threads(threads):
+            outputs = self.pretrained.encode(sample)
+            vectors = _text_vectors(outputs)
+            projection = Projection.fit(torch.cat([text.vectors for text in outputs]), self.dim)
+            fitted.statistics = {
+                "token_mean": projection.mean,
+                "token_axes": projection.axes,
+                "token_idf": torch.from_numpy(inverse_frequency(containing, count)).float(),
+                "text_mean": shrunk_mean(vectors[vectors.any(1)]),
+            }
+            keys = list(map(_key, sample))
+            fitted._vectors = dict(zip(keys, vectors, strict=True))
+            fitted._factors = dict(zip(keys, fitted.factors(outputs), strict=True))
+        return fitted
+
+    def remember_results(self, progress: bool) -> None:
+        self._remembers, self._shows_progress = True, progress
+
+    def encode(self, texts: list[Text], threads: int | None) -> Encoded:
+        vectors, factors = self._results(texts, threads, with_factors=True)
+        return Encoded(torch.stack(factors), torch.stack(vectors))
+
+    def points(self, texts: list[Text], threads: int | None) -> Tensor:
+        return torch.stack(self._results(texts, threads, with_factors=False)[0])[..., None]
+
+    def encode_queries(self, texts: list[Any]) -> Iterator[QueryVectors]:
+        for ids in self.pretrained.token_ids(texts):
+            check_length(len(ids))
+        for query in self.pretrained.encode(texts, query=True):
+            # It is above 1 for a model whose vectors all lie close together, so that they count.
+            scale = max(1, 0.5 / (1 - float(self.statistics["text_mean"].square().sum())))
+            idf = self.statistics["token_idf"][torch.from_numpy(query.ids)]
+            yield QueryVectors(
+                tokens=self._projected(query.vectors).cpu().numpy(),
+                weights=(idf / idf.sum()).numpy(),
+                vector=scale * query.text_vector.cpu().numpy(),
+            )
 
     def factors(self, texts: Sequence[TokenVectors]) -> Tensor:
-        """The `(n, d, r)` factor U of each text's density UUᵀ."""
-        factors = torch.zeros(len(texts), self.statistics.token_axes.shape[1], self.rank)
+        """The `(n, d, r)` factor U of each text's density UUᵀ, on the CPU."""
+        factors = torch.zeros(len(texts), self.dim, self.rank)
         sizes = np.array([len(text.ids) for text in texts])
         waiting = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         while len(waiting):
             most = _GPU_BATCH_TOKENS if texts[0].vectors.is_cuda else _BATCH_TOKENS
             batch, waiting = np.split(waiting, [max(1, most // sizes[waiting[0]])])
-            tokens = self._project(pad_sequence([texts[at].vectors for at in batch], True))
+            tokens = self._projected(pad_sequence([texts[at].vectors for at in batch], True))
             weights = pad_sequence([self._weights(texts[at].ids) for at in batch], True)
             factors[batch.tolist()] = pool(tokens, weights.to(tokens), self.rank).cpu()
         return factors
 
-    def query_tokens(self, query: TokenVectors) -> tuple[Tensor, Tensor]:
-        """Its `(tokens, d)` unit vectors, and their shares of its idf."""
-        idf = self.statistics.token_idf[torch.from_numpy(query.ids)]
-        return self._project(query.vectors).cpu(), idf / idf.sum()
+    def made_with(self) -> dict[str, Any]:
+        return super().made_with() | self.pretrained.record()
 
-    @property
-    def vector_scale(self) -> float:
-        """Above 1 for a model whose vectors all lie close together, so that its cosines count."""
-        return max(1, 0.5 / (1 - float(self.statistics.text_mean.square().sum())))
+    def successor(self) -> Encoder:
+        return self.pretrained.renewed()
 
-    def _project(self, tokens: Tensor) -> Tensor:
-        return Projection(self.statistics.token_mean, self.statistics.token_axes)(tokens)
+    def state(self) -> EncoderState:
+        facts = {key: value for key, value in super().state().facts.items() if key != "kind"}
+        return EncoderState({"record": self.pretrained.record()} | facts, self.statistics)
+
+    @classmethod
+    def restore(cls, state: EncoderState, opening: Opening) -> Self:
+        facts, location = state.facts, opening.location
+        loaded = opening.earlier and opening.earlier.pretrained
+        if location is None and loaded and loaded.record() == facts["record"]:
+            location = loaded
+        pretrained = Encoder.of_record(facts["record"], opening.device, location)
+        encoder = cls(pretrained, stored_tokenizer(facts, opening), facts["dim"], facts["rank"])
+        encoder.statistics = state.tensors
+        return encoder
+
+    def _results(
+        self, texts: list[Text], threads: int | None, with_factors: bool
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        """Each text's vector, and its factor if that is wanted."""
+        by_key = {_key(text): text for text in map(whole_text, texts)}
+        vectors = {key: self._vectors[key] for key in by_key if key in self._vectors}
+        factors = {key: self._factors[key] for key in by_key if key in self._factors}
+        known = factors if with_factors else vectors
+        new = sorted((text for key, text in by_key.items() if key not in known), key=len)
+        most = max(_CHARACTERS_AT_ONCE, 2 * _CHARACTERS_PER_TOKEN * self.pretrained.batch_tokens)
+        shown = bar("transformer", "texts", self._shows_progress, total=len(new), leave=False)
+        with using_threads(threads), shown:
+            for part in _in_parts(new, most):
+                outputs, part_keys = self.pretrained.encode(part), list(map(_key, part))
+                vectors.update(zip(part_keys, _text_vectors(outputs), strict=True))
+                if with_factors:
+                    factors.update(zip(part_keys, self.factors(outputs), strict=True))
+                shown.update(len(part))
+        if self._remembers and len(self._vectors) < _MOST_REMEMBERED_VECTORS:
+            self._vectors |= vectors
+            if len(self._factors) < _MOST_REMEMBERED_FACTORS:
+                self._factors |= factors
+        keys = [_key(whole_text(text)) for text in texts]
+        return [vectors[key] for key in keys], [factors[key] for key in keys if with_factors]
+
+    def _projected(self, tokens: Tensor) -> Tensor:
+        return Projection(self.statistics["token_mean"], self.statistics["token_axes"])(tokens)
 
     def _weights(self, ids: np.ndarray) -> Tensor:
         _, places, counts = np.unique(ids, return_inverse=True, return_counts=True)
         scales = torch.from_numpy((counts**0.5 * (SATURATION + 1) / (counts + SATURATION))[places])
-        return self.statistics.token_idf[torch.from_numpy(ids)].sqrt() * scales
+        return self.statistics["token_idf"][torch.from_numpy(ids)].sqrt() * scales
+
+
+def _text_vectors(texts: Sequence[TokenVectors]) -> Tensor:
+    return torch.stack([text.text_vector for text in texts]).cpu()
+
+
+def _key(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+
+
+def _in_parts(texts: list[str], characters: int) -> Iterator[list[str]]:
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        size += len(text)
+        if size >= characters or end == len(texts):
+            yield texts[start:end]
+            start, size = end, 0

@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from riemb.config.settings import StoredInput
-from riemb.devices import find_device
 from riemb.encoders.pretrained import Pretrained, load_pretrained
 from riemb.errors import InputError, MissingFileError
-from riemb.public import public
+from riemb.runtime.devices import find_device
+from riemb.runtime.public import public
 from riemb.store.data_paths import recall_path, remember_path
 from riemb.text.bags import Texts
 from riemb.text.given import checked_texts

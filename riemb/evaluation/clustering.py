@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from riemb.config.settings import TaskSettings
-from riemb.devices import check_memory_for
 from riemb.errors import InputError
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, Space, blocks
 from riemb.evaluation.splits import labelled_rows, summarize
 from riemb.evaluation.task import SAMPLED, Scores
+from riemb.runtime.devices import check_memory_for
 
 _SEEDS = 3
 

@@ -9,8 +9,8 @@ from riemb.config.custom import imported
 from riemb.config.settings import Settings
 from riemb.errors import InputError
 from riemb.evaluation.scoring import update_scores
-from riemb.extras import needing
 from riemb.model import Model
+from riemb.runtime.extras import needing
 from riemb.store.run import Run
 from riemb.store.run_files import finite_scores
 from riemb.training.plan import Plan

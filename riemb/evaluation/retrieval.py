@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -29,16 +28,15 @@ from riemb.datasets.query_files import read_query_file
 from riemb.datasets.trec_runs import read_run
 from riemb.errors import InputError
 from riemb.evaluation.task import ItemScores, Predictions, Request, Scores, Task, available
-from riemb.indexes import Index
 from riemb.io.lines import as_path, plain_name
 from riemb.model import Model
-from riemb.search.encoder_ranking import EXACT_AND_VECTOR, VECTOR
-from riemb.search.ranking import EXACT, Ranked
-from riemb.search.scoring import best_documents
-from riemb.search.trec import Ranking, with_ids
-from riemb.searchers import in_trec_order, ranked_documents, self_matches
+from riemb.ranking.queries import Text
+from riemb.ranking.runs import best_documents
+from riemb.ranking.scores import Ranked
+from riemb.ranking.trec import Ranking, by_id, with_ids
+from riemb.search.index import Index
+from riemb.search.searchers import Search, Searcher, searcher_of, self_matches
 from riemb.store.data_paths import recall_path
-from riemb.store.stored_texts import stored_texts
 from riemb.text.bm25 import Bm25
 from riemb.text.documents import FileOptions, read_documents
 from riemb.text.labels import plain_split
@@ -49,7 +47,7 @@ _TOP, _DEPTH = 10, 100
 # The share of the judged queries that a file may lack, while it has others, and still be theirs.
 _MOST_LACKING = 0.1
 # From query texts to each one's so many best documents.
-_Scorer = Callable[[list[Any], int], list[Ranked]]
+_Scorer = Callable[[list[Text], int], list[Ranked]]
 
 
 def measures(ranking: Ranking, grades: dict[str, float]) -> Scores:
@@ -131,8 +129,7 @@ def _score(
     model: Model | Index, request: Request, benchmark: Benchmark, splits: list[str]
 ) -> Iterator[tuple[tuple[str, str], Scores]]:
     """By split and system; the model itself is the system ""."""
-    if isinstance(model, Model):
-        model.document_table()
+    searcher = searcher_of(model)
     if model.document_ids is None or None in model.document_ids:
         raise InputError(
             "judgments name documents by id, and this model's lack theirs; train or index "
@@ -144,15 +141,22 @@ def _score(
     for split, judgments in judged.items():
         _check_names(judgments, set(texts), set(ids), str(benchmark.judgments[split]))
 
-    systems: dict[str, _Scorer] = {"": partial(ranked_documents, model, method=options.method)}
-    systems |= _baselines(model, benchmark, ids) if options.baselines else {}
+    systems: dict[str, _Scorer] = {"": partial(_ranked, searcher, options.method)}
+    systems |= _baselines(model, searcher, benchmark, ids) if options.baselines else {}
     for split, judgments in judged.items():
         queries = {name: texts.get(name, "") for name in judgments}
-        skipped = self_matches(model, queries, options.skip_own_id)
+        skipped = self_matches(searcher, queries, options.skip_own_id)
         for system, scorer in systems.items():
-            found = scorer([*queries.values()], _DEPTH + bool(skipped))
-            ordered = in_trec_order(found, list(queries), ids, _DEPTH, skipped)
+            pairs = zip(scorer([*queries.values()], _DEPTH + bool(skipped)), queries, strict=True)
+            ordered = (
+                by_id(ranked, ids, _DEPTH, name if name in skipped else None)
+                for ranked, name in pairs
+            )
             yield (split, system), _means([with_ids(one, ids) for one in ordered], judgments)
+
+
+def _ranked(searcher: Searcher, method: str | None, texts: list[Text], k: int) -> list[Ranked]:
+    return [ranked for _, ranked in searcher.rankings(texts, Search(k, method))]
 
 
 def _means(rankings: Iterable[Ranking], judgments: Judgments) -> Scores:
@@ -190,12 +194,12 @@ def score_run(options: TaskSettings, data: str | None, folder: Path | None) -> d
 def _check_names(judgments: Judgments, queries: set[str], documents: set[str], origin: str) -> None:
     lacking, unjudged = judgments.keys() - queries, queries - judgments.keys()
     if len(lacking) > _MOST_LACKING * len(judgments) and unjudged:
+        could_be_places = all(name.isdecimal() and int(name) <= len(queries) for name in judgments)
         advice = "; if it counts them from 1, set number_queries=true"
         raise InputError(
             f"{origin} has other query ids than the file of queries: it has {min(lacking)!r} "
             f"and {len(lacking) - 1} more that the file lacks, and the file has {min(unjudged)!r}"
-            + advice
-            * all(name.isdecimal() and int(name) <= len(queries) for name in judgments)
+            + (advice if could_be_places else "")
         )
     judged = {document for grades in judgments.values() for document in grades}
     for kind, named, there, fate in (
@@ -215,19 +219,13 @@ def _check_names(judgments: Judgments, queries: set[str], documents: set[str], o
             )
 
 
-def _baselines(model: Model | Index, benchmark: Benchmark, ids: list[str]) -> dict[str, Any]:
+def _baselines(
+    model: Model | Index, searcher: Searcher, benchmark: Benchmark, ids: list[str]
+) -> dict[str, _Scorer]:
     """BM25 over the model's documents, whose texts come from the benchmark if it has them all."""
     documents = read_documents(benchmark.corpus, FileOptions()) if benchmark.corpus else ()
-    by_id = {document.id: document.text for document in documents}
-    if by_id.keys() >= set(ids):
-        texts = [by_id[name] for name in ids]
-    elif isinstance(model, Index):
-        with model.reading() as stored:
-            texts = [document.text for document in stored.documents()]
-        if None in texts:
-            raise InputError("baselines need the texts, which this index does not keep")
-    else:
-        texts = list(stored_texts(model, "baselines need"))
+    known = {document.id: document.text for document in documents}
+    texts = [known[name] for name in ids] if known.keys() >= set(ids) else searcher.texts()
 
     def scorer(stemmer: str | None) -> _Scorer:
         tokenizer = replace(model.tokenizer, stemmer=stemmer)
@@ -237,7 +235,7 @@ def _baselines(model: Model | Index, benchmark: Benchmark, ids: list[str]) -> di
 
         bm25 = Bm25(map(tokens, texts))
 
-        def score(queries: list[Any], k: int) -> list[Ranked]:
+        def score(queries: list[Text], k: int) -> list[Ranked]:
             found = (bm25.scores(tokens(query)) for query in queries)
             return [best_documents(np.where(own > 0, own, -np.inf), k) for own in found]
 
@@ -245,9 +243,6 @@ def _baselines(model: Model | Index, benchmark: Benchmark, ids: list[str]) -> di
 
     stemmer = model.tokenizer.stemmer
     systems = {"bm25": scorer(stemmer), "bm25_stemmed": scorer(stemmer or "english")}
-    if isinstance(model, Index):
-        systems["bm25_passages"] = partial(ranked_documents, model, method=EXACT)
-        if model.encoder:
-            systems["vector"] = partial(ranked_documents, model, method=VECTOR)
-            systems["bm25_and_vector"] = partial(ranked_documents, model, method=EXACT_AND_VECTOR)
+    for name, method in searcher.baselines().items():
+        systems[name] = partial(_ranked, searcher, method)
     return systems

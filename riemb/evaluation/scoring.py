@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from riemb.config.settings import TaskSettings
-from riemb.devices import using_threads
 from riemb.errors import InputError, UserError
 from riemb.evaluation.splits import choose_split
 from riemb.evaluation.task import SAMPLED, Request, Scores, predictions_of
 from riemb.evaluation.tasks import TASKS, find_task
 from riemb.model import Model
+from riemb.runtime.devices import using_threads
 from riemb.store.folder import RunFolder
 from riemb.store.run_files import finite_scores
 from riemb.text.bags import Bags
@@ -143,7 +143,8 @@ def _entries(model: Model, task: str) -> dict[str, Scores]:
 def _signature(model: Model, request: Request) -> str:
     task = find_task(request.task)
     options = [getattr(request.options, name) for name in task.options]
-    options += [request.reading] * (request.reading != FileOptions())
+    if request.reading != FileOptions():
+        options.append(request.reading)
     # With the scores in it, a signature cannot vouch for others that were written without it.
     scores = json.dumps(finite_scores(_entries(model, request.task)), sort_keys=True)
     key = content_key(task.files(model, request), options, request.data, scores)

@@ -7,12 +7,12 @@ rank. The training documents' kernel is held once, in the float64 that libsvm ta
 import torch
 
 from riemb.config.settings import TaskSettings
-from riemb.devices import check_memory_for
 from riemb.errors import InputError
 from riemb.evaluation.document_task import DocumentTask
 from riemb.evaluation.spaces import Documents, blocks
 from riemb.evaluation.splits import Split, over_splits
 from riemb.evaluation.task import ItemScores, Scores
+from riemb.runtime.devices import check_memory_for
 
 
 def score(documents: Documents, options: TaskSettings) -> Scores:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.devices import check_memory_for
 from riemb.geometry import Frobenius, Grassmann, MatrixManifold, Similarity
-from riemb.labelling.k_means import k_means
+from riemb.geometry.k_means import k_means
 from riemb.nn import InvariantFeatures
-from riemb.search.nearest import top_scores
+from riemb.ranking.nearest import top_scores
+from riemb.runtime.devices import check_memory_for
 from riemb.text.annotations import Annotations
 
 _BLOCK_ROWS = 512

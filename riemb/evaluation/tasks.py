@@ -22,8 +22,8 @@ from riemb.evaluation import (
 )
 from riemb.evaluation.task import Request, Scores, Task
 from riemb.evaluation.word_task import Isotropy
-from riemb.indexes import Index
 from riemb.model import Model
+from riemb.search.index import Index
 from riemb.text.fields import FileOptions
 
 TASKS: dict[str, Task] = {

@@ -38,10 +38,10 @@ def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
         raise InputError(
             f"{manifold!r} is not a subclass of LieGroup, GeooptManifold or MatrixManifold"
         )
-    if missing := [
-        *sorted(manifold.__abstractmethods__),
-        *["similarities"] * (not manifold.similarities),
-    ]:
+    missing = sorted(manifold.__abstractmethods__)
+    if not manifold.similarities:
+        missing.append("similarities")
+    if missing:
         raise InputError(f"{manifold.__name__} must define {', '.join(missing)}")
     if not manifold.name or MANIFOLDS.get(manifold.name) in manifold.__mro__[1:]:
         raise InputError(f"{manifold.__name__} must define a name of its own")

@@ -75,7 +75,9 @@ def read_lines(
     Unless `strict`, a byte that cannot be decoded is passed on as a surrogate. `has_key` says
     whether `data.encoding` applies to this file.
     """
-    advice = "save it as UTF-8" + ", or name its encoding, as in data.encoding=cp1252" * has_key
+    advice = "save it as UTF-8"
+    if has_key:
+        advice += ", or name its encoding, as in data.encoding=cp1252"
     try:
         with open_bytes(path) as stream:
             encoding = _choose_encoding(path, stream.read(512), encoding)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from riemb.errors import InputError
-from riemb.extras import needing
 from riemb.io.lines import read_lines
+from riemb.runtime.extras import needing
 
 # Where a record is, for messages, and its fields.
 Record = tuple[str, dict[str, Any]]

@@ -95,7 +95,7 @@ def read_rows(
             logger.warning(
                 "%s has quotes that could join its lines, and is read one row to a line%s",
                 origin,
-                "; data.quoted=true joins them" * has_keys,
+                "; data.quoted=true joins them" if has_keys else "",
             )
         return parses and (escapes or width == 1)
 
@@ -124,8 +124,7 @@ def read_rows(
             raise InputError(
                 f"{origin}, line {number}: {len(cells)} cells where the table has {width}; a "
                 f"cell that holds {delimiter!r} or a line break must be in quotes"
-                + ". For single quotes, set data.quote=single"
-                * (is_single and has_keys)
+                + (". For single quotes, set data.quote=single" if is_single and has_keys else "")
             )
         if any(cells) or width == 1:
             yield Row(number, cells[:width])

@@ -30,6 +30,11 @@ def option(default: Any, about: str, rule: Rule | None = None) -> Any:
     return field(default=default, metadata={"about": about, "rule": rule, "in_identity": False})
 
 
+def stored_only(default: Any) -> Any:
+    """A field that no key sets. Only the migration of an older format gives it another value."""
+    return field(default=default, metadata={"stored_only": True})
+
+
 @dataclass
 class FileSettings:
     format: str = option(
@@ -56,6 +61,6 @@ class FileSettings:
     exact_labels: bool = option(
         False, "keep labels as typed: NA and N/A are classes, and letter case counts"
     )
-    beir: bool = option(True, "false: read no title, and only id as the id")
+    beir: bool = stored_only(True)  # false reads no title, and only `id` as the id
     include: str | None = option(None, "the files of a folder to read, as in *.md,*.txt")
     exclude: str | None = option(None, "the files of a folder to skip, as in drafts/")

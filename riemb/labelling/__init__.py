@@ -1,1 +1,1 @@
-"""Groups documents."""
+"""Classifies and clusters texts."""

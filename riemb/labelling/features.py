@@ -4,7 +4,7 @@ They are its density's invariant features and its vector, both centred, and the 
 and of its pairs of words.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,50 +12,45 @@ from scipy.sparse import vstack
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from riemb.devices import check_memory_for
+from riemb.encoders.base import TextEncoder
 from riemb.geometry.spectahedron import Spectahedron
-from riemb.labelling.encoded_texts import EncoderModel
-from riemb.labelling.passes import Passes, sample_rows
 from riemb.labelling.ridge import Features
-from riemb.labelling.text_vectors import pooling_words
 from riemb.labelling.tf_idf import TfIdf, text_key
-from riemb.recipes.density import document_tables
-from riemb.store.run import Run
-from riemb.text.bags import Bags
+from riemb.ranking.queries import Text
+from riemb.runtime.devices import check_memory_for
+from riemb.text.passes import Passes, sample_rows
 
 _TEXTS_FOR_MEAN = 2000
 
 
 class TextFeatures(NamedTuple):
-    words: Run | EncoderModel
+    encoder: TextEncoder
     tf_idf: TfIdf
     mean: Tensor  # of the dense blocks
 
     @classmethod
-    def fit(cls, run: Run | EncoderModel, texts: Passes, threads: int, seed: int) -> "TextFeatures":
+    def fit(cls, encoder: TextEncoder, texts: Passes, threads: int, seed: int) -> "TextFeatures":
         """On all the texts, whether they are labelled or not."""
-        words = run if isinstance(run, EncoderModel) else pooling_words(run, texts)
-        tf_idf = TfIdf.fit(_tokens(words, block) for block in texts.blocks("counting words"))
+        tf_idf = TfIdf.fit(_tokens(encoder, block) for block in texts.blocks("counting words"))
         sample = texts.blocks("centring", sample_rows(texts.size, _TEXTS_FOR_MEAN, seed))
-        parts = [
-            torch.cat(_dense(words, block, _tokens(words, block), threads), 1) for block in sample
-        ]
+        parts = [torch.cat(_dense(encoder, block, threads), 1) for block in sample]
         total, count = sum(p.sum(0) for p in parts), sum(p.any(1).sum() for p in parts)
-        return cls(words, tf_idf, torch.as_tensor(total / max(count, 1)))
+        return cls(encoder, tf_idf, torch.as_tensor(total / max(count, 1)))
 
-    def of(self, block: list, threads: int) -> tuple[Features, np.ndarray]:
+    def of(self, block: list[Text], threads: int) -> tuple[Features, np.ndarray]:
         """The features, and which of the texts have a known word."""
-        return self._of_tokens(block, _tokens(self.words, block), threads)
+        return self._of_tokens(block, _tokens(self.encoder, block), threads)
 
     def _of_tokens(
-        self, block: list, tokens: list[list[str]], threads: int
+        self, block: list[Text], tokens: list[list[str]], threads: int
     ) -> tuple[Features, np.ndarray]:
-        parts, sparse = _dense(self.words, block, tokens, threads), self.tf_idf(tokens)
+        parts, sparse = _dense(self.encoder, block, threads), self.tf_idf(tokens)
         means = self.mean.split([part.shape[1] for part in parts])
         dense = torch.cat(
             [normalize(p - m, eps=1e-3) for p, m in zip(parts, means, strict=True)], 1
         )
-        dense[~(known := parts[0].any(1))] = 0
+        known = parts[0].any(1)
+        dense[~known] = 0
         return Features(dense, sparse), known.numpy() | (sparse.getnnz(1) > 0)
 
     def of_rows(self, texts: Passes, rows: list[int], threads: int) -> tuple[Features, np.ndarray]:
@@ -66,7 +61,7 @@ class TextFeatures(NamedTuple):
         dense, sparse = torch.empty(len(rows), len(self.mean)), []
         keys: list[int] = []
         for block in texts.blocks("encoding", rows):
-            tokens = _tokens(self.words, block)
+            tokens = _tokens(self.encoder, block)
             features, _ = self._of_tokens(block, tokens, threads)
             dense[len(keys) : len(keys) + len(block)] = features.dense
             keys += map(text_key, tokens)
@@ -74,17 +69,11 @@ class TextFeatures(NamedTuple):
         return Features(dense, vstack(sparse, "csr")), np.array(keys)
 
 
-def _tokens(words: Run | EncoderModel, block: list[Any]) -> list[list[str]]:
-    return [words.tokenizer.tokens_of(text, words.vocabulary) for text in block]
+def _tokens(encoder: TextEncoder, block: list[Text]) -> list[list[str]]:
+    return list(map(encoder.tokens, block))
 
 
-def _dense(
-    words: Run | EncoderModel, block: list, tokens: list[list[str]], threads: int
-) -> list[Tensor]:
-    if isinstance(words, EncoderModel):
-        factors, vectors = words.factors_and_vectors(block, threads)
-    else:
-        tables = document_tables(words, Bags.of_tokens(tokens, words.find_token), threads)
-        factors, vectors = tables["documents"].cpu(), tables["document_vectors"][..., 0].cpu()
+def _dense(encoder: TextEncoder, block: list[Text], threads: int) -> list[Tensor]:
+    factors, vectors = encoder.encode(block, threads)
     features = Spectahedron(*factors.shape[1:]).invariant_features
     return [normalize(torch.cat(list(map(features, factors.split(64))))), vectors]

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from riemb.geometry import Cosine, Sphere
+from riemb.geometry.k_means import k_means
 from riemb.io.bars import bar
-from riemb.labelling.k_means import k_means
 from riemb.text.bags import Bags
 
 _CANDIDATES = (*range(2, 11), 12, 14, 16, 18, 20, 24, 28, 32, 40)

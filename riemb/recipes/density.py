@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.encoders.densities import Collection, survey, write_densities
-from riemb.encoders.pooling import within_spans
-from riemb.encoders.word_vectors import centred
 from riemb.errors import InputError
 from riemb.geometry import Geometry
 from riemb.geometry.blocks import in_blocks
+from riemb.pooling.densities import Collection, survey, write_densities
+from riemb.pooling.pool import within_spans
+from riemb.pooling.word_vectors import centred
 from riemb.recipes.family import Family, Tables
 from riemb.store.run import Run
 from riemb.text.annotations import check_document_ids

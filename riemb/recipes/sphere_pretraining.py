@@ -33,7 +33,7 @@ class _Schedule(NamedTuple):
 # A few last epochs would leave random columns as noise in every similarity.
 _SUBSPACES = _Schedule(0.9, 1 / 6, "shifted", 1.0)
 # The added columns must learn a word's other senses, which takes more epochs and larger steps.
-_COVARIANCES = _Schedule(0.5, 2.0, "random", 0.3)
+_COVARIANCES = _Schedule(0.5, 4 / 3, "random", 1.0)
 
 
 class SpherePretraining(Family):

@@ -8,13 +8,13 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from riemb.encoders.subwords import default_buckets, marked, piece_table, spelt_point
 from riemb.engines.averaging import in_blocks
 from riemb.engines.problem import Execution, Problem
 from riemb.engines.recipe import Recipe, TableSpec
 from riemb.errors import InputError
 from riemb.geometry import Geometry, MatrixManifold
 from riemb.geometry.flat import Flat
+from riemb.pooling.subwords import default_buckets, marked, piece_table, spelt_point
 from riemb.recipes.family import Family, Stage, Tables
 from riemb.store.run import Run
 from riemb.text.corpus import Corpus

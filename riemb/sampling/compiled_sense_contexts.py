@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riemb.compiling import compiled
+from riemb.runtime.compiling import compiled
 
 
 @partial(compiled, fastmath={"contract", "reassoc"})

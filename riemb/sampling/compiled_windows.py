@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from riemb.compiling import compiled
+from riemb.runtime.compiling import compiled
 from riemb.sampling.keyed import GOLDEN, MULTIPLIERS, UNIT
 
 _FIRST, _SECOND = MULTIPLIERS

@@ -1,1 +1,1 @@
-"""Finds the documents that answer a query."""
+"""The index: its storage, its changes and its queries."""

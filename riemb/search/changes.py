@@ -2,21 +2,19 @@
 
 import hashlib
 import json
-import sqlite3
 from array import array
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
+from riemb.encoders.base import TextEncoder
 from riemb.errors import InputError, UnknownNameError
 from riemb.io.bars import bar
 from riemb.search import postings
-from riemb.search.database import BLOCK_SLOTS, Database
-from riemb.search.encoder_store import EncoderStore
-from riemb.search.fields import listed_values, notes_of, write_fields
+from riemb.search.encoding import Work, encode_new
+from riemb.search.fields import notes_of
 from riemb.search.passages import tokenized_passages
-from riemb.search.word_store import WordStore
+from riemb.search.storage import BLOCK_SLOTS, Storage
 from riemb.text.rows import whole_text
 from riemb.text.source import Document
 
@@ -27,10 +25,8 @@ _ADVICE = ". Name another column with data.id_column, or read no ids with data.i
 class Change:
     """Call any of `add`, `insert`, `update` and `remove`, and then `finish`."""
 
-    def __init__(
-        self, database: Database, words: WordStore | EncoderStore, progress: bool = False
-    ) -> None:
-        self._database, self._words, self._progress = database, words, progress
+    def __init__(self, storage: Storage, encoder: TextEncoder, work: Work) -> None:
+        self._storage, self._encoder, self._work = storage, encoder, work
         self._slots = array("q")  # of the new passages
         self._lost_terms: set[int] = set()
 
@@ -42,92 +38,80 @@ class Change:
         """Each keeps its row and its source, and the fields, label and split that it lacks."""
         given = list(documents)
         keys, rows = self.keys_of(document.id for document in given), []
+        stored = {key: (notes, source) for key, _, notes, source in self._storage.described(keys)}
         for key, new in zip(keys, given, strict=True):
-            notes, source = self._one("SELECT notes, source FROM documents WHERE key = ?", key)
+            notes, source = stored[key]
             old = zip(("fields", "label", "split"), json.loads(notes), strict=True)
             unset = {name: value for name, value in old if getattr(new, name) is None}
             rows.append((key, source, new._replace(**unset)))
         self.remove(keys)
         return self.insert(rows)
 
-    def remove(self, keys: list[int]) -> int:
-        database = self._database
-        notes = database.where_in("SELECT key, notes FROM documents WHERE key", keys).fetchall()
-        values = ((*pair, key) for key, own in notes for pair in listed_values(own))
-        database.execute_many(
-            "DELETE FROM fields WHERE name = ? AND value = ? AND document = ?", values
-        )
-        database.where_in("DELETE FROM documents WHERE key", keys)
-        self._lost_terms |= postings.delete_passages(database, keys, self._words.vector_dim)
-        return len(keys)
+    def remove(self, keys: list[int]) -> None:
+        self._storage.delete_documents(keys)
+        self._lost_terms |= postings.delete_passages(self._storage, keys, self._encoder.vector_dim)
 
     def keys_of(self, ids: Iterable[str | None]) -> list[int]:
-        keys: dict[int, None] = {}
-        for name in ids:
+        names = list(ids)
+        stored = self._storage.keys_of(name for name in names if name is not None)
+        keys: dict[str, int] = {}
+        for name in names:
             if name is None:
                 raise InputError("give the id of each document")
-            if (row := self._one("SELECT key FROM documents WHERE id = ?", name)) is None:
+            if name not in stored:
                 raise UnknownNameError(f"no document has the id {name!r}")
-            if row[0] in keys:
+            if name in keys:
                 raise InputError(f"the id {name!r} is given twice")
-            keys[row[0]] = None
-        return list(keys)
+            keys[name] = stored[name]
+        return list(keys.values())
 
-    def finish(self) -> np.ndarray:
-        """Drop the terms that are gone. The slots that it returns still lack their densities."""
-        database = self._database
-        unused = "terms WHERE passages <= 0 AND number"
-        if database.fact("own_words"):  # a word that only removed documents had goes with them
-            terms = database.where_in(f"SELECT term FROM {unused}", self._lost_terms).fetchall()
-            database.execute_many("DELETE FROM words WHERE word = ?", terms)
-        database.where_in(f"DELETE FROM {unused}", self._lost_terms)
-        return np.sort(self._slots)
+    def finish(self) -> None:
+        """Drop the terms that are gone, and encode the new passages."""
+        # A word that only removed documents had goes with them, unless a checkpoint gave it.
+        self._storage.drop_unused_terms(self._lost_terms, self._storage.header().own_words)
+        encode_new(self._storage, self._encoder, np.sort(self._slots), self._work)
 
     def insert(self, rows: Iterable[tuple[int | None, int, Document]], whole: bool = False) -> int:
         """Each row has a free key or None, the number of its source, and a document."""
-        database, free = self._database, postings.free_slots(self._database)
-        keeps_text = database.fact("store_text") and not whole
+        storage, encoder, free = self._storage, self._encoder, postings.free_slots(self._storage)
+        keeps_text = storage.header().store_text and not whole
         places: list[tuple[int, int, int, int]] = []
         tokens: list[list[str]] = []
         count = size = 0
 
         def flush() -> None:
             if places:
-                postings.insert_passages(database, np.array(places), tokens, self._words.vector_dim)
+                postings.insert_passages(storage, np.array(places), tokens, encoder.vector_dim)
             self._slots.extend(place[0] for place in places)
             del places[:], tokens[:]
 
-        for key, source, document in bar("indexing", "documents", self._progress, iterable=rows):
-            (text, digest), notes = digest_of(document), notes_of(document)
-            row = key, document.id, digest, notes, text if keeps_text else None, source
-            try:
-                key = database.execute(
-                    "INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?)", row
-                ).lastrowid
-            except sqlite3.IntegrityError:
-                raise repeated_id(document.id) from None
-            assert key is not None
-            write_fields(database, key, notes)
-            split = [(0, 0, list(document.text))] if whole else self._passages(document)
-            waiting = whole_text(document.text) if isinstance(self._words, EncoderStore) else None
-            for start, end, own in split:
-                places.append((slot := next(free), key, start, end))
+        for free_key, source, document in bar(
+            "indexing", "documents", self._work.progress, iterable=rows
+        ):
+            text, digest = digest_of(document)
+            kept_text, notes = text if keeps_text else None, notes_of(document)
+            key = storage.insert_document(free_key, document.id, digest, notes, kept_text, source)
+            if key is None:
+                raise repeated_id(document.id)
+            passages = (
+                [(0, 0, list(document.text))]
+                if whole
+                else tokenized_passages(document.text, encoder.tokenizer, encoder)
+            )
+            waiting = None if encoder.pools_counts else whole_text(document.text)
+            for start, end, words in passages:
+                slot = next(free)
+                places.append((slot, key, start, end))
                 if waiting is not None:
-                    postings.wait(database, slot, waiting[start:end])
-                tokens.append(own)
-                size += len(own)
+                    storage.wait(slot, waiting[start:end])
+                tokens.append(words)
+                size += len(words)
                 if size >= _TOKENS_AT_ONCE or len(places) == BLOCK_SLOTS:
                     flush()
                     size = 0
             count += 1
         flush()
         return count
-
-    def _passages(self, document: Document) -> Iterator[tuple[int, int, list[str]]]:
-        return tokenized_passages(document.text, self._words.tokenizer, self._words)
-
-    def _one(self, statement: str, value: object) -> Any:
-        return self._database.execute(statement, [value]).fetchone()
 
 
 def digest_of(document: Document) -> tuple[bytes, bytes]:

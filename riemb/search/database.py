@@ -1,4 +1,4 @@
-"""The SQLite file of an index: its tables, its transactions, and copies of it.
+"""The SQLite file of an index: its transactions, its locks, and copies of it.
 
 Changes to a stored index wait in memory, in an open transaction, until they are saved. Other
 processes go on reading the old index meanwhile. SQLite drops that transaction when a write fails,
@@ -6,7 +6,6 @@ so its statements are kept too, and are run again.
 """
 
 import ctypes
-import json
 import os
 import sqlite3
 import threading
@@ -14,33 +13,14 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from filelock import FileLock, Timeout
 
-from riemb.errors import FileError, InputError, UserError
+from riemb.errors import FileError, InputError
 from riemb.store.migration import FORMAT
 from riemb.store.run_files import check_version
 
-# Passages are numbered by slot, and a row of `blocks` or `postings` covers so many slots. So a
-# change rewrites rows of a bounded size, however large the index is.
-BLOCK_SLOTS = 1 << 14
-
-TABLES = {
-    "facts": "(name TEXT PRIMARY KEY, value TEXT)",
-    "words": "(word TEXT UNIQUE, count INTEGER, vector BLOB)",
-    "other_tables": "(name TEXT, points BLOB)",
-    "documents": "(key INTEGER PRIMARY KEY, id TEXT UNIQUE, digest BLOB, notes TEXT, text BLOB, "
-    "source INTEGER DEFAULT 0)",
-    "fields": "(name TEXT, value TEXT, document INTEGER, PRIMARY KEY (name, value, document)) "
-    "WITHOUT ROWID",
-    "passages": "(slot INTEGER PRIMARY KEY, document INTEGER, start INTEGER, end INTEGER, "
-    "bag BLOB)",
-    "terms": "(number INTEGER PRIMARY KEY, term TEXT UNIQUE, passages INTEGER)",
-    "postings": "(key INTEGER PRIMARY KEY, entries BLOB)",
-    "bases": "(slot INTEGER PRIMARY KEY, codes BLOB)",
-    "blocks": "(block INTEGER PRIMARY KEY, owners BLOB, lengths BLOB, vectors BLOB)",
-}
 _WAIT_SECONDS = 60
 _MAPPED_BYTES = 1 << 28
 _OPEN: "weakref.WeakSet[Database]" = weakref.WeakSet()
@@ -76,7 +56,11 @@ class WriterLock:
 
 
 class Database:
-    """Without a path, it is a new index in a temporary file."""
+    """Without a path, it is a new index in a temporary file. `Storage` defines the tables."""
+
+    tables: ClassVar[dict[str, str]]
+    after_creating: ClassVar[str]
+    after_opening: ClassVar[str]
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path and path.resolve()
@@ -101,15 +85,15 @@ class Database:
                 check_version(self.format, self.path)
             else:
                 self._create_tables()
-            self._connection.execute("CREATE TEMP TABLE waiting (slot INTEGER PRIMARY KEY, text)")
+            self._connection.execute(self.after_opening)
         _OPEN.add(self)
 
     def _create_tables(self) -> None:
         self._connection.execute("PRAGMA page_size = 16384")
         self._connection.execute(f"PRAGMA user_version = {FORMAT}")
-        for name, columns in TABLES.items():
+        for name, columns in self.tables.items():
             self._connection.execute(f"CREATE TABLE {name} {columns}")
-        self._connection.execute("CREATE INDEX passages_of ON passages (document)")
+        self._connection.execute(self.after_creating)
 
     @property
     def format(self) -> int:
@@ -119,30 +103,17 @@ class Database:
         """Whether the path leads to the very file that is open."""
         return bool(self.path) and path.exists() and os.path.samestat(path.stat(), self._file)
 
-    def execute(self, statement: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
+    def _execute(self, statement: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
         cursor = self._connection.execute(statement, values)
         if self.path and not statement.startswith("SELECT"):
             self._unsaved.append((statement, [values]))
         return cursor
 
-    def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+    def _execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
         if self.path:
             rows = list(rows)
             self._unsaved.append((statement, rows))
         self._connection.executemany(statement, rows)
-
-    def where_in(self, statement: str, values: Iterable[Any], *first: Any) -> sqlite3.Cursor:
-        """Run a statement that ends in a column's name, for the rows that have these values."""
-        listed = json.dumps(list(values))
-        return self.execute(f"{statement} IN (SELECT value FROM json_each(?))", [*first, listed])
-
-    def fact(self, name: str) -> Any:
-        row = self.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-        return row and json.loads(row[0])
-
-    def set_facts(self, **facts: Any) -> None:
-        rows = [(name, json.dumps(value)) for name, value in facts.items()]
-        self.execute_many("REPLACE INTO facts VALUES (?, ?)", rows)
 
     @contextmanager
     def reading(self) -> Iterator[tuple[int, int]]:
@@ -224,16 +195,16 @@ class Database:
             for row in rows:
                 connection.execute(statement, row)
 
-    def copy(self) -> "Database":
+    def copy(self) -> Self:
         """A temporary index with the same rows, those of unsaved changes among them."""
-        twin = Database()
+        twin = type(self)()
         with self._lock, self._explained():
             if self._unsaved and self._connection.in_transaction:
                 with twin.changing():
-                    for name in TABLES:
-                        rows = self.execute(f"SELECT * FROM {name}")
+                    for name in self.tables:
+                        rows = self._execute(f"SELECT * FROM {name}")
                         marks = ", ".join("?" * len(rows.description))
-                        twin.execute_many(f"INSERT INTO {name} VALUES ({marks})", rows)
+                        twin._execute_many(f"INSERT INTO {name} VALUES ({marks})", rows)
             else:
                 self._connection.backup(twin._connection)
                 with twin.changing():
@@ -296,14 +267,6 @@ def file_uri(path: PurePath) -> str:
     rest = path.as_uri().removeprefix("file://")
     # mode=rw never creates a file, and opens a read-only one for reading.
     return f"file://{rest if rest.startswith('/') else '//' + rest}?mode=rw"
-
-
-def can_open(path: Path) -> bool:
-    try:
-        with closing(Database(path)) as database, database.reading():
-            return bool(database.fact("words") or database.fact("encoder"))
-    except UserError:
-        return False
 
 
 def _after_fork() -> None:

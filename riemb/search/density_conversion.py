@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import asdict
 from itertools import pairwise
 
 import numpy as np
@@ -10,15 +9,16 @@ import torch
 from torch.nn.functional import normalize
 
 from riemb.config.settings import StoredInput
-from riemb.devices import allowed_cpus
-from riemb.encoders.densities import Collection
+from riemb.encoders.base import Encoded, TextEncoder
 from riemb.errors import InputError, UserError
+from riemb.pooling.densities import Collection
 from riemb.recipes.density import with_documents, word_counts
+from riemb.runtime.devices import allowed_cpus
 from riemb.search import postings
 from riemb.search.changes import Change
-from riemb.search.database import BLOCK_SLOTS, Database
+from riemb.search.encoding import Work, as_codes
+from riemb.search.storage import BLOCK_SLOTS, Storage
 from riemb.search.stored_passages import StoredPassages
-from riemb.search.word_store import WordStore
 from riemb.store.run import Run
 from riemb.store.stored_texts import stored_texts
 from riemb.text.bags import Bags
@@ -27,12 +27,12 @@ from riemb.text.source import Document
 logger = logging.getLogger(__name__)
 
 
-def as_run(stored: StoredPassages, device: torch.device) -> Run:
+def density_run(stored: StoredPassages) -> Run:
     """One density for each whole document, from its word counts and today's statistics."""
-    run = stored.words.read().to(device)
-    terms = stored.database.execute("SELECT number, term FROM terms ORDER BY number").fetchall()
-    numbers = np.array([number for number, _ in terms], np.int64)
-    rows = np.array([run.vocabulary.get(term, -1) for _, term in terms], np.int64)
+    run: Run = stored.encoder.word_model()
+    terms, device = stored.storage.terms(), run.device
+    numbers = np.array([number for number, _, _ in terms], np.int64)
+    rows = np.array([run.vocabulary.get(term, -1) for _, term, _ in terms], np.int64)
     bags = list(stored.bags())
     if not bags:
         raise InputError("this index has no documents")
@@ -40,7 +40,7 @@ def as_run(stored: StoredPassages, device: torch.device) -> Run:
     words = rows[np.searchsorted(numbers, pairs["term"])]
     texts = Bags.of_counts(words, pairs["count"] * (words >= 0), sizes)
     run = with_documents(run.replace(annotations=stored.annotations), texts, allowed_cpus())
-    if stored.is_counted:
+    if not stored.header.uncounted:
         return run
     # Documents that came without counts have only their spans, whose directions weigh the same.
     for slot in np.flatnonzero(stored.has_vector & (sizes[stored.owners] == 0)).tolist():
@@ -55,7 +55,7 @@ def as_run(stored: StoredPassages, device: torch.device) -> Run:
     return run.replace(statistics={name: run.statistics[name] for name in Collection._fields})
 
 
-def add_documents_of(run: Run, database: Database, words: WordStore) -> None:
+def add_documents_of(run: Run, storage: Storage, encoder: TextEncoder) -> None:
     """Into an empty index. Each becomes one passage with no text, and keeps its density."""
     count, texts = len(run.document_lengths), _texts(run)
     notes = [
@@ -64,8 +64,12 @@ def add_documents_of(run: Run, database: Database, words: WordStore) -> None:
     spans = pairwise(np.zeros(count + 1, int) if texts is None else texts.offsets)
     rows = (() if texts is None else texts.tokens[start:end].tolist() for start, end in spans)
     tokens = ([run.vocabulary.words[row] for row in own] for own in rows)
-    Change(database, words).add(map(Document, tokens, *notes), 1, whole=True)
-    database.set_facts(other_data=[asdict(StoredInput(name="the documents of a model"))])
+    Change(storage, encoder, Work()).add(map(Document, tokens, *notes), 1, whole=True)
+    header = storage.header()
+    header.sources.append(StoredInput(name="the documents of a model"))
+    header.tokens = {"all": int(run.document_lengths.sum()), "usual": 0, "new": 0}
+    header.uncounted = texts is None
+    storage.write_header(header)
     if texts is None:
         logger.warning(
             "This model has no word counts and its texts are gone, so the index's default method "
@@ -73,16 +77,13 @@ def add_documents_of(run: Run, database: Database, words: WordStore) -> None:
         )
         # The model's idf is ln((N + 1) / (n + ½)), for a word in n of its N documents.
         containing = ((count + 1) / run.statistics["word_idf"].double().exp() - 0.5).round()
-        postings.count_terms(database, run.vocabulary.words, containing.clamp_min(0).long().numpy())
-        database.set_facts(uncounted=True)
+        postings.count_terms(storage, run.vocabulary.words, containing.clamp_min(0).long().numpy())
     for slots in torch.arange(count).split(BLOCK_SLOTS):
-        parts = (
-            run.tables["documents"],
-            run.tables["document_vectors"][..., 0],
-            run.document_lengths,
+        factors, vectors = run.tables["documents"][slots], run.tables["document_vectors"][slots]
+        codes = as_codes(Encoded(factors.cpu(), vectors[..., 0].cpu()))
+        postings.write_codes(
+            storage, slots.numpy(), codes, run.document_lengths[slots].cpu().numpy()
         )
-        factors, vectors, lengths = (part[slots].cpu().numpy() for part in parts)
-        postings.write_geometry(database, slots.numpy(), factors, vectors, lengths)
 
 
 def _texts(run: Run) -> Bags | None:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from riemb.search.database import Database
 from riemb.text.labels import DECIMAL_COMMA, is_list, split_cell
 from riemb.text.source import Document
 
@@ -61,31 +60,3 @@ def _parts(name: str, cell: str) -> list[str]:
         return items
     has_commas = name == "label" and not DECIMAL_COMMA.fullmatch(cell)
     return re.split("[;|,]" if has_commas else "[;|]", cell)
-
-
-def write_fields(database: Database, key: int, notes: str) -> None:
-    rows = [(*pair, key) for pair in sorted(listed_values(notes))]
-    database.execute_many("INSERT INTO fields VALUES (?, ?, ?)", rows)
-
-
-def field_values(database: Database, name: str, only: list[str] | None) -> list[tuple[str, int]]:
-    """A field's plain values, or `only` these, each with the key of a document that has it."""
-    if database.format < 5:
-        pairs = ((value, key) for field, value, key in _all_values(database) if field == name)
-        return [pair for pair in pairs if only is None or pair[0] in only]
-    statement = "SELECT value, document FROM fields WHERE name = ?"
-    if only is None:
-        return database.execute(statement, [name]).fetchall()
-    return database.where_in(f"{statement} AND value", only, name).fetchall()
-
-
-def field_names(database: Database) -> list[str]:
-    if database.format < 5:
-        return sorted({name for name, _, _ in _all_values(database)})
-    return [name for (name,) in database.execute("SELECT DISTINCT name FROM fields")]
-
-
-def _all_values(database: Database) -> Iterator[tuple[str, str, int]]:
-    """An index of format 4 lists only hashes, until it is next saved."""
-    for key, notes in database.execute("SELECT key, notes FROM documents"):
-        yield from ((*pair, key) for pair in listed_values(notes))

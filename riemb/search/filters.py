@@ -16,8 +16,8 @@ import numpy as np
 
 from riemb.errors import InputError
 from riemb.io.headers import fold_name, listed
-from riemb.search.database import Database
-from riemb.search.fields import field_names, field_values, plain_value
+from riemb.search.fields import plain_value
+from riemb.search.storage import Storage
 from riemb.text.labels import is_list
 
 logger = logging.getLogger(__name__)
@@ -55,13 +55,13 @@ class _Bound(NamedTuple):
         return (difference > 0) == self.operator.startswith(">")
 
 
-def matching_keys(database: Database, keys: np.ndarray, where: Where) -> np.ndarray:
+def matching_keys(storage: Storage, keys: np.ndarray, where: Where) -> np.ndarray:
     """A mask of the documents, whose keys these are, that fit every field's condition."""
     if not isinstance(where, Mapping):
         raise InputError(f'where must be a dict such as {{"status": "open"}}, got {where!r:.60}')
     allowed = np.ones(len(keys), bool)
     for name, values in _conditions(where, ""):
-        allowed &= np.isin(keys, np.array(_matches(database, name, values), np.int64))
+        allowed &= np.isin(keys, np.array(_matches(storage, name, values), np.int64))
     return allowed
 
 
@@ -78,12 +78,12 @@ def _conditions(where: Where, outer: str) -> Iterator[tuple[str, list[str]]]:
         yield f"{outer}{key}", list(map(plain_value, values))
 
 
-def _matches(database: Database, name: str, wanted: list[str]) -> list[int]:
+def _matches(storage: Storage, name: str, wanted: list[str]) -> list[int]:
     """A value that some document has is taken as it is, even if it looks like a pattern."""
-    exact = field_values(database, name, wanted)
+    exact = storage.field_values(name, wanted)
     if {value for value, _ in exact} >= set(wanted):
         return [key for _, key in exact]
-    pairs = _all_pairs(database, name)
+    pairs = _all_pairs(storage, name)
     counts = Counter(value for value, _ in pairs)
     chosen = counts.keys() & wanted
     examples = listed([value for value, _ in counts.most_common(_EXAMPLES)])
@@ -106,13 +106,13 @@ def _matches(database: Database, name: str, wanted: list[str]) -> list[int]:
     return [key for value, key in pairs if value in chosen]
 
 
-def _all_pairs(database: Database, name: str) -> list[tuple[str, int]]:
-    if pairs := field_values(database, name, None):
+def _all_pairs(storage: Storage, name: str) -> list[tuple[str, int]]:
+    if pairs := storage.field_values(name, None):
         return pairs
-    names = field_names(database)
+    names = storage.field_names()
     if same := [other for other in names if fold_name(other) == fold_name(name)]:
-        return field_values(database, same[0], None)
-    ids = database.execute("SELECT id, key FROM documents WHERE id IS NOT NULL").fetchall()
+        return storage.field_values(same[0], None)
+    ids = [(value, key) for key, value in storage.ids().items() if value is not None]
     if name == "id" and ids:
         return [(plain_value(value), key) for value, key in ids]
     if name.startswith("$") or name.rpartition(".")[0] in names or "__" in name:

@@ -41,17 +41,13 @@ def skipped_in_run(run: Run, queries: Mapping[str, Text]) -> set[str]:
 
 def skipped_in_index(stored: StoredPassages, queries: Mapping[str, Text]) -> set[str]:
     """The queries whose words are all in the document of their id, which is about as long."""
-    same, words = set(), stored.words
-    for name, key in stored.database.where_in(
-        "SELECT id, key FROM documents WHERE id", queries
-    ).fetchall():
-        tokens, row = (
-            words.tokenizer.tokens_of(queries[name], words),
-            np.searchsorted(stored.keys, key),
-        )
+    same = set()
+    for name, key in stored.storage.keys_of(queries).items():
+        tokens, row = stored.encoder.tokens(queries[name]), np.searchsorted(stored.keys, key)
         if _may_be(len(tokens), stored.document_lengths[row]):
             holders = (stored.owners[stored.entries(term)["slot"]] for term in stored.terms(tokens))
-            same |= {name} if all(row in rows for rows in holders) else set()
+            if all(row in rows for rows in holders):
+                same.add(name)
     return _reported(same)
 
 

@@ -9,16 +9,16 @@ import json
 import logging
 import os
 from collections import Counter, defaultdict
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from riemb.config.inputs import changed_keys, read_like
-from riemb.config.settings import InputSettings, StoredInput, convert, from_stored
+from riemb.config.settings import InputSettings, StoredInput, convert
 from riemb.errors import InputError
 from riemb.io.lines import plain_name
 from riemb.search.changes import digest_of, repeated_id
-from riemb.search.database import Database
+from riemb.search.storage import Storage
 from riemb.store.data_paths import recall_path, stored_input
 from riemb.text.source import Document, Source
 
@@ -36,10 +36,8 @@ class Difference(NamedTuple):
 class Sources:
     """The first is the data that the index was made from."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        stored = [database.fact("data"), *(database.fact("other_data") or ())]
-        self.known: list[StoredInput] = [from_stored(data, StoredInput) for data in stored]
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self.known = storage, storage.header().sources
 
     def number_of(self, data: InputSettings) -> int | None:
         for number, known in enumerate(self.known):
@@ -88,7 +86,7 @@ class Sources:
     def compare(self, source: Source, number: int | None) -> Difference:
         """A document is known by its id or, if it has none, by its content."""
         stored = defaultdict(list)
-        rows = self._database.execute("SELECT key, id, digest, source FROM documents")
+        rows = self._storage.digests()
         for key, name, digest, owner in sorted(rows, key=lambda row: row[3] != number):
             stored[digest if name is None else name].append((key, digest, owner))
         difference, seen, has_text = Difference([], [], defaultdict(list)), set(), False
@@ -99,11 +97,11 @@ class Sources:
             text, digest = digest_of(document)
             has_text = has_text or bool(text.strip())
             same = stored.get(digest if document.id is None else document.id)
-            key, earlier, _ = same.pop(0) if same else (None, None, None)
-            if key is not None:
-                difference.found.append(key)
+            stored_key, earlier, _ = same.pop(0) if same else (None, None, None)
+            if stored_key is not None:
+                difference.found.append(stored_key)
             if digest != earlier:
-                difference.changed.append((key, document))
+                difference.changed.append((stored_key, document))
         if not has_text:
             raise InputError(f"{source.origin} is empty, and a sync would remove every document")
         for key, _, owner in (row for rows in stored.values() for row in rows):
@@ -123,7 +121,7 @@ class Sources:
                 lost = difference.lacking[number]
             elif difference.lacking[number]:  # what only the earlier data has stays its own
                 self.known.append(earlier)
-                self.assign(difference.lacking[number], len(self.known) - 1)
+                self._storage.assign_source(difference.lacking[number], len(self.known) - 1)
         others = [key for keys in difference.lacking.values() for key in keys]
         removed = others if remove_missing else self._really_lost(lost, source, difference)
         if is_new and not remove_missing and len(others) > len(lost):
@@ -133,27 +131,22 @@ class Sources:
                 *(f"{len(others) - len(lost):,}", source.origin),
             )
         number = self.remember(data, number)
-        self.assign(difference.found, number)
+        self._storage.assign_source(difference.found, number)
         return number, removed
-
-    def assign(self, keys: list[int], number: int) -> None:
-        statement = "UPDATE documents SET source = ?1 WHERE source != ?1 AND key"
-        self._database.where_in(statement, keys, number)
 
     def _continued(self, difference: Difference) -> int | None:
         """The source, if any, of whose documents the data has at least half."""
-        rows = self._database.where_in("SELECT source FROM documents WHERE key", difference.found)
-        for number, count in Counter(number for (number,) in rows).most_common():
+        rows = self._storage.described(difference.found)
+        for number, count in Counter(number for *_, number in rows).most_common():
             if count >= len(difference.lacking[number]):
                 return number
         return None
 
     def _really_lost(self, lost: list[int], source: Source, difference: Difference) -> list[int]:
         """Without those that are only out of reach. It refuses to remove most of the index."""
-        rows = self._database.where_in("SELECT key, id, notes FROM documents WHERE key", lost)
         removed, unreachable, vanished, rewritten = [], [], 0, 0
         excluded_paths, unreachable_paths = set(source.excluded), set(source.unreachable)
-        for key, name, notes in rows.fetchall():
+        for key, name, notes, _ in self._storage.described(lost):
             path = str(json.loads(notes)[0].get("path", ""))
             if above := _lies_in(path, unreachable_paths):
                 unreachable.append(above)
@@ -184,8 +177,7 @@ class Sources:
         return not is_there or known.texts_hash not in ("", _place(where))
 
     def _stored(self, number: int) -> int:
-        first, *others = map(asdict, self.known)
-        self._database.set_facts(data=first, other_data=others)
+        self._storage.write_header(replace(self._storage.header(), sources=self.known))
         return number
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from riemb.datasets.downloads import is_offline
 from riemb.errors import InputError, MissingFileError
-from riemb.extras import needing
+from riemb.runtime.extras import needing
 from riemb.store.contents import FILES, HEAD, HEAD_TENSORS, MANIFEST
 from riemb.store.folder import INDEX
 

@@ -10,6 +10,7 @@ Format 5 keeps no words in the order of a text, and records all of the sphere's 
 import copy
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ import torch
 from torch import Tensor
 
 from riemb.config.identity import DATA, STOPPED
-from riemb.config.settings import StoredInput, from_stored
+from riemb.config.settings import DataSettings, StoredInput, from_stored
 from riemb.geometry.catalog import MANIFOLDS
 from riemb.store.data_paths import remember_path
 
@@ -45,10 +46,10 @@ _FORMAT_2_INPUT = {"beir": False, "exact_labels": True}
 _FORMAT_2_TOKENIZER = {"stemmer": None, "casing": None, "fold_spellings": False}
 
 
-def format_2_reading(identity: Mapping[str, Any]) -> dict[str, Any]:
-    """Where the data of an older run seems to differ, these keys read it as it was read then."""
-    keys = {"data.exact_labels": True, "data.fold_spellings": False, "data.include": "*"}
-    return keys | {"data.beir": identity["model.densities"]}
+def read_as_begun(data: DataSettings, identity: Mapping[str, Any]) -> DataSettings:
+    """For going on with a run of format 3 or earlier: the data, as that release read it."""
+    older = replace(data, exact_labels=True, fold_spellings=False, include=data.include or "*")
+    return replace(older, beir=identity["model.densities"])
 
 
 def migrate_manifest(manifest: dict[str, Any], log: list[dict[str, Any]]) -> dict[str, Any]:

@@ -47,8 +47,10 @@ def run_card(folder: Path) -> Card:
             scores = {name: {"macro_f1": fmean(head[key])} for name, key in systems.items()}
         else:
             settings["k"] = len(head["keywords"])
-    held += ["the documents' ids and labels"] * (DOCUMENTS in files)
-    held += ["each document's word counts"] * bool(settings.get("model", {}).get("densities"))
+    if DOCUMENTS in files:
+        held.append("the documents' ids and labels")
+    if settings.get("model", {}).get("densities"):
+        held.append("each document's word counts")
     typed = sorted(path.name for path in folder.glob(TYPED_LABELS.format("*")))
     if named := [name for name in _WITH_TEXTS if name in files] + typed:
         held.append(
@@ -56,7 +58,7 @@ def run_card(folder: Path) -> Card:
             "it without those, upload the folder that `riemb export checkpoint=FOLDER "
             "output=SHARED` writes"
         )
-    return Card(kind, settings, scores, "; ".join(held), encoder and encoder["record"])
+    return Card(kind, settings, scores, "; ".join(held), encoder and encoder.get("record"))
 
 
 def _training(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -76,12 +78,14 @@ def card_text(card: Card) -> str:
     lines = ["---", "library_name: riemb", f"tags: [riemb, {card.kind}]"]
     if encoder:
         on_hub = encoder["revision"] is not None
-        lines += [f"base_model: {json.dumps(encoder['name'])}"] * on_hub
+        if on_hub:
+            lines.append(f"base_model: {json.dumps(encoder['name'])}")
         name = encoder["name"] if on_hub else Path(encoder["name"]).name
         settings = {"encoder": encoder | {"name": name}} | settings
     lines += ["---", "", f"# {title}, made with riemb", ""]
     lines += [f"Of the data, this folder holds {card.held}.", "", "## Use", ""]
-    lines += ["It needs riemb's `transformers` extra.", ""] * bool(encoder)
+    if encoder:
+        lines += ["It needs riemb's `transformers` extra.", ""]
     lines += ["```python", "import riemb", ""]
     lines += [f'{card.kind} = riemb.load("FOLDER")  # or "hf://OWNER/NAME"']
     lines += [f"print({card.kind}.{use})", "```", "", "## Scores", ""]

@@ -1,37 +1,32 @@
 """What to do with a folder that holds a run already: keep it, resume it, or refuse."""
 
 import json
-import logging
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from riemb.config.identity import CONTENTS, DATA, STOPPED, differing_keys
+from riemb.config.settings import Settings
 from riemb.errors import InputError, UserError
 from riemb.io.own_files import refuse_replacing
 from riemb.store.folder import RunFolder
-from riemb.store.migration import FORMAT, format_2_reading
-
-logger = logging.getLogger(__name__)
+from riemb.store.migration import FORMAT, read_as_begun
 
 
-def default_folder(parent: Path, name: str, wanted: Mapping[str, Any]) -> Path:
-    """The folder of this name, unless an earlier release keeps the same run under another hash."""
-    if (parent / name).exists():
-        return parent / name
-    for path in sorted(parent.glob(f"{name[:-8]}{'?' * 8}/")):
-        with suppress(UserError):
-            folder = RunFolder(path)
-            finished, unfinished = folder.finished(), folder.unfinished()
-            stored = finished or (unfinished and unfinished.identity)
-            if stored and not _differences(stored, wanted):
-                return path
-            if stored and not finished and folder.format_version() < FORMAT:
-                keys = _keys_of(folder, stored, wanted)
-                logger.info("%s holds an unfinished run; %s may resume it", path, keys)
-    return parent / name
+def as_begun(settings: Settings) -> Settings:
+    """If the output holds a run of format 3 or earlier, the data is read as it was then."""
+    if not settings.output or settings.overwrite:
+        return settings
+    folder = RunFolder(Path(settings.output).expanduser())
+    with suppress(UserError, OSError):  # claiming the folder says what is wrong with it
+        unfinished = folder.unfinished()
+        identity = unfinished.identity if unfinished else folder.finished()
+        if identity and folder.format_version() < 4:
+            return replace(settings, data=read_as_begun(settings.data, identity))
+    return settings
 
 
 def decide(
@@ -71,8 +66,6 @@ def _keys_of(folder: RunFolder, stored: Mapping[str, Any], wanted: Mapping[str, 
     if DATA not in stored or STOPPED in stored or folder.format_version() == FORMAT:
         return ""
     values = {key: there for key, (there, _) in differing_keys(stored, wanted).items()}
-    if DATA in values and folder.format_version() < 4:
-        values |= format_2_reading(stored)
     return " ".join(
         f"{key}={shlex.quote(value) if isinstance(value, str) else json.dumps(value)}"
         for key, value in values.items()

@@ -15,7 +15,7 @@ from riemb.config.settings import Settings, StoredInput
 from riemb.errors import InputError
 from riemb.geometry import Geometry, ManifoldEmbedding
 from riemb.geometry.flat import Flat
-from riemb.public import __version__
+from riemb.runtime.public import __version__
 from riemb.text import Tokenizer, Vocabulary
 from riemb.text.annotations import Annotations
 from riemb.text.bags import Bags, Texts

@@ -8,7 +8,7 @@ from typing import Any
 
 from riemb.errors import InputError
 from riemb.io.safe_files import blaming, read_file
-from riemb.public import __version__
+from riemb.runtime.public import __version__
 from riemb.store.contents import (
     DOCUMENTS,
     LOG,

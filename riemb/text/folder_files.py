@@ -49,7 +49,7 @@ def text_files(folder: Path, options: FileOptions) -> FolderFiles:
 
     def reason_to_pass(path: Path, ignored: _Ignored) -> str | None:
         is_folder = path.is_dir()
-        name = path.relative_to(folder).as_posix() + "/" * is_folder
+        name = path.relative_to(folder).as_posix() + ("/" if is_folder else "")
         if path.name.startswith(".") or path.name.casefold() in _LITTER:
             return "hidden"
         if exclude.match_file(name):
@@ -88,7 +88,8 @@ def text_files(folder: Path, options: FileOptions) -> FolderFiles:
         for reason, found in skipped.items()
     )
     if not paths:
-        raise InputError(f"the folder {folder} holds no files" + f" but {counts}" * bool(skipped))
+        others = f" but {counts}" if skipped else ""
+        raise InputError(f"the folder {folder} holds no files{others}")
     if skipped:
         logger.info("%s: skipped %s", folder, counts)
     excluded = (
@@ -118,7 +119,7 @@ def _valid(line: str) -> str:
 def _is_ignored(path: Path, is_folder: bool, ignored: _Ignored) -> bool:
     """The nearest .gitignore that names the path decides."""
     for parent, patterns in reversed(ignored):
-        name = path.relative_to(parent).as_posix() + "/" * is_folder
+        name = path.relative_to(parent).as_posix() + ("/" if is_folder else "")
         if (verdict := patterns.check_file(name).include) is not None:
             return verdict
     return False

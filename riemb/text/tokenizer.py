@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from riemb.errors import InputError
-from riemb.public import public
+from riemb.runtime.public import public
 
 # Soft hyphen, zero-width joiners, word joiner, stray BOM and variation selectors: they sit
 # inside words without being part of their spelling.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from riemb.errors import InputError, UnknownNameError
-from riemb.public import public
+from riemb.runtime.public import public
 from riemb.text.tokenizer import fold_spelling
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.compiling import compiled
+from riemb.runtime.compiling import compiled
 from riemb.training.row_operations import RowOperations, Rows
 
 _summing = partial(compiled, fastmath={"reassoc", "contract"})

@@ -5,10 +5,10 @@ import logging
 from torch import Tensor
 
 from riemb.config.settings import TrainSettings, check
-from riemb.devices import allowed_cpus
 from riemb.engines.problem import Execution
 from riemb.errors import InputError
 from riemb.recipes.registry import family_of
+from riemb.runtime.devices import allowed_cpus
 from riemb.sampling.windows import SamplingTables
 from riemb.store.run import Run
 from riemb.text.bags import Bags

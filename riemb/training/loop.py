@@ -119,11 +119,14 @@ def checked_finite(tensors: dict[str, Tensor], problem: Problem) -> dict[str, Te
 
 def _diverged(what: str, problem: Problem) -> DivergedError:
     recipe = problem.recipe
-    own = [f"the similarity {recipe.similarity.title}"] * recipe.similarity.is_own
-    own += [f"the objective {recipe.loss.name}"] * isinstance(recipe.loss, OwnLoss)
+    suspects = []
+    if recipe.similarity.is_own:
+        suspects.append(f"the similarity {recipe.similarity.title}")
+    if isinstance(recipe.loss, OwnLoss):
+        suspects.append(f"the objective {recipe.loss.name}")
     advice = f"Lower optimizer.lr (now {recipe.optimizer.lr:g}) or the margins"
-    if own:
-        advice = f"Check {' and '.join(own)} for a value or a gradient that is NaN or infinite"
+    if suspects:
+        advice = f"Check {' and '.join(suspects)} for a value or a gradient that is NaN or infinite"
     return DivergedError(
         f"training diverged: {what} is not finite, so no model was written, and any earlier "
         f"checkpoint is kept. {advice}"

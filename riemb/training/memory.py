@@ -1,9 +1,9 @@
 """Estimates a run's memory, so that one that cannot fit is refused before it starts."""
 
-from riemb.devices import check_memory_for, usable_memory
 from riemb.engines.problem import Execution
 from riemb.engines.recipe import Recipe
 from riemb.errors import NoRoomError
+from riemb.runtime.devices import check_memory_for, usable_memory
 from riemb.training.processes import Processes
 
 # Copies of the gathered points that autograd and the optimizer hold at once.

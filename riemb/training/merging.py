@@ -115,7 +115,8 @@ class Merger:
             flat = self._operations.combined(table.shared, some, own)
             merged = Rows(some, table.manifold.projx(flat) if len(some) else flat)
             self._write(table, merged)
-            points += [merged.values] * (self._team.processes.size > 1)
+            if self._team.processes.size > 1:
+                points.append(merged.values)
         return Rows(rows, torch.cat([table.shared[:0], *points]))
 
     def _write(self, table: _Table, points: Rows) -> None:

@@ -7,16 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from riemb.config.custom import CustomCode
 from riemb.config.identity import STOPPED, folder_name
-from riemb.devices import on_device, using_threads
+from riemb.config.settings import Settings
 from riemb.errors import InputError
 from riemb.recipes.family import Tables
+from riemb.runtime.devices import on_device, using_threads
 from riemb.store.folder import RunFolder, Unfinished, claim, open_run
-from riemb.store.reuse import decide, default_folder
+from riemb.store.reuse import decide
 from riemb.store.run import Run
 from riemb.store.worker_files import WorkerFiles
+from riemb.text.source import Source
 from riemb.training.loop import Job, Log, checked_finite, fit
-from riemb.training.plan import Plan
+from riemb.training.plan import Plan, make_plan
 from riemb.training.processes import Processes
 from riemb.training.signals import hold_signals
 from riemb.training.snapshots import joined_tables, new_files, restore, save_workers
@@ -52,7 +55,7 @@ class Outcome(NamedTuple):
 
 @contextmanager
 def finished_run(
-    make_plan: Callable[[], Plan],
+    planning: Callable[[], Plan],
     destination: Destination,
     processes: Processes,
     progress: bool,
@@ -64,16 +67,16 @@ def finished_run(
         def prepare() -> tuple[Plan, RunFolder | None, str]:
             output, parent, overwrite, cell = destination
             if not processes.leads:
-                return make_plan(), None, "train"
+                return planning(), None, "train"
             path = Path(output).expanduser() if output else None
             # A folder that cannot be used is refused before the corpus is read.
             folder = stack.enter_context(claim(path)) if path and cell is None else None
-            plan = make_plan()
+            plan = planning()
             if path and cell is not None:
                 folder = stack.enter_context(claim(cell(path, plan)))
             elif folder is None and parent is not None:
                 name = folder_name(plan.settings, plan.identity)
-                folder = stack.enter_context(claim(default_folder(parent, name, plan.identity)))
+                folder = stack.enter_context(claim(parent / name))
             return plan, folder, decide(folder, plan.identity, overwrite) if folder else "train"
 
         plan, folder, action = processes.together(prepare)
@@ -95,6 +98,15 @@ def finished_run(
                 )
                 run = open_run(folder.path, plan.custom, strict=False)
             yield Outcome(plan, run, folder, trains)
+
+
+def trained_run(settings: Settings, custom: CustomCode, source: Source, progress: bool) -> Run:
+    """In this process alone, with no scores."""
+    processes, destination = Processes(), Destination(settings.output, None, settings.overwrite)
+    planning = partial(make_plan, settings, source, custom, processes)
+    with finished_run(planning, destination, processes, progress) as outcome:
+        assert outcome.run is not None
+        return outcome.run
 
 
 def _train(

@@ -13,11 +13,11 @@ from riemb.config.custom import CustomCode
 from riemb.config.identity import run_identity
 from riemb.config.inputs import find_source, find_tokenizer, read_like
 from riemb.config.settings import Settings
-from riemb.devices import allowed_cpus, find_device
 from riemb.engines.problem import Execution
 from riemb.errors import InputError
 from riemb.geometry import Geometry
 from riemb.recipes.family import Family, Stage
+from riemb.runtime.devices import allowed_cpus, find_device
 from riemb.text.cache import load_corpus
 from riemb.text.corpus import Corpus
 from riemb.text.source import Source
@@ -53,8 +53,10 @@ def make_plan(
     settings = family.settings
     data, train, device = settings.data, settings.train, _device(settings, processes)
     threads = train.threads or max(1, allowed_cpus() // processes.local_size)
-    tokenizer = find_tokenizer(data, custom.tokenizer)
     warm = WarmStart(family, geometry, custom) if settings.warm_start else None
+    if warm:
+        data.fold_spellings = warm.run.tokenizer.fold_spellings
+    tokenizer = find_tokenizer(data, custom.tokenizer)
     if warm and source is None:
         data = settings.data = read_like(data, warm.run.data)
     source, known = source or find_source(data), warm.run.vocabulary.words if warm else ()

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 import riemb
 from riemb.geometry import PrincipalAngles
-from riemb.labelling.k_means import k_means
+from riemb.geometry.k_means import k_means
 from riemb.text import Vocabulary
 
 

@@ -81,7 +81,7 @@ def test_sync_changes_only_what_changed_and_reads_the_data_as_before(cli, notes)
         cli(*log.partition("Renew them with: riemb ")[2].splitlines()[0].split(), "threads=1")[0]
         == 0
     )
-    assert "zebra" in riemb.load("runs/notes").vocabulary
+    assert "zebra" in riemb.load("runs/notes").to_model().vocabulary
     _, out, log = cli(*INDEX, "sync=true")
     assert ("0 added, 0 updated, 0 removed" in out, "stale" in log) == (True, False)
 

@@ -152,7 +152,7 @@ def test_the_map_shows_texts_as_text_and_finds_words(cli, tickets, words, monkey
     from playwright.sync_api import sync_playwright
 
     cli("cluster", *tickets, words, "output=run", "k=3")
-    monkeypatch.setattr("riemb.labelling.drawing.MOST_POINTS", 40)
+    monkeypatch.setattr("riemb.maps.drawing.MOST_POINTS", 40)
     cli("classify", *tickets, words, "output=sampled")
     with sync_playwright() as tools:
         browser = tools.chromium.launch(executable_path=shutil.which("chromium"))

@@ -92,7 +92,7 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
         assert riemb.nn.Embedding(model).ids(["cat"]).device == GPU
         if signed:
             index = riemb.index(riemb.index(model, ["cat dog", "iron"]), ["fig"], add=True)
-            assert (index.documents.weight.device, index.search("fig")[0][0]) == (GPU, 2)
+            assert (index.to_model().documents.weight.device, index.search("fig")[0][0]) == (GPU, 2)
             assert len(model.analogy("cat", "dog", "iron")) == 1
             summed = model if name == "senses" else model.with_vectors("sum")
             assert riemb.all_but_the_top(summed).vectors.device == GPU

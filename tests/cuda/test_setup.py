@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from riemb import devices
-from riemb.devices import find_device, usable_memory
+from riemb.runtime.devices import find_device, usable_memory
 
 DRIVER = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.183.01  Sun May 12 19:39:15 UTC 2024"
 

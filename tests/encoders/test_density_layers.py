@@ -3,8 +3,8 @@ import torch
 from tiny_transformer import WIDTH
 from torch.testing import assert_close
 
-from riemb.encoders.pooling import pool, within_spans
 from riemb.nn import DensityPooling, density_score
+from riemb.pooling.pool import pool, within_spans
 
 
 def test_it_pools_as_an_index_does_and_scores_as_one():

@@ -116,7 +116,7 @@ def test_cross_validation_finds_nothing_in_shuffled_labels(words, topics, fitted
     ],
 )
 def test_bad_labels_are_refused_before_any_training(labels, message, monkeypatch):
-    monkeypatch.delattr("riemb.corpus_words.trained_words")
+    monkeypatch.delattr("riemb.encoders.choice.trained_words")
     with pytest.raises(ValueError, match=message):
         riemb.Classifier().fit(["cat dog"] * 5, list(labels))
 

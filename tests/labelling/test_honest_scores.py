@@ -78,7 +78,7 @@ def test_a_grid_search_is_scored_despite_an_unknown_text_and_a_numpy_seed(words,
 
 def test_own_words_are_the_same_each_time_and_on_several_threads(topics, monkeypatch):
     """Threads that share their tables would differ only now and then at this size."""
-    monkeypatch.setattr("riemb.corpus_words._WORKER_CHARACTERS", 1000, raising=False)
+    monkeypatch.setattr("riemb.encoders.choice._WORKER_CHARACTERS", 1000, raising=False)
     monkeypatch.delattr(loop, "lock_free_rounds")
     settings = {"dim": 16, "epochs": 3, "threads": 2, "progress": False}
     first, second = (riemb.cluster(topics[0] * 3, 3, **settings) for _ in range(2))

@@ -4,7 +4,7 @@ import torch
 from scipy.linalg import subspace_angles
 
 from riemb.geometry import Grassmann
-from riemb.labelling.k_means import karcher_means, principal_means
+from riemb.geometry.k_means import karcher_means, principal_means
 
 
 def test_the_karcher_mean_of_lines_in_a_plane_has_their_mean_angle():

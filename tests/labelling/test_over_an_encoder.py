@@ -35,7 +35,7 @@ def test_a_command_encodes_each_row_once(cli, transformer, topics_file, command,
         return real(self, texts)
 
     monkeypatch.setattr(riemb.Encoder, "encode", encode)
-    monkeypatch.setattr("riemb.labelling.encoded_texts.SAMPLED_TEXTS", 30)
+    monkeypatch.setattr("riemb.encoders.choice._SAMPLED_TEXTS", 30)
     data = f"data.path={topics_file}"
     assert cli(*command.split(), data, f"encoder={transformer}", "output=run")[0] == 0
     assert len(seen) == 90

@@ -79,15 +79,15 @@ def test_densities_and_scores_follow_the_formulas(index, vectors, texts):
 
 def test_embedding_and_adding_give_the_indexed_point(index, texts):
     assert_close(index.embed(texts[::-1]).flip(0), index.documents.points, atol=1e-4, rtol=0)
-    more = riemb.index(index, [texts[5], ["w7", "w8"]], add=True)
+    more = riemb.index(index, [texts[5], ["w7", "w8"]], add=True).to_model()
     assert torch.equal(more.words.points, index.words.points)
     assert_close(more.documents.points[-2], more.documents.points[5], atol=1e-4, rtol=0)
 
 
 def test_small_blocks_give_the_same_index(index, vectors, texts, monkeypatch):
     monkeypatch.setattr("riemb.recipes.density._BLOCK_TOKENS", 100)
-    monkeypatch.setattr("riemb.encoders.densities._BLOCK_ENTRIES", 3000)
-    again = riemb.index(riemb.Model.from_vectors(WORDS, vectors), iter(texts), rank=4)
+    monkeypatch.setattr("riemb.pooling.densities._BLOCK_ENTRIES", 3000)
+    again = riemb.index(riemb.Model.from_vectors(WORDS, vectors), iter(texts), rank=4).to_model()
     assert_close(again.state_dict(), index.state_dict(), atol=1e-4, rtol=0)
     assert_close(again.embed(texts), index.documents.points, atol=1e-4, rtol=0)
 
@@ -96,7 +96,9 @@ def test_whitening_evens_the_words_directions_out(vectors, texts):
     model = riemb.Model.from_vectors(WORDS, vectors * np.linspace(1, 6, 40))
     spreads = []
     for whitening in 0, 1:
-        values = torch.linalg.svdvals(riemb.index(model, [WORDS], whitening=whitening).vectors)
+        values = torch.linalg.svdvals(
+            riemb.index(model, [WORDS], whitening=whitening).to_model().vectors
+        )
         spreads.append(values[0] / values[-1])
     assert spreads[1] < 1.3 < 4 < spreads[0]
 

@@ -100,10 +100,10 @@ def test_subspaces_start_with_the_similarities_of_their_vectors(train, r2):
     assert (found / cosines)[close].mean() == pytest.approx(1, abs=0.1)
 
 
-def test_a_covariance_starts_near_its_vector_and_gets_a_higher_learning_rate(train):
-    start = train(model="spectahedron", epochs=20, lr_after_sphere=1e-9, evaluate=False)
+def test_a_covariance_has_half_the_epochs_and_gets_a_higher_learning_rate(train):
+    start = train(model="spectahedron", epochs=20, lr_after_sphere=1e-9, column_length=0.3)
     weights = torch.linalg.svdvals(start.words.points).square()
     assert torch.allclose(weights, torch.tensor([1, 0.09, 0.09]) / 1.18, atol=1e-3)
     assert stages(start.log)[0] == start.settings.train.sphere_epochs == 10
     optimizer = train(model="spectahedron", epochs=2, evaluate=False).settings.optimizer
-    assert optimizer.lr_after_sphere == 2 * optimizer.lr
+    assert optimizer.lr_after_sphere == pytest.approx(4 / 3 * optimizer.lr, rel=0.01)

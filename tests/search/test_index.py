@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import riemb
-from riemb.search import changes, postings, stored_passages
-from riemb.search.ranking import EXACT
+from riemb.ranking.scores import EXACT
+from riemb.search import changes, encoding, postings, stored_passages
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 LONG = (
@@ -107,7 +107,7 @@ def test_where_filters_before_the_top_k_and_changes_no_score(index):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_changes_give_the_index_that_is_built_afresh(words, seed, tmp_path, monkeypatch):
-    for module in changes, postings, stored_passages:
+    for module in changes, encoding, postings, stored_passages:
         monkeypatch.setattr(module, "BLOCK_SLOTS", 8)
     draw, tokens = random.Random(seed), [*words.vocabulary, *(f"new{n}" for n in range(30))]
 
@@ -207,7 +207,7 @@ def test_without_its_text_an_index_scores_the_same(index, words):
 def test_imported_words_are_stemmed_and_match_in_any_case():
     vectors = riemb.Model.from_vectors(["Dogs", "Paris", "cats", "dog", "it's"], torch.eye(5))
     index = riemb.index(vectors, ["A dog in PARIS", "Cats", "running"], 2, stemmer="english")
-    assert list(index.vocabulary) == ["dog", "pari", "cat", "it's"]
+    assert list(index.to_model().vocabulary) == ["dog", "pari", "cat", "it's"]
     assert [index.search(text)[0][0] for text in ("paris", "DOGS", "cat", "runs")] == [0, 0, 1, 2]
 
 
@@ -233,7 +233,9 @@ def test_a_stored_index_without_counts_or_texts_can_be_added_to(caplog, tmp_path
     assert isinstance(old, riemb.Model)
     assert "no word counts" in caplog.text
     assert found_ids(index, "iron zinc", k=4) == found_ids(old, "iron zinc", k=4)
-    assert index.document_neighbors("d0", 1)[0][0] == old.document_neighbors("d0", 1)[0][0]
+    assert (
+        index.to_model().document_neighbors("d0", 1)[0][0] == old.document_neighbors("d0", 1)[0][0]
+    )
     index.remove(["d0"])
     assert len(index) == len(old.document_ids)
 
@@ -242,7 +244,7 @@ def test_it_serves_the_tasks_of_a_model(words, topics, tmp_path):
     index = riemb.index(words, topics[0], labels=topics[1])
     scores = riemb.evaluate(index, "classification", baselines=True)
     assert min(own["macro_f1"] for own in scores.values()) > 0.9
-    assert riemb.export(index, tmp_path / "all.npy", "documents").count == 90
+    assert riemb.export(index.to_model(), tmp_path / "all.npy", "documents").count == 90
     assert {row // 30 for row, _ in index.search("cat iron", where={"label": "fruit"})} == {0}
 
 
@@ -256,6 +258,36 @@ def test_fields_of_json_keep_their_types_and_leave_out_the_text(words, tmp_path)
 
 
 def test_a_large_corpus_trains_its_words_on_a_sample_and_is_indexed_whole(monkeypatch):
-    monkeypatch.setattr("riemb.corpus_words._MOST_TRAINED_DOCUMENTS", 2)
+    monkeypatch.setattr("riemb.encoders.choice._MOST_TRAINED_DOCUMENTS", 2)
     index = riemb.index(None, ["a b", "c d", "e f", "g h"], dim=8, epochs=1, progress=False)
-    assert (sorted(index.vocabulary), index.search("h")[0][0]) == (list("abef"), 3)
+    assert (sorted(index.to_model().vocabulary), index.search("h")[0][0]) == (list("abef"), 3)
+
+
+def test_it_is_renewed_in_place_and_keeps_other_writers_out_until_it_is_saved(tmp_path):
+    riemb.index(None, ["red fox", "old owl"], ids=["a", "b"], dim=16, epochs=2, seed=5).save(
+        tmp_path
+    )
+    index = riemb.load(tmp_path)
+    index.add(["zebra stripes"], ids=["c"])
+    index.renew(rank=2)
+    with pytest.raises(ValueError, match="not saved yet"):
+        riemb.load(tmp_path).remove(["a"])
+    index.save()
+    model = riemb.load(tmp_path).to_model()
+    assert ("zebra" in model.vocabulary, model.document_ids) == (True, ["a", "b", "c"])
+    assert (model.documents.points.shape, model.settings.seed) == ((3, 16, 2), 5)
+
+
+def test_it_does_not_pass_for_a_model(words):
+    index = riemb.index(words, ["cat dog", "iron"])
+    assert not hasattr(index, "documents")
+    index.to_model().documents.points.zero_()
+    assert index.to_model().documents.points.any()
+
+
+def test_named_queries_are_answered_as_a_run_or_a_table(words, tmp_path):
+    index = riemb.index(words, ["cat dog", "iron zinc"], ids=["beasts", "metals"])
+    answers = riemb.answer_queries(index, {"q1": "zinc"}, k=1)
+    assert next(answers.trec_lines()).split()[:4] == ["q1", "Q0", "metals", "1"]
+    answers.save(tmp_path / "hits.jsonl")
+    assert json.loads((tmp_path / "hits.jsonl").read_text())["text"] == "iron zinc"

@@ -2,7 +2,7 @@ import torch
 from torch.testing import assert_close
 
 from riemb.geometry import Grassmann, ManifoldEmbedding, PrincipalAngles
-from riemb.search import nearest
+from riemb.ranking import nearest
 
 
 def test_blocks_give_what_a_full_sort_gives(monkeypatch):

@@ -6,7 +6,9 @@ import pytest
 from tiny_transformer import save_tiny_transformer
 
 import riemb
-from riemb.search import encoder_ranking, passage_densities, ranking
+from riemb.encoders.base import TextEncoder
+from riemb.ranking import scores as ranking
+from riemb.search import encoding
 
 TEXTS = ["the cat of the fox", "gold iron zinc", "", "apple pear " * 300 + "\n\nhorse goat " * 40]
 
@@ -59,7 +61,9 @@ def test_candidates_give_the_best_of_all_passages(encoder, topics, monkeypatch):
     index = riemb.index(encoder, topics[0])
     wanted = dict(index.search("cat dog", 3))
     monkeypatch.setattr(ranking, "_FEW", 0)
-    monkeypatch.setattr(encoder_ranking, "_CANDIDATES", 30)
+    hybrid = ranking.TOKEN_METHODS["hybrid"]
+    fewer = hybrid._replace(candidates=hybrid.candidates._replace(number=30))
+    monkeypatch.setitem(ranking.TOKEN_METHODS, "hybrid", fewer)
     assert dict(index.search("cat dog", 3)) == pytest.approx(wanted)
 
 
@@ -79,17 +83,17 @@ def test_what_needs_word_vectors_is_refused(index, encoder, train):
 def test_an_interrupted_command_goes_on_where_it_stopped(
     cli, transformer, topics_file, encoded, monkeypatch
 ):
-    monkeypatch.setattr(passage_densities, "SAMPLED_TEXTS", 10)
-    monkeypatch.setattr(passage_densities, "_BLOCK_PASSAGES", 20)
+    monkeypatch.setattr(encoding, "_SAMPLED_PASSAGES", 10)
+    monkeypatch.setattr(TextEncoder, "block_texts", 20)
     command = "index", f"data.path={topics_file}", f"encoder={transformer}"
 
-    def stop_late(database, slots, *codes, real=passage_densities.postings.write_codes):
+    def stop_late(database, slots, *codes, real=encoding.postings.write_codes):
         if slots[0] >= 40:
             raise KeyboardInterrupt
         real(database, slots, *codes)
 
     with monkeypatch.context() as patch:
-        patch.setattr(passage_densities.postings, "write_codes", stop_late)
+        patch.setattr(encoding.postings, "write_codes", stop_late)
         assert cli(*command, "output=stopped")[0] != 0
     assert 60 <= len(encoded) < 70
     assert b"apple" not in b"".join(path.read_bytes() for path in Path("stopped").iterdir())

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import riemb
-from riemb.search import stored_passages
+from riemb.search import storage
 
 TEXTS = {
     "macro": "excel vba macro for the command line",
@@ -158,7 +158,7 @@ def test_a_query_of_too_many_words_is_refused_with_the_limit(folder):
 
 def test_a_long_document_is_decoded_once_for_all_its_hits(words, monkeypatch):
     index, decoded = riemb.index(words, ["The cat sleeps here. " * 1000]), []
-    monkeypatch.setattr(stored_passages, "decoded", lambda text: decoded.append(1) or text.decode())
+    monkeypatch.setattr(storage, "decoded", lambda text: decoded.append(1) or text.decode())
     assert (len(index.passages("cat", 10)), len(decoded)) == (10, 1)
 
 

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import riemb
-from riemb.search import ranking
+from riemb.ranking import scores as ranking
+from riemb.ranking.quantizing import decode_bases, encode_bases, encode_vectors
 from riemb.search.passages import split_passages
-from riemb.search.quantizing import decode_bases, encode_bases
 
 WORDS = [f"w{number}" for number in range(400)]
 
@@ -52,6 +52,10 @@ def test_exact_words_score_bm25_of_the_passage_and_of_its_document(vectors):
     )
 
 
+def unit_columns(matrices):
+    return matrices / np.linalg.norm(matrices.astype(float), axis=-2, keepdims=True)
+
+
 def test_a_model_of_densities_and_an_index_score_by_one_formula(vectors):
     texts, query = zipf_texts(60, [3, 30, 80]), ["w1", "w17", "w40"]
     index = riemb.index(vectors, texts, rank=4)
@@ -61,12 +65,19 @@ def test_a_model_of_densities_and_an_index_score_by_one_formula(vectors):
         model.points_of(query)[..., 0].numpy(),
         model.document_vectors.points[..., 0].numpy(),
     )
-    scores = exact_by_hand(texts, texts, slice(None), query)
-    scores += (np.linalg.norm(points @ spans, axis=2) + v @ points.T / 4) @ weights
-    shares = np.exp(scores / 2) / np.exp(scores / 2).sum()
-    wanted = dict(enumerate(scores + weights.sum() / 2 * v @ (shares @ v)))
-    assert dict(model.search(query, 60)) == pytest.approx(wanted, abs=0.03)
-    assert dict(index.search(query, 60)) == pytest.approx(wanted, abs=0.3)
+    v = unit_columns(encode_vectors(v).T).T  # both keep it in eight bits
+
+    def by_hand(spans):
+        scores = exact_by_hand(texts, texts, slice(None), query)
+        scores += (np.linalg.norm(points @ spans, axis=2) + v @ points.T / 4) @ weights
+        shares = np.exp(scores / 2) / np.exp(scores / 2).sum()
+        return dict(enumerate(scores + weights.sum() / 2 * v @ (shares @ v)))
+
+    assert dict(model.search(query, 60)) == pytest.approx(by_hand(spans), abs=1e-3)
+    # An index rounds each entry of a basis to the middle of one of 16 steps of 0.34 / √d.
+    steps = np.floor(spans * 64**0.5 / 0.34).clip(-8, 7) + 0.5
+    wanted_of_index = by_hand(unit_columns(steps) * spans.any(1, keepdims=True))
+    assert dict(index.search(query, 60)) == pytest.approx(wanted_of_index, abs=1e-3)
 
 
 @pytest.mark.parametrize("dim", [7, 100])

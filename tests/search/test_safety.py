@@ -13,7 +13,7 @@ import riemb
 # A file may grow only so far. Beyond that, a write fails as on a full disk, or else kills.
 LIMITED = """
 import json, os, resource, signal, sys
-import riemb.cli.index, riemb.indexing, riemb.loading
+import riemb.cli.index, riemb.search.building, riemb.api
 for command, limit, kills in json.loads(sys.argv[1]):
     if not (child := os.fork()):
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL if kills else signal.SIG_IGN)

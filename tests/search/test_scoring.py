@@ -62,7 +62,7 @@ def test_among_equal_scores_the_top_k_is_the_start_of_a_longer_list():
     index = riemb.index(vectors, [[word] for word in words], rank=2)
     for query in (
         lambda k: index.search("w0", k),
-        lambda k: index.document_neighbors(4, k),
+        lambda k: index.to_model().document_neighbors(4, k),
         lambda k: vectors.neighbors("w4", k),
         lambda k: vectors.analogy("w1", "w5", "w4", k),
     ):
@@ -112,7 +112,7 @@ def test_the_commands_index_add_and_search(cli, density):
     assert "lacks 1 of the 2 query words: zzz" in err
     assert "no known word" in cli("search", "checkpoint=more", "text=zzz")[2]
     more = riemb.load("more")
-    assert more.document_neighbors("30") == more.document_neighbors(3)
+    assert more.to_model().document_neighbors("30") == more.to_model().document_neighbors(3)
 
 
 def test_a_file_of_queries_gives_a_trec_run_and_counts_the_empty_ones(cli, density):

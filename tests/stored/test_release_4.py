@@ -7,6 +7,8 @@ import re
 import runpy
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -42,7 +44,10 @@ def test_a_folder_answers_as_it_did_and_can_be_saved_again(name):
 
 
 def test_pickles_answer_as_they_did():
-    for name, opened in pickle.loads(Path("stored.pickle").read_bytes()).items():
+    script = Path(__file__).parents[2] / "scripts" / "migrate_pickle.py"
+    subprocess.run([sys.executable, script, "stored.pickle", "new.pickle"], check=True)
+    assert b"riemb.labelling" not in Path("new.pickle").read_bytes()
+    for name, opened in pickle.loads(Path("new.pickle").read_bytes()).items():
         assert_answers_as_it_did(opened, name)
 
 

@@ -99,11 +99,8 @@ def test_an_interrupted_run_resumes_to_the_same_end_with_the_keys_that_are_named
     data, settings = stored.INTERRUPTED[name]
     own = [f"{'model.r2' if key == 'r2' else key}={value}" for key, value in settings.items()]
     command = ["train", f"data.path={data}", "output=run", "engine=torch", *TINY.split(), *own]
-    if name == "typed":
-        assert "set data.exact_labels=true" in cli(*command)[2]
-        command.append("data.exact_labels=true")
     status, _, log = cli(*command)
-    assert (status != 0) == (name in ("grassmann", "typed"))
+    assert (status != 0) == (name == "grassmann")
     if status:
         keys = re.search(r"To resume that run, set (.*?)\. Choose", log)[1]
         status, _, log = cli(*command, *shlex.split(keys))
@@ -111,15 +108,6 @@ def test_an_interrupted_run_resumes_to_the_same_end_with_the_keys_that_are_named
     assert "Resuming" in log
     found = riemb.load("run").words.points.flatten().tolist()
     assert found == pytest.approx(SAID["uninterrupted"][name], abs=1e-4)
-
-
-def test_an_interrupted_run_is_found_under_the_name_that_its_release_gave_it(cli):
-    shutil.copytree(SECOND / "interrupted_jose", "runs/corpus-jose-0123abcd")
-    _, out, log = cli(
-        "train", "data.path=corpus.tsv", "optimizer=adam", "engine=torch", *TINY.split()
-    )
-    assert "Resuming" in log
-    assert "corpus-jose-0123abcd" in out
 
 
 def test_the_first_releases_run_and_pickles_answer_as_they_did():

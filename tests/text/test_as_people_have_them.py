@@ -114,7 +114,6 @@ def test_ligatures_wide_letters_and_the_dotted_i_match_their_plain_forms(train):
     for query, wanted in ("filter", {"pdf", "other"}), ("XK42", {"wide"}), ("ﬂoor", {"pdf"}):
         assert {model.document_ids[row] for row, _ in model.search(query, len(wanted))} == wanted
     assert {"istanbul", "final"} <= set(train("letters.txt", min_count=1).vocabulary.words)
-    assert "ﬁnal" in train("letters.txt", min_count=1, fold_spellings=False).vocabulary.words
 
 
 def test_a_folder_is_read_without_its_pictures_and_riemb_s_own_output(cli):

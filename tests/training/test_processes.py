@@ -38,7 +38,7 @@ if "RANK" not in os.environ:
         real(agent)
     SimpleElasticAgent._exit_barrier = exit_barrier
 else:
-    import riemb.api, riemb.training.pipeline as pipeline
+    import riemb.sweeps.running, riemb.training.pipeline as pipeline
     def fit(*arguments, real=pipeline.fit):
         dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=3))
         real(*arguments)
@@ -49,14 +49,14 @@ else:
         return run
     pipeline.fit = fit
     pipeline.as_run = slowly(pipeline.as_run)
-    riemb.api.store_scores = slowly(riemb.api.store_scores)
+    riemb.sweeps.running.store_scores = slowly(riemb.sweeps.running.store_scores)
 """
 
 ENDLESS_SCORING = """
 import os, time
 if "RANK" in os.environ:
-    import riemb.api
-    riemb.api.store_scores = lambda *_, **__: time.sleep(1000)
+    import riemb.sweeps.running
+    riemb.sweeps.running.store_scores = lambda *_, **__: time.sleep(1000)
 """
 
 

@@ -8,8 +8,8 @@ import worker_runs
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import riemb
-from riemb.devices import using_threads
 from riemb.evaluation.tasks import TASKS
+from riemb.runtime.devices import using_threads
 from riemb.sampling.batches import Windows
 from riemb.sampling.shares import deal
 from riemb.sampling.windows import Sampler

@@ -28,8 +28,10 @@ class NumbaEngine(Engine):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         recipe, as_vectors = problem.recipe, trains_as_vectors(problem.recipe)
-        for name in recipe.learning * (recipe.words_learn and not as_vectors):
-            problem.tables[name].weight.data = _in_large_pages(problem.tables[name].weight.data)
+        if recipe.words_learn and not as_vectors:
+            for name in recipe.learning:
+                weight = problem.tables[name].weight
+                weight.data = _in_large_pages(weight.data)
         self._contracted = {
             name: _in_large_pages(long_matrices.contract(table.points))
             for name, table in problem.tables.items()

@@ -12,11 +12,11 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from riemb.compiling import compiled
 from riemb.engines import optimizer_state, polar
 from riemb.engines.numba_engine.kernel import build_kernel
 from riemb.engines.numba_engine.specialization import Specialization
 from riemb.geometry import gaussian, groups, poincare
+from riemb.runtime.compiling import compiled
 
 _KERNEL: Any = None
 

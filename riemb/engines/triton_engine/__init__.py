@@ -12,7 +12,6 @@ import torch
 import triton
 from torch import Tensor
 
-from riemb.devices import on_device
 from riemb.engines.engine import BatchedEngine, Totals, decayed_lrs
 from riemb.engines.fusion import Polar, trace
 from riemb.engines.optimizer_state import first_state
@@ -27,6 +26,7 @@ from riemb.engines.triton_engine.manifolds import STEPS
 from riemb.engines.triton_engine.optimizers import OPTIMIZERS
 from riemb.engines.triton_engine.step_kernel import take_steps
 from riemb.geometry import MatrixManifold
+from riemb.runtime.devices import on_device
 from riemb.sampling.batches import Batch
 
 # A warp holds this many floats of a point; a larger point gets more warps, so as not to spill.

@@ -1,0 +1,1 @@
+"""Maps of texts in the plane."""

@@ -1,0 +1,1 @@
+"""The mathematics that turns the vectors of a text into a density."""

@@ -1,0 +1,1 @@
+"""Scores documents for a query, wherever they are kept."""

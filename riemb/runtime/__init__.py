@@ -1,0 +1,1 @@
+"""The devices, the compiler, the optional libraries and the version."""
