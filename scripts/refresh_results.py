@@ -1,4 +1,4 @@
-"""Rewrites each table in docs/results.md that follows a `riemb report` command with its output.
+"""Rewrites each table in docs/results.md that follows a `riemb report` command with its first table.
 
 Run it from the checkout after changing benchmarks/results. The tests check that it changes nothing.
 """
@@ -19,7 +19,7 @@ def refreshed(page: str) -> str:
     def report(match: re.Match[str]) -> str:
         with redirect_stdout(io.StringIO()) as table:
             main(shlex.split(match[2]))
-        return match[1] + table.getvalue()
+        return match[1] + table.getvalue().split("\n\n")[0].rstrip("\n") + "\n"
 
     return _REPORTED.sub(report, page)
 

@@ -2,6 +2,7 @@ import os
 import random
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,19 @@ TOPICS = {
     "metal": ["iron", "zinc", "lead", "gold", "tin", "copper", "steel", "brass"],
     "beast": ["cat", "dog", "horse", "cow", "goat", "wolf", "bear", "fox"],
 }
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Real data counts as wide, and so do all but the first cases of a test with `first_cases`."""
+    seen = Counter()
+    for item in items:
+        function = item.nodeid.partition("[")[0]
+        seen[function] += 1
+        first = item.get_closest_marker("first_cases")
+        needs_data = item.get_closest_marker("real_data") or item.get_closest_marker("pretrained")
+        if needs_data or (first and seen[function] > first.args[0]):
+            item.add_marker("wide")
 
 
 def pytest_runtest_setup(item):

@@ -16,7 +16,11 @@ def test_adding_refuses_another_rank_or_whitening(argument, value):
     index = riemb.index(words, ["a b", "c d e"], **made)
     with pytest.raises(ValueError, match=f"{argument}.* {made[argument]}"):
         riemb.index(index, ["f g"], add=True, **{argument: value})
-    assert riemb.index(index, ["f g"], add=True, **made).documents.points.shape == (3, 9, 2)
+    assert riemb.index(index, ["f g"], add=True, **made).to_model().documents.points.shape == (
+        3,
+        9,
+        2,
+    )
 
 
 @pytest.mark.parametrize("trained_with", ["hinge", mean_hinge], ids=["built in", "own"])

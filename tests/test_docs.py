@@ -104,6 +104,7 @@ def toy_files(tmp_path, monkeypatch, transformer):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.first_cases(1)
 def test_every_example_runs(page, cli, toy_files):
     blocks = re.findall(
         r"^```(bash|python|yaml)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
@@ -165,6 +166,7 @@ def test_the_reference_is_that_of_the_docstrings():
 
 
 @pytest.mark.parametrize("others", [{}, {"subwords": True}], ids=str)
+@pytest.mark.first_cases(1)
 def test_the_family_of_the_manual_learns_its_table_and_finishes(
     train, topic_words, others, tmp_path
 ):

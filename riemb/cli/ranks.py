@@ -39,11 +39,11 @@ def rank_sweeps(overrides: list[str]) -> list[list[str]]:
 
     spheres = {key: value for key, value in grid.items() if key not in _MATRIX_KEYS}
     spheres["model"] = "jose" if has_documents else "jose_words"
-    ranks = {rank for key in ("model.r1", "model.r2") for rank in _values(grid.get(key, ""))}
-    dims = product(_values(grid.get("model.dim", str(matrices.model.dim))), ranks)
+    ranks = {rank for key in ("model.r1", "model.r2") for rank in _choices(grid.get(key, ""))}
+    dims = product(_choices(grid.get("model.dim", str(matrices.model.dim))), ranks)
     spheres["model.dim"] = _listed(sorted({int(dim) * int(rank) for dim, rank in dims}))
     scale = _defaults(given, spheres["model"]).optimizer.lr / matrices.optimizer.lr
-    spheres["optimizer.lr"] = _listed([scale * float(lr) for lr in _values(grid["optimizer.lr"])])
+    spheres["optimizer.lr"] = _listed([scale * float(lr) for lr in _choices(grid["optimizer.lr"])])
 
     logger.info(
         "This sweep makes %d runs: %d of %s, and %d of spheres",
@@ -69,13 +69,13 @@ def _usual_grid(settings: Settings, has_documents: bool) -> Keys:
 
 def _runs(keys: Keys) -> int:
     others = (value for key, value in keys.items() if key not in ("model.r1", "model.r2"))
-    pairs = list(product(_values(keys.get("model.r1", "1")), _values(keys.get("model.r2", "1"))))
+    pairs = list(product(_choices(keys.get("model.r1", "1")), _choices(keys.get("model.r2", "1"))))
     if keys.get("triangular", "").lower() == "true" and "model.r2" in keys:
         pairs = [(r1, r2) for r1, r2 in pairs if int(r1) <= int(r2)]
-    return len(pairs) * prod(len(_values(value)) or 1 for value in others)
+    return len(pairs) * prod(len(_choices(value)) or 1 for value in others)
 
 
-def _values(text: str) -> list[str]:
+def _choices(text: str) -> list[str]:
     """Those of a sweep, in any of Hydra's notations, or a single one."""
     if not text:
         return []

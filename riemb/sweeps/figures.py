@@ -76,21 +76,16 @@ def draw_parameters(comparison: Comparison, *paths: Path) -> None:
         for cell in cells:
             model, size = str(cell.settings.get("model", "")), (cell.facts.parameters or 0) / 1e6
             error = None if cell.facts.ci_high is None else cell.facts.ci_high - cell.mean
-            colour = f"C{models.index(model) % 10}"
+            number = models.index(model)
+            colour = f"C{number % 10}"
+            # Models of one size would hide each other, so each stands a little to the right.
+            size *= 1 + 0.012 * number
             marks[model] = axes.errorbar(size, cell.mean, error, fmt="o", color=colour, capsize=3)
-            name = cell.name.removeprefix(f"{model}, ")
-            above = 5 if models.index(model) % 2 else -11
-            axes.annotate(
-                name,
-                (size, cell.mean),
-                (6, above),
-                textcoords="offset points",
-                color=colour,
-                fontsize="small",
-            )
+            name, offset = cell.name.removeprefix(f"{model}, "), (8, 5 if number % 2 else -11)
+            style = {"textcoords": "offset points", "color": colour, "fontsize": "small"}
+            axes.annotate(name, (size, cell.mean), offset, **style)  # type: ignore[arg-type]
         axes.set(xlabel="Parameters, in millions", title="Score against size, with 95% intervals")
-        axes.set(ylabel=title_of(comparison.metric))
-        axes.margins(x=0.25, y=0.1)
+        axes.set(ylabel=title_of(comparison.metric), xlim=(0, 1.45 * axes.get_xlim()[1]))
         axes.legend(marks.values(), marks.keys())
 
 

@@ -66,6 +66,7 @@ def test_csv_keeps_text_as_text_and_numbers_as_numbers(tmp_path, caplog):
 
 
 @pytest.mark.parametrize("name", ["long_matrix", "grassmann", "spectahedron"])
+@pytest.mark.first_cases(1)
 def test_projector_distances_can_follow_the_models_similarity(train, tmp_path, name):
     model = train(model=name, r1=2)
     riemb.export(model, tmp_path / "w.tsv", coordinates="similarity")

@@ -113,6 +113,7 @@ def test_the_command_writes_each_use_and_prints_the_shares_by_label(cli, model, 
     assert "no use of 'bank'" in cli("tag", "checkpoint=run", "data.path=none.txt", "word=bank")[2]
 
 
+@pytest.mark.wide
 def test_the_spectahedron_tags_too_but_does_not_refit(train, corpus):
     model = train(corpus[0], model="spectahedron")
     text = "iron zinc bank tin"

@@ -205,6 +205,7 @@ def run(cli, inputs, train, monkeypatch):
 
 
 @pytest.mark.parametrize(("words", "first", "command", "advice"), ROWS, ids=[r[0] for r in ROWS])
+@pytest.mark.first_cases(3)
 def test_the_command_works_once_its_advice_is_followed(run, words, first, command, advice):
     name, _, rest = command.partition(" ")
     keys, first = keys_of(rest), keys_of(first) | {"output": "run", "overwrite": "true"}
@@ -226,6 +227,7 @@ def test_the_command_works_once_its_advice_is_followed(run, words, first, comman
     assert status == 0, log
 
 
+@pytest.mark.wide
 def test_a_search_works_once_its_advice_is_followed(cli, inputs):
     search = "train -m hydra/sweeper=optuna hydra.sweeper.n_trials=1 hydra.sweeper.n_jobs=1"
     search += (
@@ -238,6 +240,7 @@ def test_a_search_works_once_its_advice_is_followed(cli, inputs):
     assert cli(*search.split(), tame, "task.validation=0.2")[0] == 0
 
 
+@pytest.mark.wide
 def test_an_element_of_a_group_comes_with_the_model_that_is_advised(train):
     with pytest.raises(ValueError, match="use model=lie"):
         train().element("apple")

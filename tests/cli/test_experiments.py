@@ -48,6 +48,7 @@ def metrics(folder):
 
 
 @pytest.mark.parametrize("held_out", [[], ["task.validation=0.3"]], ids=["given", "held out"])
+@pytest.mark.first_cases(1)
 def test_the_test_labels_cannot_change_the_pick(cli, sweep, write_posts, held_out):
     picks, scores = set(), set()
     for test_seed in range(3):
@@ -97,6 +98,7 @@ def test_the_pick_goes_by_the_mean_over_seeds_and_prints_the_test_score(cli):
 @pytest.mark.parametrize(
     "swept", ["data.path=posts.tsv,easy.tsv", "data.label_column=label,kind"], ids=str
 )
+@pytest.mark.first_cases(1)
 def test_the_pick_is_never_among_data_files_or_label_columns(cli, sweep, topics, swept):
     rows = list(enumerate(zip(*topics, strict=True)))
     for name, label in ("posts.tsv", lambda row, _: row % 2), ("easy.tsv", lambda _, own: own):
@@ -158,6 +160,7 @@ def test_baselines_find_the_texts_from_any_folder(cli, write_posts, tmp_path, mo
     assert (status, "tfidf" in out) == (0, True)
 
 
+@pytest.mark.wide
 def test_optuna_maximises_the_validation_score(cli, write_posts):
     write_posts()
     command = [sys.executable, "-m", "riemb", "train", "-m", "data.path=posts.tsv", *SMALL]
@@ -171,6 +174,7 @@ def test_optuna_maximises_the_validation_score(cli, write_posts):
     assert float(re.search(r"best_value: (.*)", results)[1]) == pytest.approx(best)
 
 
+@pytest.mark.wide
 def test_optuna_passes_over_skipped_and_diverged_trials_and_names_the_best(cli, write_posts):
     write_posts()
     command = [sys.executable, "-m", "riemb", "train", "-m", "data.path=posts.tsv", *SMALL]

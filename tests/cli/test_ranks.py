@@ -96,6 +96,7 @@ def test_every_matrix_model_has_spheres_with_as_many_tries(model):
     assert (spheres["model"] == "jose") == ("model.r2" in grid)
 
 
+@pytest.mark.wide
 def test_a_word_model_is_chosen_on_one_benchmark_and_reported_on_another(
     cli, topics_file, monkeypatch
 ):

@@ -34,7 +34,7 @@ def test_a_failed_cell_spares_the_rest_and_a_rerun_does_only_the_missing(cli, to
     assert status == 1
     assert "1 of 4 cells are not done" in err
     assert list(statuses(out).values()) == ["failed", "done", "skipped", "done"]
-    table = [line.split() for line in cli("report", "runs=grid")[1].splitlines()]
+    table = [line.split() for line in cli("report", "runs=grid")[1].splitlines()[:3]]
     assert [row[:2] for row in table[1:]] == [["r1=1", "failed"], ["r1=2", "–"]]
 
     obstacle.unlink()
@@ -48,6 +48,7 @@ def test_a_failed_cell_spares_the_rest_and_a_rerun_does_only_the_missing(cli, to
     [["hydra/launcher=submitit_local"], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]],
     ids=["submitit", "joblib"],
 )
+@pytest.mark.wide
 def test_a_launcher_runs_a_grid_that_is_then_reported(cli, topics_file, tmp_path, launcher):
     command = [sys.executable, "-m", "riemb", "train", "-m", f"data.path={topics_file}", *launcher]
     command += ["model=long_matrix", "model.dim=16", "model.r1=1,2", "model.r2=1,2", *SMALL]
@@ -62,8 +63,12 @@ def test_a_launcher_runs_a_grid_that_is_then_reported(cli, topics_file, tmp_path
         "table.md",
         "table.csv",
         "table.tex",
-        "heatmap.png",
-        "loss.png",
+        *("report.md", "report.tex", ".riemb-report"),
+        *(
+            f"{name}.{kind}"
+            for name in ("heatmap", "loss", "parameters")
+            for kind in ("png", "pdf")
+        ),
         "runs.jsonl",
     }
 
@@ -80,6 +85,7 @@ def test_the_slurm_launcher_asks_for_one_gpu_and_requeues(cli):
         assert line in out
 
 
+@pytest.mark.wide
 def test_a_preset_sweeps_its_own_grid_into_its_own_folder(cli, topics_file):
     small = [f"data.path={topics_file}", "model.dim=16", "train.epochs=1", "model.r1=3"]
     status, out, _ = cli("train", "-m", "experiment=table_5_3", *small)

@@ -14,6 +14,7 @@ def settings_in(folder):
     return json.loads((folder / "model.json").read_text())["settings"]
 
 
+@pytest.mark.wide
 def test_a_bare_command_trains_on_the_built_in_corpus(tmp_path):
     command = [sys.executable, "-m", "riemb", "train", "train.epochs=2"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)

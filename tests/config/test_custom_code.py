@@ -22,6 +22,7 @@ def scaled(factor):
     return Scaled
 
 
+@pytest.mark.wide
 def test_they_train_fused_and_are_given_again_to_load(train, tmp_path):
     own = {"similarity": SoftMaximum, "objective": softmax_loss}
     model = train(model="grassmann", output=tmp_path, **own)
@@ -59,6 +60,7 @@ def test_a_hinge_of_ones_own_trains_as_the_built_in_one(train, engine):
     assert own.log[-1]["loss"] == pytest.approx(built_in.log[-1]["loss"], rel=1e-4)
 
 
+@pytest.mark.wide
 def test_an_edited_function_gets_neither_the_old_kernel_nor_the_old_run(train, tmp_path):
     first = train(similarity=scaled(1.0), output=tmp_path, epochs=1)
     with pytest.raises(InputError, match="the similarity's code differs"):

@@ -43,6 +43,7 @@ def sized(model):
 
 
 @pytest.mark.parametrize("name", group_options("model"))
+@pytest.mark.first_cases(1)
 def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
     train, name, tmp_path, monkeypatch
 ):
@@ -127,6 +128,7 @@ def test_a_run_resumes_on_another_gpu_to_the_same_end(gpus, train, engine, tmp_p
 
 @pytest.mark.parametrize("engine", [TRITON])
 @pytest.mark.parametrize("name", group_options("model"))
+@pytest.mark.first_cases(1)
 def test_auto_takes_the_triton_engine_for_every_model(gpus, train, name, engine):
     small = {"device": "auto", "epochs": 1, "window": 1, "negatives": 1, "min_count": 1}
     model = train(SLICE, **small | sized(name))
@@ -144,7 +146,7 @@ def test_the_commands_run_on_a_gpu(gpus, cli, topics_file, monkeypatch):
         ["train", f"data.path={topics_file}", *keys, "output=run"],
         ["train", "data.path=new.txt", *keys, "warm_start=run", "output=more"],
         ["embed", "checkpoint=run", "data.path=new.txt", "output=new.safetensors"],
-        ["train", f"data.path={topics_file}", *keys, "model=grassmann", "train.sphere_epochs=1"],
+        ["train", f"data.path={topics_file}", *keys, "model=grassmann", "train.epochs=2"],
         ["index", "checkpoint=run", "data.path=new.txt", "output=index"],
         ["search", "checkpoint=index", "queries=new.txt"],
         ["index", f"data.path={topics_file}", "output=index", "sync=true"],
@@ -179,6 +181,7 @@ def test_the_current_gpu_is_the_one_that_trains_and_it_stays_current(gpus, train
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
 @pytest.mark.parametrize("engine", ["torch", TRITON])
+@pytest.mark.first_cases(1)
 def test_more_steps_make_the_host_wait_no_more_often(gpus, train, engine, optimizer):
     waits = []
     for batch_size in 2700, 100:
@@ -190,6 +193,7 @@ def test_more_steps_make_the_host_wait_no_more_often(gpus, train, engine, optimi
 
 
 @pytest.mark.parametrize("name", ["jose", "grassmann"])
+@pytest.mark.first_cases(1)
 def test_embedding_on_a_gpu_fits_as_well_as_on_the_cpu(train, topics, name, monkeypatch):
     # The torch engine takes the same steps as the Triton engine.
     monkeypatch.setattr("riemb.engines.choice.triton_obstacle", lambda *_: "it is slow here")

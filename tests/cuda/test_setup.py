@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from riemb import devices
+from riemb.runtime import devices
 from riemb.runtime.devices import find_device, usable_memory
 
 DRIVER = "NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.183.01  Sun May 12 19:39:15 UTC 2024"

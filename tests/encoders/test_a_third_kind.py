@@ -1,6 +1,7 @@
 """A new kind of encoder is one class, and serves an index, a classifier, clusters and a map."""
 
 import copy
+import json
 import pickle
 import zlib
 
@@ -74,4 +75,4 @@ def test_a_classifier_and_clusters_stand_on_it(hashing, topics, tmp_path):
     clusters = riemb.cluster(topics[0], 3, encoder=hashing, progress=False)
     assert adjusted_rand_score(topics[1], clusters.labels) == 1
     riemb.draw_map(clusters, topics[0][:9], tmp_path / "map.html", clusters.labels[:9])
-    assert topics[0][0] in (tmp_path / "map.html").read_text("utf-8")
+    assert json.dumps(topics[0][0]) in (tmp_path / "map.html").read_text("utf-8")

@@ -102,6 +102,7 @@ def make_batch(negatives):
     [pytest.param(case, id=label(case)) for case in COVERING + LATER_CASES + OWN_CASES]
     + [pytest.param(case, id=label(case), marks=pytest.mark.full_matrix) for case in FULL],
 )
+@pytest.mark.first_cases(1)
 def test_each_step_equals_autograds(case):
     compare(make_problem({"window": WINDOW} | case, words=14))
 
@@ -116,6 +117,7 @@ def test_each_step_equals_autograds(case):
     ],
     ids=label,
 )
+@pytest.mark.first_cases(1)
 def test_each_step_with_frozen_words_equals_autograds(case):
     compare(make_problem({"window": WINDOW, "dim": 16} | case, words=14, frozen=True))
 
@@ -145,6 +147,7 @@ def compare(fused):
 
 @pytest.mark.parametrize("engine", [NumbaEngine, TorchEngine])
 @pytest.mark.parametrize("case", [COVERING[at] for at in (0, 5, 8, 11, 16)], ids=label)
+@pytest.mark.first_cases(1)
 def test_the_engines_own_rows_stay_on_their_manifold_over_many_long_steps(case, engine):
     """The training loop projects the rows once more at its end, so this goes around it."""
     problem = make_problem({"window": WINDOW} | case, words=14)
@@ -157,6 +160,7 @@ def test_the_engines_own_rows_stay_on_their_manifold_over_many_long_steps(case, 
 
 @pytest.mark.parametrize("similarity", ["bures", "frobenius"])
 @pytest.mark.parametrize("engine", [NumbaEngine, TorchEngine])
+@pytest.mark.wide
 def test_steps_stay_finite_on_orthogonal_and_rank_deficient_pairs(similarity, engine):
     chosen = {"model": "spectahedron", "dim": 21, "with_documents": True, "similarity": similarity}
     problem = make_problem(chosen | {"window": WINDOW}, words=14)
@@ -170,6 +174,7 @@ def test_steps_stay_finite_on_orthogonal_and_rank_deficient_pairs(similarity, en
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(3, 3), (2, 5)])
+@pytest.mark.first_cases(1)
 def test_the_kernels_polar_factor_is_scipys_down_to_one_percent_and_bounded_below(rows, columns):
     @njit
     def run(matrix):
@@ -216,6 +221,7 @@ def test_products_are_numpys_at_either_register_width_on_this_cpu(registers, mon
     assert_close(b, expected, atol=1e-4, rtol=1e-5)
 
 
+@pytest.mark.wide
 def test_a_second_start_loads_the_kernel_from_disk_and_a_damaged_cache_stops_no_run(tmp_path):
     program = (
         "import riemb; riemb.train(['a b c d'] * 9, dim=9, epochs=1, engine='numba', subsample=0)"

@@ -1,7 +1,6 @@
 """Random functions of the supported operators: the emitted value and gradient are autograd's."""
 
 import random
-import sys
 
 import numpy as np
 import pytest
@@ -138,7 +137,9 @@ def in_tiles(program, grams):
     return found.cpu()
 
 
+@pytest.mark.ptx
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.first_cases(2)
 def test_emitted_code_gives_autograds_value_and_gradient(seed):
     function, grams = random_function(seed), 2 * torch.rand(8, ROWS, COLUMNS) - 1
     program = trace_similarity(function, ROWS, COLUMNS)
@@ -148,7 +149,7 @@ def test_emitted_code_gives_autograds_value_and_gradient(seed):
         wanted.append(torch.cat([value[None], torch.autograd.grad(value, gram)[0].flatten()]))
     wanted = torch.stack(wanted).detach()
     assert wanted[:, 1:].std(0).min() > 1e-4
-    for emit in [in_lanes, in_tiles] if sys.platform == "linux" else [in_lanes]:
+    for emit in in_lanes, in_tiles:
         torch.testing.assert_close(emit(program, grams), wanted, atol=2e-5, rtol=2e-4)
 
 

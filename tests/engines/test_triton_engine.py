@@ -94,6 +94,7 @@ def spilled_bytes(kernel, folder):
 
 
 @pytest.mark.parametrize("case", LEAN + OTHERS + OWN_CASES + LATER_CASES, ids=label)
+@pytest.mark.first_cases(1)
 def test_steps_equal_autograds_also_where_many_programs_share_rows(
     case, device, executor, tmp_path
 ):
@@ -111,6 +112,7 @@ def test_steps_equal_autograds_also_where_many_programs_share_rows(
     [LEAN[0], *(pytest.param(c, marks=pytest.mark.full_matrix) for c in LEAN[1:])],
     ids=label,
 )
+@pytest.mark.wide
 def test_the_kernels_for_ampere_agree_too_and_do_not_spill(case, tmp_path):
     problem = make_problem(case | {"batch_size": 7})
     condition(problem)
@@ -184,6 +186,7 @@ def test_the_loss_on_real_posts_falls_as_the_torch_engines_does(model):
     assert losses[3] < 0.95 * losses[0]
 
 
+@pytest.mark.wide
 def test_the_kernels_run_in_tritons_interpreter_too():
     program = """
 import riemb
@@ -194,6 +197,7 @@ riemb.train(texts, engine="triton", device="cpu", min_count=1, subsample=0, epoc
     assert subprocess.run([sys.executable, "-c", program], env=environment).returncode == 0
 
 
+@pytest.mark.wide
 def test_a_bound_kernel_gives_the_driver_what_an_ordinary_call_does(tmp_path):
     command = [sys.executable, Path(__file__).with_name("driver_arguments.py")]
     report = json.loads(subprocess.check_output(command, env=mock_driver.environment(tmp_path)))

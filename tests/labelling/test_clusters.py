@@ -33,6 +33,7 @@ def test_new_texts_join_their_cluster_also_after_saving(found, topics, tmp_path)
 @pytest.mark.parametrize(
     ("name", "columns"), [("jose", 1), ("grassmann", 3), ("density", 1), ("jose_words", 1)]
 )
+@pytest.mark.first_cases(1)
 def test_a_model_clusters_in_its_own_geometry(train, topics, name, columns, tmp_path):
     model = train(model=name, epochs=20, evaluate=False)
     (clusters := riemb.cluster(topics[0], 3, model)).save(tmp_path)

@@ -82,7 +82,9 @@ def test_by_default_it_shares_the_epochs(train, settings, count):
 
 
 def test_the_documents_other_columns_add_no_noise_to_their_similarity(train):
-    model = train(model="grassmann", dim=100, r2=3, lr_after_sphere=1e-9, evaluate=False)
+    model = train(
+        model="grassmann", dim=100, r2=3, lr_after_sphere=1e-9, evaluate=False, engine="torch"
+    )
     others = model.documents.points[..., 1:]
     overlap = (others[:1].mT @ others).square().sum((1, 2))
     assert overlap.min() > 1.5  # of 2; independent planes would have 0.04
@@ -90,7 +92,15 @@ def test_the_documents_other_columns_add_no_noise_to_their_similarity(train):
 
 @pytest.mark.parametrize("r2", [1, 3, 4])
 def test_subspaces_start_with_the_similarities_of_their_vectors(train, r2):
-    model = train(model="grassmann", dim=200, r1=3, r2=r2, lr_after_sphere=1e-9, evaluate=False)
+    model = train(
+        model="grassmann",
+        dim=200,
+        r1=3,
+        r2=r2,
+        lr_after_sphere=1e-9,
+        evaluate=False,
+        engine="torch",
+    )
     words, documents = model.words.points[:, None], model.documents.points
     cosines = (words[..., 0] * documents[..., 0]).sum(-1).abs()
     found = torch.linalg.matrix_norm(words.mT @ documents) / min(3, r2) ** 0.5
@@ -101,9 +111,13 @@ def test_subspaces_start_with_the_similarities_of_their_vectors(train, r2):
 
 
 def test_a_covariance_has_half_the_epochs_and_gets_a_higher_learning_rate(train):
-    start = train(model="spectahedron", epochs=20, lr_after_sphere=1e-9, column_length=0.3)
+    start = train(
+        model="spectahedron", epochs=20, lr_after_sphere=1e-9, column_length=0.3, engine="torch"
+    )
     weights = torch.linalg.svdvals(start.words.points).square()
     assert torch.allclose(weights, torch.tensor([1, 0.09, 0.09]) / 1.18, atol=1e-3)
     assert stages(start.log)[0] == start.settings.train.sphere_epochs == 10
-    optimizer = train(model="spectahedron", epochs=2, evaluate=False).settings.optimizer
+    optimizer = train(
+        model="spectahedron", epochs=2, evaluate=False, engine="torch"
+    ).settings.optimizer
     assert optimizer.lr_after_sphere == pytest.approx(4 / 3 * optimizer.lr, rel=0.01)

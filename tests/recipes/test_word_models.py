@@ -33,6 +33,7 @@ def mixed(topics):
 
 
 @pytest.mark.parametrize("case", MODELS + ON_TORCH, ids=label)
+@pytest.mark.first_cases(1)
 def test_a_model_learns_the_topics_and_is_stored_whole(train, mixed, topic_words, case, tmp_path):
     case = case | {"texts": mixed}
     trained = train(
@@ -56,6 +57,7 @@ def test_a_model_learns_the_topics_and_is_stored_whole(train, mixed, topic_words
 
 @pytest.mark.parametrize("stops", [2, 5])
 @pytest.mark.parametrize("case", MODELS, ids=label)
+@pytest.mark.first_cases(1)
 def test_a_stopped_run_resumes_to_the_same_end(train, case, stops, tmp_path, monkeypatch):
     saved = []
 
@@ -115,6 +117,7 @@ def test_the_elliptical_distance_is_wassersteins():
     assert_close(geometry.similarity.distance(a, b), square.sqrt(), atol=1e-6, rtol=0)
 
 
+@pytest.mark.wide
 def test_a_users_similarity_of_grams_trains_on_the_fused_engine(train, topic_words):
     class Nearness(GramSimilarity):
         def of_grams(self, ab, aa, bb, extra_a, extra_b):
@@ -126,6 +129,7 @@ def test_a_users_similarity_of_grams_trains_on_the_fused_engine(train, topic_wor
 
 
 @pytest.mark.parametrize("name", ["jose", "grassmann", "density"])
+@pytest.mark.first_cases(1)
 def test_with_subwords_a_misspelt_word_has_neighbours_and_counts(train, topics, name, tmp_path):
     train(model=name, subwords=True, buckets=5000, output=tmp_path / "run")
     model = riemb.load(tmp_path / "run")

@@ -72,6 +72,7 @@ def run(program):
 
 @needs_fork
 @pytest.mark.parametrize("event", PROGRAMS)
+@pytest.mark.first_cases(1)
 def test_a_change_reaches_the_folder_despite(index, event):
     done = run(PROGRAMS[event])
     assert done.returncode == 0, done.stderr
@@ -93,6 +94,7 @@ def test_a_save_writes_a_folder_again_that_was_deleted(index):
     assert riemb.load("index").document_ids == ["old", "new"]
 
 
+@pytest.mark.wide
 def test_copying_the_folder_lets_no_second_writer_in(index, words):
     index.add(["dog"], ids=["new"])
     shutil.copytree("index", "backup")

@@ -50,6 +50,7 @@ def write_table(name, version, rows=40):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork and resource limits")
 @pytest.mark.parametrize("key", ["sync=true", "overwrite=true"])
+@pytest.mark.wide
 def test_a_kill_or_a_full_disk_leaves_the_old_index_or_the_new(cli, words, key):
     words.save("words")
     write_table("old.csv", "old"), write_table("new.csv", "new", 300)
@@ -77,6 +78,7 @@ def test_a_kill_or_a_full_disk_leaves_the_old_index_or_the_new(cli, words, key):
         assert cli(*command, f"output={limit}-{kills}")[0] == 0
 
 
+@pytest.mark.wide
 def test_a_reader_in_another_process_sees_one_version_at_a_time(words, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (index := riemb.index(words, ["cat first"] * 20, ids=range(20))).save("index")

@@ -26,6 +26,7 @@ def write_lines(name, records):
 
 @pytest.mark.parametrize("method", ["words", "fit", "hybrid"])
 @pytest.mark.parametrize("name", ["density", "jose", "grassmann", "long_matrix", "doc2vec"])
+@pytest.mark.first_cases(3)
 def test_each_method_finds_the_topic_and_skips_a_query_with_no_known_word(train, name, method):
     model = train(model=name, epochs=20, evaluate=False)
     texts = ["iron zinc gold tin lead", "unheard", "cat dog wolf fox goat"]

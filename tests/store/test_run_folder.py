@@ -67,7 +67,7 @@ def test_the_same_run_is_left_alone_and_another_is_refused_unless_overwritten(
     assert contents(tmp_path) == before
 
     train(topics[0], output=tmp_path, overwrite=True)
-    assert set(before) - set(contents(tmp_path)) == {"documents.json"}
+    assert set(before) - set(contents(tmp_path)) == {"documents.json", "test-predictions.json"}
     assert riemb.load(tmp_path).document_labels is None
 
 

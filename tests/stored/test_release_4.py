@@ -36,6 +36,7 @@ def assert_answers_as_it_did(opened, name):
 
 
 @pytest.mark.parametrize("name", SAID)
+@pytest.mark.first_cases(7)
 def test_a_folder_answers_as_it_did_and_can_be_saved_again(name):
     opened = riemb.load(name)
     assert_answers_as_it_did(opened, name)

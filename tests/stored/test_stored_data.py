@@ -53,6 +53,7 @@ def migrated(path):
 
 
 @pytest.mark.parametrize("name", SAID["models"])
+@pytest.mark.first_cases(2)
 def test_a_run_and_its_pickle_answer_as_they_did_and_can_be_saved_again(name):
     opened = riemb.load(SECOND / name)
     unpickled = migrated(SECOND / "models.pickle")[name]

@@ -89,7 +89,7 @@ def test_names_stay_text_in_every_format(cli):
 
 def test_runs_that_were_no_sweep_are_told_apart_by_their_settings(cli, train, tmp_path):
     for name, r2 in ("x", 2), ("y", 3):
-        train(model="grassmann", r2=r2, output=tmp_path / "runs" / name)
+        train(model="grassmann", engine="torch", epochs=2, r2=r2, output=tmp_path / "runs" / name)
     out = cli("report", "runs=runs")[1]
     assert [line.split()[0] for line in first_table(out)] == ["classification", "r2=2", "r2=3"]
     assert cli("report", "runs=runs/report/runs.jsonl")[1] == out == cli("report", "runs=runs")[1]

@@ -41,7 +41,7 @@ def test_ids_and_titles_are_read_by_every_model_and_command(cli, train, name, ke
     first = json.loads(Path("new.jsonl").read_text().splitlines()[0])
     assert (first["id"], first["length"]) == ("p1", 11)
     assert cli("index", "checkpoint=run", f"data.path={name}", "output=index")[0] == 0
-    assert riemb.load("index").document_lengths[0] == 11
+    assert riemb.load("index").to_model().document_lengths[0] == 11
 
 
 def test_a_run_s_keys_do_not_get_in_the_way_of_another_kind_of_file(cli, train):

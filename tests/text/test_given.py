@@ -24,7 +24,7 @@ def doors(train):
     return [
         lambda texts: train(texts, engine="torch", **QUICK).document_lengths.tolist(),
         lambda texts: model.embed(texts).tolist(),
-        lambda texts: riemb.index(model, texts).documents.points.tolist(),
+        lambda texts: riemb.index(model, texts).to_model().documents.points.tolist(),
         lambda texts: model.search_many(texts, 2),
         estimated,
     ]

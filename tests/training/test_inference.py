@@ -28,6 +28,7 @@ TEXTS = [
     ],
     ids=["jose", "grassmann", "long_matrix", "torch engine"],
 )
+@pytest.mark.first_cases(1)
 def test_a_text_gets_one_point_whatever_is_beside_it_and_lands_in_its_topic(
     train, monkeypatch, settings
 ):
@@ -87,6 +88,7 @@ def test_an_embedded_review_is_nearest_to_its_own_trained_point():
 
 
 @pytest.mark.parametrize("name", ["jose", "long_matrix", "pv_dm"])
+@pytest.mark.first_cases(1)
 def test_a_few_texts_in_one_call_get_the_points_that_many_calls_give(train, name, monkeypatch):
     model, texts = train(model=name, subsample=0.01), ["iron zinc tin " * 5, "", "cat dog"]
     at_once = model.embed(texts)

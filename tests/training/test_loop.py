@@ -14,6 +14,7 @@ def same_tables(a, b):
 @pytest.mark.parametrize(
     ("engine", "optimizer"), [("numba", "sgd"), ("torch", "sgd"), ("torch", "adam")]
 )
+@pytest.mark.first_cases(1)
 def test_training_finds_the_topics(train, topic_words, model, engine, optimizer):
     trained = train(model=model, engine=engine, optimizer=optimizer, epochs=15, dim=32)
     assert trained.metrics["classification"]["macro_f1"] > 0.9
@@ -30,11 +31,13 @@ def test_training_finds_the_topics(train, topic_words, model, engine, optimizer)
     ],
     ids=["spectahedron", "rotation"],
 )
+@pytest.mark.first_cases(1)
 def test_the_word_models_train_documents_too(train, engine, settings):
     model = train(with_documents=True, engine=engine, epochs=10, **settings)
     assert model.metrics["classification"]["macro_f1"] > 0.9
 
 
+@pytest.mark.wide
 def test_racing_threads_still_find_the_topics(train):
     threads = torch.get_num_threads()
     model = train(

@@ -15,14 +15,14 @@ def on_gpu(**keywords):
     return estimate(make_recipe(keywords), execution, "triton", rows, 10**9), execution
 
 
+@pytest.mark.ptx
 @pytest.mark.parametrize("optimizer", ["sgd", "adam", "adagrad"])
+@pytest.mark.first_cases(1)
 def test_the_estimate_is_what_the_gpus_engine_allocates(optimizer):
-    pytest.importorskip("triton")
     from riemb.engines.triton_engine import TritonEngine
 
     recipe = make_recipe({"model": "grassmann", "dim": 8, "optimizer": optimizer})
-    device = GPU if torch.cuda.is_available() else torch.device("cpu")
-    execution, rows = Execution(device, 1, 64), {"words": 20_000, "documents": 50_000}
+    execution, rows = Execution(torch.device("cpu"), 1, 64), {"words": 20_000, "documents": 50_000}
     engine = TritonEngine(Problem.start(recipe, execution, 0, **rows))
     storages = [t.untyped_storage() for t in tree_leaves(vars(engine)) if torch.is_tensor(t)]
     held = sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())

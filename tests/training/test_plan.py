@@ -62,7 +62,7 @@ def test_a_plan_fills_in_what_is_unset_and_leaves_the_given_settings_alone(topic
     given = settings_from_keywords({"model": "grassmann", "lr": 0.06})
     plan = make_plan(given, memory_source(topics[0]), CustomCode(), Processes())
     assert given == settings_from_keywords({"model": "grassmann", "lr": 0.06})
-    assert [stage.epochs for stage in plan.stages] == [range(160), range(160, 200)]
+    assert [stage.epochs for stage in plan.stages] == [range(180), range(180, 200)]
     assert [stage.recipe.optimizer.lr for stage in plan.stages] == [0.06, 0.01]
     assert [stage.recipe.table("documents").manifold.rank for stage in plan.stages] == [1, 3]
     assert plan.identity["train.epochs"] == 200

@@ -101,6 +101,7 @@ def two_agents(store_host):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses a second loopback address")
 @pytest.mark.parametrize("store_host", [0, 1], ids=["the leader's agent", "the other agent"])
+@pytest.mark.wide
 def test_two_agents_store_their_model_however_long_the_leader_works_alone(
     torchrun, tmp_path, monkeypatch, store_host
 ):
@@ -115,6 +116,7 @@ def test_two_agents_store_their_model_however_long_the_leader_works_alone(
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks with pgrep")
+@pytest.mark.wide
 def test_a_leader_that_dies_while_it_works_alone_ends_the_other_agent(
     torchrun, tmp_path, monkeypatch
 ):
@@ -140,6 +142,7 @@ def test_two_processes_write_one_ordinary_run(torchrun, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks with pgrep")
+@pytest.mark.wide
 def test_a_killed_process_ends_the_job_and_threads_resume_to_the_same_bytes(
     torchrun, cli, topics_file, tmp_path
 ):
@@ -159,6 +162,7 @@ def test_a_killed_process_ends_the_job_and_threads_resume_to_the_same_bytes(
     )
 
 
+@pytest.mark.wide
 def test_an_error_on_one_process_ends_a_sweep_without_closing_the_group(torchrun, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(FAULT)
     with pytest.MonkeyPatch.context() as patch:

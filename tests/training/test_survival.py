@@ -147,6 +147,7 @@ def test_sigterm_and_sigusr2_together_save_once_and_reach_the_handler_that_reque
         events.clear()
 
 
+@pytest.mark.wide
 def test_twenty_kills_never_cost_a_checkpoint_or_leave_a_bad_cache(corpus, whole, tmp_path):
     draw, progress = random.Random(0), [0]
     for kill in range(20):
@@ -170,6 +171,7 @@ def test_twenty_kills_never_cost_a_checkpoint_or_leave_a_bad_cache(corpus, whole
     assert not list((tmp_path / "run").glob(".*"))
 
 
+@pytest.mark.wide
 def test_a_full_disk_costs_neither_the_checkpoint_nor_the_cache_and_a_second_job_is_refused(
     corpus, whole, tmp_path
 ):
@@ -195,6 +197,7 @@ def test_a_full_disk_costs_neither_the_checkpoint_nor_the_cache_and_a_second_job
     assert (tmp_path / "run" / "model.safetensors").read_bytes() == whole
 
 
+@pytest.mark.wide
 def test_submitit_requeues_a_pre_empted_job_and_it_resumes(corpus, whole, tmp_path):
     """submitit's local mode restarts a job that asks to be requeued, as Slurm would."""
     launcher = ["-m", "hydra/launcher=submitit_local"]

@@ -8,6 +8,9 @@ from ptx.machine import LANES, SPECIAL_REGISTERS, Instruction, Kind, find_operat
 _STATEMENT = re.compile(r"(?:@(?P<negated>!?)(?P<guard>%\w+)\s+)?(?P<name>\S+)\s*(?P<rest>.*)")
 _ADDRESS = re.compile(r"\[\s*([%\w]+)\s*(?:\+\s*(-?\d+))?\s*\]")
 _CONSTANT = re.compile(r"(?<![%\w.])(?:0f[0-9A-F]{8}|-?0x[0-9a-fA-F]+|-?\d+)U?\b|global_smem")
+_MATRIX_LOAD = re.compile(
+    r"ldmatrix\.sync\.aligned\.m8n8\.x\d\.shared\.b16 \{(?P<targets>.*)\}, (?P<address>\[.*\])"
+)
 # These choose the default rounding, an approximation or a scope, which the machine does not model.
 _IGNORED = {"rn", "approx", "full", "ftz", "lo", "uni", "sync", "gpu", "relaxed"}
 _CONTROL = {"bra": Kind.BRANCH, "ret": Kind.RETURN, "bar": Kind.BARRIER}
@@ -65,8 +68,29 @@ def _statements(body):
         if line.endswith(":"):
             labels[line[:-1]] = len(statements)
         elif line not in ("{", "}") and not line.startswith("."):
-            statements += [" ".join(part.split()) for part in line.split(";") if part.strip()]
+            for part in filter(str.strip, line.split(";")):
+                statements += _expanded(" ".join(part.split()))
     return statements, labels
+
+
+def _expanded(statement):
+    """`ldmatrix` as plain instructions. Lane 8i + r gives the address of row r of matrix i.
+
+    A lane gets four bytes of each matrix: word number lane % 4 of row number lane // 4.
+    """
+    if not (load := _MATRIX_LOAD.fullmatch(statement)):
+        return [statement]
+    base, offset = _ADDRESS.fullmatch(load["address"]).groups()
+    targets = re.findall(r"%\w+", load["targets"])
+    addresses = ["and.b32 %row0, %tid.x, 31", "shr.u32 %row0, %row0, 2"]
+    addresses += ["and.b32 %word0, %tid.x, 3", "shl.b32 %word0, %word0, 2"]
+    loads = []
+    for matrix, target in enumerate(targets):
+        addresses.append(f"add.s32 %lane0, %row0, {8 * matrix}")
+        addresses.append(f"shfl.sync.idx.b32 %place{matrix}, {base}, %lane0, 31, -1")
+        addresses.append(f"add.s32 %place{matrix}, %place{matrix}, %word0")
+        loads.append(f"ld.shared.b32 {target}, [%place{matrix}+{offset or 0}]")
+    return addresses + loads
 
 
 def _value(constant):
