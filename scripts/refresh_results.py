@@ -1,4 +1,4 @@
-"""Rewrites each table in docs/results.md that follows a `riemb report` command with its first table.
+"""Rewrites each table in docs/results.md that follows a `riemb report` command, from its output.
 
 Run it from the checkout after changing benchmarks/results. The tests check that it changes nothing.
 """

@@ -56,7 +56,7 @@ def _difference(cell: Observed, other: Observed, pool: Sequence[Observed] | None
     if min(len(cell.seeds), len(other.seeds)) < 2:
         return Difference(mean)
     pool = pool or (cell, other)
-    residuals, freedom = _residuals([own.scores for own in pool], _share_seeds(pool))
+    residuals, freedom = _residuals([own.scores for own in pool], _seeds_matter(pool))
     of_seeds = _variance_of_difference(residuals, freedom, cell, other)
     variance = of_seeds + _item_variance(cell, other)
     if variance < 1e-20:
@@ -100,6 +100,17 @@ def _residuals(cells: list[np.ndarray], share_seeds: bool) -> tuple[list[np.ndar
 
 def _share_seeds(cells: Sequence[Observed]) -> bool:
     return all(cell.seeds == cells[0].seeds for cell in cells)
+
+
+def _seeds_matter(cells: Sequence[Observed]) -> bool:
+    """Whether a seed moves all cells alike, by an F-test. If not, pairing would only lose power."""
+    if not _share_seeds(cells):
+        return False
+    scores = [cell.scores for cell in cells]
+    residuals, freedom = _residuals(scores, share_seeds=True)
+    within = float(np.square(residuals).sum()) / freedom
+    between = len(cells) * float(np.var(np.mean(scores, 0), ddof=1))
+    return bool(between > within * stats.f.ppf(1 - ALPHA, len(scores[0]) - 1, freedom))
 
 
 def _vary_alike(cells: Sequence[Observed]) -> bool:

@@ -80,6 +80,8 @@ class Processes:
         The process just exits in that case, and torchrun ends the others.
         """
         if self.size > 1 and not self._out_of_step:
+            # A group that is still referenced keeps its threads, which may abort Python's exit.
+            self._patient_group = None
             dist.destroy_process_group()
 
     def gather(self, value: Any, *, patiently: bool = False) -> list[Any]:

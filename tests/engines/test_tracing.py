@@ -1,6 +1,9 @@
 """Random functions of the supported operators: the emitted value and gradient are autograd's."""
 
+import os
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -130,27 +133,38 @@ def in_tiles(program, grams):
             tl.store(found + 7 * at + 1 + i, weights[i // 2][i % 2])
 
     globals()["tl"] = tl  # Triton looks for it among the module's names
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    found = torch.empty(8, 7, device=device)
+    found = torch.empty(8, 7)
     with np.errstate(all="ignore"):
-        run[(1,)](grams.to(device), found, similarity_function(program, COLUMNS))
-    return found.cpu()
+        run[(1,)](grams, found, similarity_function(program, COLUMNS))
+    return found
 
 
-@pytest.mark.ptx
-@pytest.mark.parametrize("seed", range(12))
-@pytest.mark.first_cases(2)
-def test_emitted_code_gives_autograds_value_and_gradient(seed):
+def check_emitted(emit, seed):
+    torch.manual_seed(0)
     function, grams = random_function(seed), 2 * torch.rand(8, ROWS, COLUMNS) - 1
-    program = trace_similarity(function, ROWS, COLUMNS)
     wanted = []
     for gram in grams.clone().requires_grad_():
         value = function(gram)
         wanted.append(torch.cat([value[None], torch.autograd.grad(value, gram)[0].flatten()]))
     wanted = torch.stack(wanted).detach()
     assert wanted[:, 1:].std(0).min() > 1e-4
-    for emit in in_lanes, in_tiles:
-        torch.testing.assert_close(emit(program, grams), wanted, atol=2e-5, rtol=2e-4)
+    found = emit(trace_similarity(function, ROWS, COLUMNS), grams)
+    torch.testing.assert_close(found, wanted, atol=2e-5, rtol=2e-4)
+
+
+@pytest.mark.first_cases(2)
+@pytest.mark.parametrize("seed", range(12))
+def test_code_for_numba_gives_autograds_value_and_gradient(seed):
+    check_emitted(in_lanes, seed)
+
+
+@pytest.mark.wide
+@pytest.mark.skipif(sys.platform != "linux", reason="Triton is built for Linux only")
+def test_code_for_triton_gives_autograds_value_and_gradient():
+    """In Triton's interpreter, because a compiled sine uses memory that the executor lacks."""
+    subprocess.run(
+        [sys.executable, __file__], env=os.environ | {"TRITON_INTERPRET": "1"}, check=True
+    )
 
 
 def test_exp_and_log_in_lanes_keep_their_edges():
@@ -215,3 +229,8 @@ def test_a_fingerprint_follows_the_numbers_that_a_function_closes_over(inner):
         return fingerprint(lambda gram: inner(gram * torch.tensor(scale)).sum(), [(2, 2)])
 
     assert of(2.0) == of(2.0) != of(3.0)
+
+
+if __name__ == "__main__":
+    for seed in range(12):
+        check_emitted(in_tiles, seed)

@@ -19,7 +19,7 @@ def rows_of(path):
 
 
 def test_a_table_is_classified_and_its_least_certain_rows_are_named(words, topics, tmp_path):
-    unlabelled = ["apple pear", "apple iron cat", "zinc tin", ""]
+    unlabelled = ["apple pear", "apple iron cat", "zinc tin", "!"]
     lines = [f"{text},{label}" for text, label in zip(*topics, strict=True)]
     table = tmp_path / "table.csv"
     table.write_text(

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-from riemb.api import run_training
 from riemb.config.keywords import settings_from_keywords
 from riemb.store.folder import RunFolder
+from riemb.sweeps.running import run_training
 from riemb.training.processes import Processes, join_processes
 
 CASES = {

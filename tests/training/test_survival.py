@@ -54,7 +54,9 @@ def whole(corpus, tmp_path_factory):
 
 def start(corpus, folder, *more, largest_file=0, log="log"):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["riemb.api", "riemb.cli.train", "riemb.engines.numba_engine"])
+    context.set_forkserver_preload(
+        ["riemb.sweeps.running", "riemb.cli.train", "riemb.engines.numba_engine"]
+    )
     given = {
         "arguments": ["train", f"data.path={corpus}", "output=run", *ARGUMENTS, *more],
         "environment": {"RIEMB_CACHE": str(folder / "cache")},

@@ -18,6 +18,7 @@ from riemb.text.bags import Bags
 from riemb.training.merging import Merger
 
 
+@pytest.mark.wide
 def test_every_family_gives_the_same_bytes_on_threads_and_processes_and_after_a_resume(
     topics_file, tmp_path
 ):
