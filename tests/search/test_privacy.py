@@ -20,7 +20,12 @@ def backwards(text):
 def tables(folder):
     """All that an index keeps of its words, in the order in which it lies there."""
     with closing(sqlite3.connect(Path(folder, "riemb-index.sqlite"))) as database:
-        statements = ["term FROM terms", "bag FROM passages", "* FROM postings", "word FROM words"]
+        statements = [
+            "* FROM terms",
+            "bag FROM passages",
+            "* FROM postings",
+            "word FROM words ORDER BY rowid",
+        ]
         return [database.execute(f"SELECT {statement}").fetchall() for statement in statements]
 
 
