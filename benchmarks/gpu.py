@@ -46,7 +46,7 @@ COLUMNS += ["Share of bandwidth", "Peak GB", "Quality on the GPU", "On the CPU"]
 def run_kernel_tests(toy: bool) -> bool:
     chosen = ["-k", "step_many_rows" if toy else "cuda"]
     tests = [str(path) for path in TESTS.rglob("test_triton_engine.py")]
-    command = [sys.executable, "-m", "pytest", "-q", *tests, *chosen]
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "not full_matrix", *tests, *chosen]
     return subprocess.run(command, stdout=sys.stderr, check=False).returncode == 0
 
 

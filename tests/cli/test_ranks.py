@@ -2,10 +2,13 @@
 
 import csv
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import riemb
 from riemb.cli.ranks import MATRIX_MODELS, rank_sweeps
 from riemb.config.custom import CustomCode
 from riemb.config.keywords import settings_from_keywords
@@ -128,3 +131,30 @@ def test_new_tables_take_the_old_predictions_with_them(train, tmp_path):
 
 def test_a_model_without_a_rank_is_refused(cli):
     assert "one of grassmann" in cli("train", "-m", "experiment=ranks", "model=jose")[2]
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("model", ["long_matrix", "spectahedron", "elliptical", "density"])
+def test_other_matrix_models_run_it_too(cli, topics_file, model):
+    command = "train", "-m", "experiment=ranks", f"data.path={topics_file}", f"model={model}"
+    keys = ["model.with_documents=true", "model.r1=1", "model.r2=1,2", *SMALL[:-2]]
+    status, _, log = cli(*command, *keys, "seed=0", "optimizer.lr=0.05")
+    assert status == 0, log
+    table = cli("report", "runs=runs/ranks")[1].split("\n\n")[0]
+    assert (model in table, table.count("jose"), "missing" in table) == (True, 2, False)
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_a_launcher_runs_the_grid_and_then_the_spheres(topics_file, tmp_path, launcher):
+    command = [sys.executable, "-m", "riemb", "train", "-m", "experiment=ranks", *SMALL[:-2]]
+    command += [
+        f"data.path={topics_file}",
+        f"hydra/launcher={launcher}",
+        "model.r1=2",
+        "model.r2=2",
+    ]
+    command += ["seed=0", "optimizer.lr=0.05"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=300, capture_output=True)
+    (comparison,) = riemb.report(tmp_path / "runs/ranks").comparisons
+    assert {cell.settings["model"] for cell in comparison.cells} == {"grassmann", "jose"}
