@@ -124,7 +124,7 @@ def _typed(path: Path, data: ReadingSettings) -> Iterator[_Typed]:
         if is_missing_mark(label) and mark.lower() != "yes":
             label = make_document(options, "", mark, None, None).label
         if label is not None and not is_missing_mark(label):
-            number = _added_cell(cells, "row")
+            number = _added_cell(cells, "row").removesuffix(".0")
             row = int(number) - 1 if number.isdecimal() else None
             yield _Typed(label, row, _plain(document) if has_texts else None)
 
@@ -145,7 +145,7 @@ def _read(path: Path, options: RowOptions, data: ReadingSettings) -> tuple[list[
 def _added_cell(cells: dict[str, str], name: str) -> str:
     """A column that riemb added has a number, if the data had one of its name."""
     names = (f"{name}_{number}" if number > 1 else name for number in count(1))
-    cell = ""
-    while (taken := next(names)) in cells:
-        cell = cells[taken]
+    by_name, cell = {column.lower(): value for column, value in cells.items()}, ""
+    while (taken := next(names)) in by_name:
+        cell = by_name[taken]
     return cell.strip()

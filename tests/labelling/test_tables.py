@@ -44,3 +44,12 @@ def test_a_table_is_clustered_and_a_model_draws_a_map(words, topics, topics_file
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(ValueError, match="2 labels for 9 texts"):
         riemb.draw_map(words, topics[0][::10], tmp_path / "other.png", ["a", "b"])
+
+
+def test_a_typed_label_finds_its_row_after_another_program_saved_the_file(words, tmp_path):
+    table, output = tmp_path / "table.csv", tmp_path / "out"
+    table.write_text("text,label\napple,a\npear,a\niron,b\nzinc,b\ntin,\ntin,\n")
+    riemb.classify_table(table, output, riemb.Classifier(words), map=False)
+    (output / "predictions.csv").write_text("Text,Label,Label_Next,Row\ntin,,b,6.0\n")
+    riemb.classify_table(table, output, riemb.Classifier(words), map=False)
+    assert [row["row"] for row in rows_of(output / "predictions.csv")] == ["5"]
