@@ -44,13 +44,15 @@ def run(arguments: list[str]) -> None:
     query = parse(Report, arguments, __doc__)
     if not query.runs:
         raise InputError("name the sweep's folder with runs=FOLDER")
-    from riemb.sweeps.publishing import listed, report
+    from riemb.sweeps.publishing import report, split_names
     from riemb.sweeps.report import offered_metrics
 
     if query.output:
         check_folder_name(Path(query.output).expanduser())
     whole = Path(query.runs).expanduser()
-    paths = [whole] if whole.exists() else [Path(part).expanduser() for part in listed(query.runs)]
+    paths = (
+        [whole] if whole.exists() else [Path(part).expanduser() for part in split_names(query.runs)]
+    )
     keys = "metric", "rows", "columns", "select", "reference"
     found = report(paths, **{key: getattr(query, key) for key in keys})
     print(printable_lines(found.text(query.format, query.digits)), end="")

@@ -13,7 +13,7 @@ from riemb.config.settings import DataSettings
 from riemb.encoders.base import Opening, TextEncoder, from_contents
 from riemb.encoders.token_densities import TransformerEncoder
 from riemb.encoders.transformer import Encoder, as_encoder
-from riemb.encoders.word_tables import can_embed, index_words, without_texts
+from riemb.encoders.word_tables import can_embed, check_stemmer, index_words, without_texts
 from riemb.encoders.words import WordEncoder
 from riemb.errors import InputError
 from riemb.model import Model
@@ -29,8 +29,8 @@ from riemb.text.tokenizer import Tokenizer, lacks_spaces, own_name
 _MOST_TRAINED_DOCUMENTS, _MOST_TRAINED_CHARACTERS = 250_000, 300_000_000
 # Each worker holds a copy of the words, and needs so much text to be worth its merges.
 _MOST_WORKERS, _WORKER_CHARACTERS, _WORKER_DOCUMENTS = 8, 500_000, 100
-_SPELLING_KEYS = ("stemmer", "casing", "lowercase")
-_ENCODER_KEYS = {*_SPELLING_KEYS, "tokenizer", "dim", "seed", "threads", "device"}
+SPELLING_KEYS = ("stemmer", "casing", "lowercase")
+_ENCODER_KEYS = {*SPELLING_KEYS, "tokenizer", "dim", "seed", "threads", "device"}
 _TEXTS_TO_CHOOSE = 1000
 # An encoder is fitted to the starts of so many texts.
 _SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 256, 2000
@@ -86,10 +86,8 @@ def index_encoder(
             f"{min(unused)} is for training words, and you gave this index trained ones"
         )
     words, stemmer = words_of(model), keywords.get("stemmer")
-    if stemmer and words.tokenizer.stemmer not in (None, stemmer):
-        raise InputError(
-            f"these words were not trained with the stemmer {stemmer}; train them with it"
-        )
+    if stemmer and words.tokenizer.stemmer is not None:
+        check_stemmer(words.tokenizer, stemmer)
     return WordEncoder(index_words(words, source, rank, keywords.get("whitening"), stemmer))
 
 
@@ -182,5 +180,5 @@ def _tokenizer(source: Source, keywords: Keywords) -> Tokenizer:
             kind = "whitespace"
         elif lacks_spaces(" ".join(str(text[:1000]) for text in texts)):
             kind = "bigrams"
-    spelling = {key: keywords.get(key) for key in _SPELLING_KEYS}
+    spelling = {key: keywords.get(key) for key in SPELLING_KEYS}
     return find_tokenizer(DataSettings(tokenizer=kind, **spelling), split)  # type: ignore[arg-type]

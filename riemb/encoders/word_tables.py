@@ -83,16 +83,28 @@ def _axes(rows: Tensor, count: int) -> Tensor:
     return top_eigenpairs((rows.T @ rows)[None], count)[1][0]
 
 
+def check_whitening(fixed: float, given: float | None) -> None:
+    if given not in (None, fixed):
+        raise InputError(
+            f"this model is an index, whose word vectors got a whitening of {fixed} when it was "
+            f"made, so they cannot get {given}"
+        )
+
+
+def check_stemmer(tokenizer: Tokenizer, given: str | None) -> None:
+    if given not in (None, tokenizer.stemmer):
+        raise InputError(
+            f"these words were not trained with the stemmer {given}; train them with it"
+        )
+
+
 def index_words(
     words: Run, source: Source, rank: int | None, whitening: float | None, stemmer: str | None
 ) -> Run:
     """The words as an index of the source spells and holds them."""
     model, tokenizer = words.settings.model, words.tokenizer
-    if model.densities and whitening not in (None, model.whitening):
-        raise InputError(
-            f"this model is an index, whose word vectors got a whitening of {model.whitening} when "
-            f"it was made, so they cannot get {whitening}"
-        )
+    if model.densities:
+        check_whitening(model.whitening, whitening)
     whitening = model.whitening if model.densities else whitening or 0.0
     rank, stemmer = _RANK if rank is None else rank, stemmer or tokenizer.stemmer
     density_geometry(words.geometry, rank)

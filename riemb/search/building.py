@@ -8,7 +8,8 @@ import numpy as np
 
 from riemb.config.settings import InputSettings, Settings, walk
 from riemb.encoders.base import Opening, TextEncoder, restored
-from riemb.encoders.choice import EncoderSource, Keywords, WordSource, index_encoder
+from riemb.encoders.choice import SPELLING_KEYS, EncoderSource, Keywords, WordSource, index_encoder
+from riemb.encoders.word_tables import check_stemmer, check_whitening
 from riemb.errors import InputError
 from riemb.model import Model
 from riemb.search.changes import Change
@@ -19,8 +20,6 @@ from riemb.search.storage import Header, Storage
 from riemb.search.stored_passages import StoredPassages
 from riemb.text.source import Document, Source, repeatable
 from riemb.training.plan import default_epochs
-
-_SPELLING_KEYS = ("stemmer", "casing", "lowercase")
 
 
 @dataclass(frozen=True)
@@ -48,11 +47,7 @@ class IndexSettings:
                 f"this index has rank {fixed['rank']}, so documents of rank {self.rank} cannot "
                 "join it"
             )
-        if self.whitening not in (None, fixed["whitening"]):
-            raise InputError(
-                f"this model is an index, whose word vectors got a whitening of "
-                f"{fixed['whitening']} when it was made, so they cannot get {self.whitening}"
-            )
+        check_whitening(fixed["whitening"], self.whitening)
         for key, value in (self.training | {"store_text": self.store_text}).items():
             if key != "threads" and value not in (None, fixed.get(key)):
                 raise InputError(
@@ -107,10 +102,7 @@ def _for_adding(model: WordSource, settings: IndexSettings) -> IndexSettings:
         )
     fixed = {"rank": model.settings.model.r2, "whitening": model.settings.model.whitening}
     IndexSettings(settings.rank, settings.whitening).check_unchanged(fixed)
-    if (stemmer := settings.training.get("stemmer")) not in (None, model.tokenizer.stemmer):
-        raise InputError(
-            f"these words were not trained with the stemmer {stemmer}; train them with it"
-        )
+    check_stemmer(model.tokenizer, settings.training.get("stemmer"))
     return replace(settings, rank=model.settings.model.r2)
 
 
@@ -159,7 +151,7 @@ def _inherited(stored: StoredPassages, given: IndexSettings) -> IndexSettings:
     """All that the index was made with, unless it is given."""
     header, encoder, tokenizer = stored.header, stored.encoder, stored.encoder.tokenizer
     store_text = header.store_text if given.store_text is None else given.store_text
-    training = {key: getattr(tokenizer, key) for key in _SPELLING_KEYS}
+    training = {key: getattr(tokenizer, key) for key in SPELLING_KEYS}
     training["tokenizer"] = tokenizer.split or tokenizer.kind
     if given.encoder is not None:  # another encoder, or one in place of words, brings its defaults
         return replace(given, store_text=store_text, training=training | given.training)

@@ -166,8 +166,9 @@ def _fitted(
         blocks = ([*block.values()] for block in storage.waiting(encoder.block_texts))
         encoder = encoder.fit(blocks, sample, work.threads)  # type: ignore[arg-type]
         codes = as_codes(encoder.encode([*sample], work.threads))
-        kept.keep(save(encoder.statistics), dict(zip(sample, codes, strict=True)))
-        kept.keep_statistics(save(encoder.statistics), sample)
+        statistics = save(encoder.statistics)
+        kept.keep(statistics, dict(zip(sample, codes, strict=True)))
+        kept.keep_statistics(statistics, sample)
     storage.write_encoder(encoder.state())
     storage.write_header(replace(storage.header(), fitted_passages=count))
     return encoder

@@ -124,7 +124,7 @@ def report(
     """Compare the runs in one or more sweeps' folders. The keywords are those of `riemb report`."""
     paths = [runs] if isinstance(runs, str | os.PathLike) else runs
     records = collect([Path(path).expanduser() for path in paths])
-    layout = listed(metric), listed(rows), listed(columns)
+    layout = split_names(metric), split_names(rows), split_names(columns)
     select = select or next((record.select for record in records if record.select), "none")
     table, picks = (
         (arrange(records, *layout), []) if select == "none" else pick(records, select, *layout)
@@ -132,7 +132,7 @@ def report(
     return SweepReport(records, table, compare(table, reference), picks)
 
 
-def listed(names: str | Sequence[str] | None) -> list[str]:
+def split_names(names: str | Sequence[str] | None) -> list[str]:
     parts = names.strip("[]").split(",") if isinstance(names, str) else names or ()
     return [part.strip() for part in parts if part.strip()]
 

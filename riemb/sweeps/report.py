@@ -69,8 +69,8 @@ def offered_metrics(records: Sequence[RunSummary]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def differing_keys(records: Sequence[RunSummary]) -> list[str]:
-    """Those that have several values among the finished runs."""
+def _keys_with_several_values(records: Sequence[RunSummary]) -> list[str]:
+    """Among the finished runs."""
     values: dict[str, set[Any]] = defaultdict(set)
     for record in records:
         for key, value in record.settings.items() if record.status == cells.DONE else ():
@@ -80,7 +80,7 @@ def differing_keys(records: Sequence[RunSummary]) -> list[str]:
 
 def data_keys(records: Sequence[RunSummary]) -> list[str]:
     """The keys by which the runs differ in the documents or labels that are scored."""
-    differing = differing_keys(records)
+    differing = _keys_with_several_values(records)
     reading = {"data", "task.validation", *(f"data.{name}" for name in vars(InputSettings()))}
     # Tokenizing changes a corpus's content too, and leaves its documents as they are.
     if [key for key in differing if key.split(".")[0] == "data"] == ["data.content"]:
@@ -91,7 +91,7 @@ def data_keys(records: Sequence[RunSummary]) -> list[str]:
 def varying_keys(records: Sequence[RunSummary]) -> list[str]:
     """The swept keys, and the fewest others that tell the runs apart; never the seed."""
     swept = [key for record in records for key in record.swept if key != "seed"]
-    differing = differing_keys(records)
+    differing = _keys_with_several_values(records)
     named = [key for key in ("data", "model") if key in differing and key not in swept]
     if "data.path" in swept and "data" in named:
         named.remove("data")
