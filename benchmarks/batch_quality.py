@@ -8,10 +8,10 @@ import argparse
 from unittest import mock
 
 import torch
-from summed_gradients import SummedGradients
 
 import riemb
-from riemb.engines import choice, problem
+from riemb.engines import choice
+from riemb.engines.numba_engine import summing
 from riemb.engines.probe import compare_with_torch
 
 DOCUMENT_MODELS = ["jose", "long_matrix", "grassmann", "doc2vec", "pv_dm", "density"]
@@ -19,9 +19,9 @@ WORD_MODELS = ["jose_words", "cbow", "lie", "gaussian", "senses", "elliptical", 
 WORD_MODELS += ["glove", "poincare_glove"]
 
 
-class Checked(SummedGradients):
+class Checked(summing.SummingEngine):
     def __init__(self, problem):
-        difference = compare_with_torch(SummedGradients, problem.recipe, torch.device("cpu"))
+        difference = compare_with_torch(summing.SummingEngine, problem.recipe, torch.device("cpu"))
         if difference:
             raise SystemExit(f"The summed gradients are not the torch engine's: {difference}")
         super().__init__(problem)
@@ -32,7 +32,7 @@ def score(name, engine, **settings):
     """The model's score, and the seconds that it trained for."""
     data = "20news" if name in DOCUMENT_MODELS else "wikipedia"
     with (
-        mock.patch.object(problem, "_CPU_BATCH_SIZE", problem._GPU_BATCH_SIZE),
+        mock.patch.object(summing, "_LONGEST_RUN", 1),  # as on a GPU
         mock.patch.object(choice, "TorchEngine", Checked),
     ):
         model = riemb.train(

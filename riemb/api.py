@@ -14,7 +14,8 @@ from riemb.encoders.choice import encoder_of
 from riemb.encoders.transformer import Encoder
 from riemb.engines.losses import Objective
 from riemb.errors import InputError
-from riemb.geometry import MatrixManifold, Similarity
+from riemb.geometry import Similarity
+from riemb.geometry.catalog import ManifoldChoice
 from riemb.io.safe_files import blaming
 from riemb.model import Model
 from riemb.search.building import IndexSettings
@@ -46,9 +47,9 @@ def train(
 
         riemb.train("corpus.txt", model="grassmann", r2=3, epochs=20)
 
-    `manifold`, `similarity` and `family` may also be classes of your own. `tokenizer` may be a
-    function from a text to its tokens, and `objective` one from a pair's score and its negatives'
-    to the loss.
+    `manifold` may also be any geoopt manifold, such as `geoopt.Lorentz()`. It, `similarity` and
+    `family` may be classes of your own. `tokenizer` may be a function from a text to its tokens,
+    and `objective` one from a pair's score and its negatives' to the loss.
 
     Each of the `callbacks` is called after each epoch with a copy of the model and the log's last
     record. If one returns True, the run ends there, and is saved as stopped early.
@@ -113,7 +114,7 @@ def load(
     path: str | os.PathLike[str],
     device: str | torch.device = "cpu",
     *,
-    manifold: type[MatrixManifold] | None = None,
+    manifold: ManifoldChoice | None = None,
     tokenizer: Splitter | None = None,
     limit: int | None = None,
     encoding: str | None = None,

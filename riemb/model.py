@@ -22,7 +22,8 @@ from riemb.analysis.words import (
     points,
     similarity_for,
 )
-from riemb.geometry import Bures, MatrixManifold
+from riemb.geometry import Bures
+from riemb.geometry.catalog import ManifoldChoice
 from riemb.ranking.runs import check_known, search
 from riemb.runtime.public import public
 from riemb.store.folder import claim
@@ -33,6 +34,7 @@ from riemb.store.run import Run
 from riemb.text.bags import Texts
 from riemb.text.tokenizer import Splitter, Tokenizer
 from riemb.training.embedding import embed
+from riemb.training.pair_loss import Pairs, pair_loss
 
 
 @public
@@ -60,7 +62,7 @@ class Model(Run):
 
     @classmethod
     def from_points(
-        cls, words: Iterable[str], points: ArrayLike, manifold: str | type[MatrixManifold]
+        cls, words: Iterable[str], points: ArrayLike, manifold: ManifoldChoice
     ) -> "Model":
         """A model of `(words, d, r)` points. Points that are off the manifold are refused."""
         return cls.of(run_of_points(words, points, manifold))
@@ -100,6 +102,14 @@ class Model(Run):
         A text with no known word gives zeros. On the CPU, a text always gives the same point.
         """
         return embed(self, self.bags(texts), epochs, threads)
+
+    def loss(self, pairs: Pairs, documents: Tensor | None = None) -> Tensor:
+        """The loss that trained this model, as a differentiable mean over a batch of `nn.batches`.
+
+        `documents` are the `(n, d, r2)` points of the pairs' texts, and add the document's term.
+        For the model's own texts, they are `model.documents(pairs.documents)`.
+        """
+        return pair_loss(self, pairs, documents)
 
     def search(
         self,

@@ -2,23 +2,28 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.data import IterableDataset, get_worker_info
 
 from riemb.errors import InputError
-from riemb.geometry import ManifoldEmbedding, MatrixManifold
+from riemb.geometry import Geometry, ManifoldEmbedding, MatrixManifold, Similarity
 from riemb.model import Model
 from riemb.pooling.density_layers import DensityPooling, density_score
 from riemb.sampling.batches import Windows
 from riemb.sampling.windows import Sampler
+from riemb.store.imported import check_on_manifold
+from riemb.store.run import Provenance
 from riemb.text.bags import Bags, Texts
+from riemb.training.pair_loss import Pairs
 
 __all__ = ["DensityPooling", "Embedding", "InvariantFeatures", "Pairs", "batches", "density_score"]
 
 _CHUNK_PAIRS = 1 << 20
+Pairs.__module__ = __name__
 
 
 class Embedding(ManifoldEmbedding):
@@ -28,6 +33,8 @@ class Embedding(ManifoldEmbedding):
     To fine-tune, use geoopt's Riemannian optimizers, which keep `weight` on its manifold.
     """
 
+    _similarity: Similarity | None = None
+
     def __init__(self, model: Model, *, freeze: bool = False, sparse: bool = False) -> None:
         manifold, points = model.geometry.words, model.words.points
         spare = ManifoldEmbedding.random(manifold, 2, torch.Generator().manual_seed(0)).points
@@ -35,6 +42,29 @@ class Embedding(ManifoldEmbedding):
         self.weight.requires_grad_(not freeze)
         self.vocabulary, self.tokenizer = model.vocabulary, model.tokenizer
         self.unknown_id, self.padding_id = len(points), len(points) + 1
+        self._similarity = model.geometry.similarity
+
+    def to_model(self, model: Model | None = None) -> Model:
+        """A `Model` of the present words.
+
+        Given the `model` that they came from, it has its rest.
+        """
+        points = self.points[: self.unknown_id].clone()
+        check_on_manifold(self.manifold, points, self.vocabulary.words)
+        if model is None:
+            geometry = Geometry(
+                self.manifold, None, self._similarity or self.manifold.similarities[0]()
+            )
+            words = self.tokenizer, self.vocabulary, {"words": points}
+            return Model(geometry, *words, provenance=Provenance(None, "fine-tuned words"))
+        if (
+            model.vocabulary.words != self.vocabulary.words
+            or model.words.points.shape != points.shape
+        ):
+            raise InputError("this table was made from another model's words")
+        tables = {name: table.clone() for name, table in model.tables.items()}
+        tables["words"] = points.to(model.words.points)
+        return model.replace(tables=tables, provenance=model.provenance.derived("fine-tuned words"))
 
     def ids(self, texts: Texts, max_length: int | None = None) -> Tensor:
         """`(n, length)` ids of texts or token lists, padded at the end, on the table's device."""
@@ -91,20 +121,41 @@ class InvariantFeatures(nn.Module):
         return self.directions(manifold.invariant_features(points))
 
 
-class Pairs(NamedTuple):
-    """Row numbers, for n pairs of a centre word and one word of its window."""
+class PairDataset(IterableDataset[Pairs]):
+    """What `batches` gives. In a `DataLoader` with `batch_size=None`, the workers share a pass."""
 
-    words: Tensor  # (n,) the centre words
-    contexts: Tensor  # (n,)
-    negatives: Tensor  # (n, negatives) negative samples; now and then one is the centre word
-    documents: Tensor  # (n,) the place of each pair's text among the texts
+    def __init__(
+        self, sampler: Sampler, reach: int, batch_size: int, epoch: int, seed: int
+    ) -> None:
+        self._sampler, self._reach, self._batch_size, self._seed = sampler, reach, batch_size, seed
+        self.epoch = epoch
+
+    def set_epoch(self, epoch: int) -> None:
+        """The next pass takes this epoch's draws."""
+        self.epoch = epoch
+
+    def __iter__(self) -> Iterator[Pairs]:
+        return _in_batches(self._chunks(), self._batch_size)
+
+    def _chunks(self) -> Iterator[Pairs]:
+        sampler, reach, worker = self._sampler, self._reach, get_worker_info()
+        generator = torch.Generator().manual_seed((self._seed << 20) + self.epoch)
+        chunks = sampler.chunks(self.epoch, -(-sampler.tokens * reach // _CHUNK_PAIRS))
+        for chunk in islice(chunks, worker.id, None, worker.num_workers) if worker else chunks:
+            drawn = sampler.draw(chunk)
+            offsets = torch.arange(-reach, reach + 1, device=drawn.tokens.device)
+            inside = (offsets >= -drawn.before[:, None]) & (offsets <= drawn.after[:, None])
+            places = (inside & (offsets != 0)).nonzero()
+            at, slot = places[torch.randperm(len(places), generator=generator)].T
+            words, contexts = drawn.tokens[at], drawn.tokens[at + offsets[slot]]
+            yield Pairs(words, contexts, drawn.negatives[at], drawn.documents[at])
 
 
-def batches(model: Model, texts: Texts, batch_size: int, *, epoch: int = 0) -> Iterator[Pairs]:
+def batches(model: Model, texts: Texts, batch_size: int, *, epoch: int = 0) -> PairDataset:
     """One shuffled pass over the texts, on the model's device, for a training loop of your own.
 
-    The window, the negatives and the subsampling are those that the model was trained with. Each
-    `epoch` has draws of its own.
+    It is an `IterableDataset` of `Pairs`. The window, the negatives and the subsampling are those
+    that the model was trained with. Each `epoch` has draws of its own; `set_epoch` changes it.
     """
     if batch_size < 1:
         raise InputError(f"batch_size must be at least 1, got {batch_size}")
@@ -116,19 +167,7 @@ def batches(model: Model, texts: Texts, batch_size: int, *, epoch: int = 0) -> I
     counts = model.vocabulary.counts
     counts = counts if counts.any() else np.bincount(bags.tokens, minlength=len(counts))
     sampler = Sampler(bags, counts, windows, settings.seed, device)
-    return _in_batches(_pairs(sampler, train.window, epoch, settings.seed), batch_size)
-
-
-def _pairs(sampler: Sampler, reach: int, epoch: int, seed: int) -> Iterator[Pairs]:
-    generator = torch.Generator().manual_seed((seed << 20) + epoch)
-    for chunk in sampler.chunks(epoch, -(-sampler.tokens * reach // _CHUNK_PAIRS)):
-        drawn = sampler.draw(chunk)
-        offsets = torch.arange(-reach, reach + 1, device=drawn.tokens.device)
-        inside = (offsets >= -drawn.before[:, None]) & (offsets <= drawn.after[:, None])
-        places = (inside & (offsets != 0)).nonzero()
-        at, slot = places[torch.randperm(len(places), generator=generator)].T
-        words, contexts = drawn.tokens[at], drawn.tokens[at + offsets[slot]]
-        yield Pairs(words, contexts, drawn.negatives[at], drawn.documents[at])
+    return PairDataset(sampler, train.window, batch_size, epoch, settings.seed)
 
 
 def _in_batches(chunks: Iterator[Pairs], size: int) -> Iterator[Pairs]:

@@ -111,3 +111,54 @@ def test_batches_hold_each_pair_of_one_pass(train):
 def test_ids_that_are_cut_to_a_length_are_contiguous(model_of):
     layer = Embedding(model_of("sphere", {"a": [1, 0], "b": [0, 1]}))
     assert layer.ids(["a b a", "b b b"], max_length=2).is_contiguous()
+
+
+def test_batches_are_a_dataset_that_a_loaders_workers_share(train, topics, monkeypatch):
+    monkeypatch.setattr("riemb.nn._CHUNK_PAIRS", 500)
+    dataset = riemb.nn.batches(train(epochs=1), topics[0], 64)
+
+    def pairs(batches):
+        return sorted(
+            pair
+            for b in batches
+            for pair in zip(b.words.tolist(), b.contexts.tolist(), strict=True)
+        )
+
+    first = pairs(dataset)
+    assert pairs(torch.utils.data.DataLoader(dataset, batch_size=None, num_workers=2)) == first
+    dataset.set_epoch(1)
+    assert pairs(dataset) != first
+
+
+def test_a_models_loss_is_its_hinge_and_reaches_all_three_tables(train, topics):
+    model = train(epochs=1, window=1)
+    batch = next(iter(riemb.nn.batches(model, topics[0], 50)))
+    documents = model.documents(batch.documents)
+
+    def hinge(margin, contexts):
+        positive = model.words(batch.words).mT @ contexts
+        negatives = model.words(batch.negatives)[..., 0] @ contexts
+        terms = (margin - positive + negatives).relu()[..., 0]
+        return (terms * (batch.negatives != batch.words[:, None])).sum(1).mean()
+
+    window = hinge(0.1, model.contexts(batch.contexts))
+    assert_close(model.loss(batch), window)
+    assert_close(total := model.loss(batch, documents), window + hinge(0.4, documents) / 2)
+    total.backward()
+    assert all(weight.grad.any() for weight in model.parameters())
+    with pytest.raises(ValueError, match="not trained on pairs"):
+        train(model="cbow", epochs=1).loss(batch)
+
+
+def test_a_fine_tuned_table_turns_back_into_a_model(train, tmp_path):
+    model = train(epochs=1)
+    table = Embedding(model)
+    table.points[model.row("cat")] = table.points[model.row("iron")]
+    for name, tuned in {"words": table.to_model(), "whole": table.to_model(model)}.items():
+        tuned.save(tmp_path / name)
+        assert riemb.load(tmp_path / name).neighbors("cat", 1)[0][0] == "iron"
+    assert torch.equal(tuned.documents.points, model.documents.points)
+    assert model.similarity("cat", "iron") < 0.99
+    table.points[0] *= 2
+    with pytest.raises(ValueError, match="not on the sphere"):
+        table.to_model()

@@ -55,7 +55,10 @@ def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
     for key, value in pairs:
         key = "task.name" if key == "task" else key
         name = key.lstrip("+")
-        if not (name in known or own_configs or re.match(r"hydra[./]", name)):
+        is_argument = name.startswith("manifold.") and name not in known
+        if is_argument and "manifold._target_" in given:
+            key = f"++{name}"
+        elif not (name in known or own_configs or re.match(r"hydra[./]", name)):
             raise unknown_key(name, known)
         if name in GROUPS and not own_configs and re.fullmatch(r"[\w,]*", value):
             for choice in value.split(","):

@@ -11,7 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigKeyError, OmegaConfBaseException
 
 from riemb.config.custom import CustomCode
-from riemb.config.settings import CONFIG_FOLDER, Settings, check, walk
+from riemb.config.settings import CONFIG_FOLDER, ManifoldSettings, Settings, check, walk
 from riemb.errors import InputError
 from riemb.text.tokenizer import own_name
 
@@ -50,6 +50,8 @@ def to_settings(schema: type[Schema], config: Any) -> Schema:
     try:
         if isinstance(config, DictConfig):
             config = OmegaConf.to_container(config, resolve=True)
+        if schema is Settings:
+            config = _with_arguments_gathered(config)
         settings = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(schema), config))
     except ConfigKeyError as error:
         raise unknown_key(str(error.full_key), (key for key, _, _ in walk(schema()))) from None
@@ -59,12 +61,20 @@ def to_settings(schema: type[Schema], config: Any) -> Schema:
     return cast(Schema, settings)
 
 
+def _with_arguments_gathered(config: dict[str, Any]) -> dict[str, Any]:
+    """The keys beside a manifold's `_target_` are its arguments."""
+    manifold = dict(config.get("manifold", {}))
+    beside = {key: manifold.pop(key) for key in sorted(manifold.keys() - vars(ManifoldSettings()))}
+    if not (beside and manifold.get("_target_")):
+        return config
+    return config | {"manifold": manifold | {"arguments": (manifold["arguments"] or {}) | beside}}
+
+
 def settings_and_code(keywords: Mapping[str, Any]) -> tuple[Settings, CustomCode]:
     """The keywords may hold classes and functions, which the settings then only name."""
     given = {key: keywords[key] for key in CustomCode._fields if callable(keywords.get(key))}
-    named = {**keywords, **{key: own_name(part) for key, part in given.items()}}
-    if "manifold" in given:
-        del named["manifold"]
+    named = {key: value for key, value in keywords.items() if key not in given}
+    named |= {key: own_name(part) for key, part in given.items() if key != "manifold"}
     return settings_from_keywords(named), CustomCode(**given)
 
 

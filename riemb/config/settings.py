@@ -67,7 +67,10 @@ class DataSettings(InputSettings):
 @dataclass
 class ManifoldSettings:
     name: str = setting("sphere", "chosen with manifold=NAME")
-    _target_: str | None = option(None, "the import path of a class of your own")
+    _target_: str | None = option(None, "a class of geoopt's, such as geoopt.Lorentz, or your own")
+    arguments: dict[str, Any] | None = option(  # noqa: RUF009
+        None, "that class's arguments; manifold.c=0.5 sets the one named c"
+    )
 
 
 @dataclass

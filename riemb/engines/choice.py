@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 
 from riemb.engines.engine import Engine
-from riemb.engines.fusion import numba_obstacle, triton_obstacle
+from riemb.engines.fusion import has_fused_step, numba_obstacle, triton_obstacle
 from riemb.engines.probe import compare_with_torch
 from riemb.engines.recipe import Recipe
 from riemb.engines.torch_engine import TorchEngine
@@ -46,8 +46,9 @@ def _numba(recipe: Recipe, device: torch.device) -> type[Engine] | str:
     if obstacle := numba_obstacle(recipe):
         return obstacle
     from riemb.engines.numba_engine import NumbaEngine
+    from riemb.engines.numba_engine.summing import SummingEngine
 
-    return NumbaEngine
+    return NumbaEngine if has_fused_step(recipe) else SummingEngine
 
 
 def _triton(recipe: Recipe, device: torch.device) -> type[Engine] | str:

@@ -28,6 +28,7 @@ class Engine(ABC):
     name: ClassVar[str]
     chunk_tokens: int  # how many corpus tokens to sample at a time
     merge_tokens: int  # how many a worker trains on between merges, in a long run
+    compiled: ClassVar[bool] = False  # whether it runs on numba, as its sampler then does
     lock_free: ClassVar[bool] = False  # whether several threads may call `train` at once
 
     def __init__(self, problem: Problem) -> None:
@@ -70,7 +71,9 @@ class BatchedEngine(Engine):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.batch_size = problem.execution.batch_size
-        self.chunk_tokens = problem.execution.chunk_tokens(problem.recipe.sampling.negatives)
+        self.chunk_tokens = problem.execution.chunk_tokens(
+            problem.recipe.sampling.negatives, self.batch_size
+        )
         self.merge_tokens = self.chunk_tokens * (4 if problem.execution.on_gpu else 2)
 
     def steps_for(self, count: int) -> int:

@@ -13,7 +13,7 @@ from riemb.engines.tracing.programs import (
     trace_similarity,
 )
 from riemb.engines.triton_setup import missing_triton
-from riemb.geometry import Similarity
+from riemb.geometry import GramSimilarity, Similarity
 
 # The kernels are unrolled over these, so compile time grows with them.
 _NUMBA_RANK, _NUMBA_NEGATIVES = 16, 64
@@ -53,7 +53,7 @@ def trace(recipe: Recipe, as_vectors: bool) -> Arithmetic:
 
 def _program(similarity: Similarity, shape: tuple[int, int]) -> Program | Polar:
     if similarity.is_function_of_grams:
-        return trace_of_grams(similarity)
+        return trace_of_grams(similarity, *shape)
     if similarity.sums_singular_values and min(shape) > 1 + similarity.mean_columns:
         closed = similarity.closed_form(shape)
         return trace_similarity(closed, *shape) if closed else Polar(similarity.mean_columns)
@@ -64,6 +64,20 @@ def trains_as_vectors(recipe: Recipe) -> bool:
     """Whether each matrix can be contracted to a vector; see `numba_engine/long_matrices.py`."""
     on_spheres = all(table.manifold.fused_step == "unit_norm" for table in recipe.tables)
     return on_spheres and recipe.similarity.is_column_mean and not recipe.pooled
+
+
+def gram_parts(recipe: Recipe) -> tuple[int, ...]:
+    """The lengths of the parts whose AᵀB, AᵀA and BᵀB the similarity takes; none for AᵀB alone."""
+    similarity = recipe.similarity
+    return (similarity.parts or (similarity.dim,)) if isinstance(similarity, GramSimilarity) else ()
+
+
+def has_fused_step(recipe: Recipe) -> bool:
+    """Whether the kernels also move the rows. Otherwise the manifold's own code does."""
+    roles = recipe.candidates, *recipe.contexts
+    steps = {recipe.manifold(role).fused_step for role in roles}
+    # The kernels cannot carry a momentum through Poincaré's ball.
+    return None not in steps and not ("poincare" in steps and recipe.optimizer.name == "adam")
 
 
 def numba_obstacle(recipe: Recipe) -> str | None:
@@ -88,16 +102,12 @@ def triton_obstacle(recipe: Recipe) -> str | None:
 def _shared_obstacle(recipe: Recipe, as_vectors: bool) -> str | None:
     roles, similarity = (recipe.candidates, *recipe.contexts), recipe.similarity
     for role, manifold in zip(roles, map(recipe.manifold, roles), strict=True):
-        if manifold.fused_step is None:
-            return f"it has no kernel for the {manifold.name} manifold"
-        if manifold.fused_step == "poincare" and recipe.optimizer.name == "adam":
-            return "it has no kernel for Adam in Poincaré's ball"
+        if role.onto and not has_fused_step(recipe):
+            return f"it takes no subwords on the {manifold.name} manifold"
         if role.onto and (recipe.optimizer.name != "sgd" or manifold.extra_rows):
             return "it takes subwords only with SGD, and for points without a bias or a variance"
-        if similarity.is_function_of_grams and (manifold.rank > 1 or manifold.extra_rows > 1):
-            return f"it takes the similarity {similarity.title} only for vectors"
     if not (similarity.is_function_of_gram or similarity.is_function_of_grams):
-        return f"the similarity {similarity.title} is not a function of AᵀB alone"
+        return f"the similarity {similarity.title} is not given as a function of AᵀB, AᵀA and BᵀB"
     try:
         trace(recipe, as_vectors)
     except UntraceableError as error:

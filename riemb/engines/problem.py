@@ -25,6 +25,8 @@ class Execution:
     threads: int
     batch_size: int  # centre words to a step, for the engines that take batches
     documents: Tensor | None = None  # the rows that a worker holds, where it does not hold all
+    # For the CPU's summed gradients, where a large batch shares out the cost of a row's step.
+    large_batch_size: int | None = None
 
     @classmethod
     def sized(
@@ -32,21 +34,25 @@ class Execution:
     ) -> "Execution":
         """Without a batch size, choose one by the corpus alone, and by nothing that is swept."""
         fitting = max(_SMALLEST_BATCH_SIZE, corpus_tokens // _TOKENS_PER_BATCHED_WORD)
-        return cls(device, threads, batch_size or min(_usual_batch_size(device), fitting))
+        usual = batch_size or min(_usual_batch_size(device), fitting)
+        large = batch_size or min(_GPU_BATCH_SIZE, fitting)
+        return cls(device, threads, usual, large_batch_size=large)
 
     def for_pairs(self, batch_size: int | None) -> "Execution":
         """For co-occurrences, whose batches count groups of pairs."""
         most = _GPU_BATCH_SIZE // Cooccurrences.reach
-        return replace(self, batch_size=batch_size or min(self.batch_size, most))
+        usual = batch_size or min(self.batch_size, most)
+        large = batch_size or min(self.large_batch_size or usual, most)
+        return replace(self, batch_size=usual, large_batch_size=large)
 
     @property
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
 
-    def chunk_tokens(self, negatives: int) -> int:
+    def chunk_tokens(self, negatives: int, batch_size: int) -> int:
         """How many corpus tokens an engine that takes batches should sample at a time."""
-        wanted = _BATCHES_PER_CHUNK * max(self.batch_size, _usual_batch_size(self.device))
-        return max(self.batch_size, min(wanted, _MOST_CHUNK_NEGATIVES // max(1, negatives)))
+        wanted = _BATCHES_PER_CHUNK * max(batch_size, _usual_batch_size(self.device))
+        return max(batch_size, min(wanted, _MOST_CHUNK_NEGATIVES // max(1, negatives)))
 
 
 def _usual_batch_size(device: torch.device) -> int:

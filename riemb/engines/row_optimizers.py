@@ -4,79 +4,15 @@ All add up the gradients of repeated rows, project onto the tangent space, and c
 norm. A row whose gradient is zero is left as it is, and so is its state.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import geoopt
 import torch
 from torch import Tensor
 
-from riemb.engines.optimizer_state import ADAM_BETAS, ADAM_EPSILON, first_state
-
-
-class RowSGD(geoopt.optim.SparseRiemannianSGD):
-    def __init__(self, params: Iterable[Tensor], lr: float, max_gradient_norm: float) -> None:
-        super().__init__(params, lr)
-        self.max_gradient_norm = max_gradient_norm
-
-    @torch.no_grad()
-    def step(self) -> None:
-        for lr, table, rows, points, gradient in _row_gradients(self):
-            rows.write(table, table.manifold.retr(points, -lr * gradient))
-
-
-class RowAdam(geoopt.optim.SparseRiemannianAdam):
-    """Adam with one second moment and one step count per row.
-
-    geoopt counts steps per table, so a row that is first seen late would miss its bias
-    correction and step three times too far.
-    """
-
-    def __init__(self, params: Iterable[Tensor], lr: float, max_gradient_norm: float) -> None:
-        super().__init__(params, lr, ADAM_BETAS, ADAM_EPSILON)
-        self.max_gradient_norm = max_gradient_norm
-        for group in self.param_groups:
-            for table in group["params"]:
-                self.state[table] = first_state("adam", table.detach())
-
-    @torch.no_grad()
-    def step(self) -> None:
-        first, second = ADAM_BETAS
-        for lr, table, rows, points, gradient in _row_gradients(self):
-            state = self.state[table]
-            steps = state["steps"][rows.numbers] + 1
-            momentum = state["momentum"][rows.numbers].lerp(gradient, 1 - first)
-            square = table.manifold.inner(points, gradient)
-            square = state["square"][rows.numbers].lerp(square, 1 - second)
-            spread = (square / (1 - second ** steps.double())).sqrt() + ADAM_EPSILON
-            length = (lr / (1 - first ** steps.double()) / spread).to(points)
-            moved, momentum = table.manifold.retr_transp(
-                points, -length[:, None] * momentum, momentum
-            )
-            rows.write(table, moved)
-            for name, value in {"momentum": momentum, "square": square, "steps": steps}.items():
-                rows.write(state[name], value)
-
-
-class RowAdaGrad(RowSGD):
-    """Riemannian AdaGrad: a row's learning rate is divided by √(1 + Σ‖g‖²) of its gradients."""
-
-    def __init__(self, params: Iterable[Tensor], lr: float, max_gradient_norm: float) -> None:
-        super().__init__(params, lr, max_gradient_norm)
-        for table in self.param_groups[0]["params"]:
-            self.state[table] = first_state("adagrad", table.detach())
-
-    @torch.no_grad()
-    def step(self) -> None:
-        for lr, table, rows, points, gradient in _row_gradients(self):
-            squares = self.state[table]["square"]
-            square = squares[rows.numbers] + table.manifold.inner(points, gradient)
-            step = gradient * (-lr * (1 + square).rsqrt())[:, None]
-            rows.write(table, table.manifold.retr(points, step))
-            rows.write(squares, square)
-
-
-OPTIMIZERS: dict[str, Any] = {"sgd": RowSGD, "adam": RowAdam, "adagrad": RowAdaGrad}
+from riemb.engines.optimizer_state import first_state, moved
+from riemb.engines.problem import Problem
 
 
 class _Rows(NamedTuple):
@@ -89,7 +25,69 @@ class _Rows(NamedTuple):
         if self.moving is not None:
             moving = self.moving.view(-1, *[1] * (values.ndim - 1))
             values = torch.where(moving, values, table[self.numbers])
-        table[self.numbers] = values
+        table.index_copy_(0, self.numbers, values)
+
+
+class RowOptimizer(torch.optim.Optimizer):
+    """A subclass gives the `name` of its formula in `optimizer_state.py`."""
+
+    name: str
+
+    def __init__(self, params: Iterable[Tensor], lr: float, max_gradient_norm: float) -> None:
+        super().__init__(params, lr)  # type: ignore[arg-type]  # geoopt's constructor comes next
+        self.max_gradient_norm = max_gradient_norm
+        for table in self.param_groups[0]["params"]:
+            self.state[table] = first_state(self.name, table.detach())
+
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for table in group["params"]:
+            if table.grad is not None:
+                self._step(table, *_summed(table.grad), group["lr"])
+
+    def step_rows(self, table: Tensor, rows: Tensor, gradient: Tensor, lr: float) -> None:
+        """A step on distinct rows, from their summed gradients, which it may overwrite."""
+        # Without a state, a gradient of zero moves nothing anyway.
+        moving = gradient.any(1) if self.state[table] else None
+        self._step(table, _Rows(rows, moving), gradient, lr)
+
+    def named_state(self, names: Iterable[str]) -> dict[str, Tensor]:
+        tables = zip(names, self.param_groups[0]["params"], strict=True)
+        return {
+            f"{name}.{key}": v for name, table in tables for key, v in self.state[table].items()
+        }
+
+    @torch.no_grad()
+    def _step(self, table: Any, rows: _Rows, gradient: Tensor, lr: float) -> None:
+        points = table.detach().index_select(0, rows.numbers)
+        stored = self.state[table]
+        state = {name: values.index_select(0, rows.numbers) for name, values in stored.items()}
+        points, state = moved(
+            self.name, table.manifold, points, gradient, state, lr, self.max_gradient_norm
+        )
+        rows.write(table, points)
+        for name, values in state.items():
+            rows.write(stored[name], values)
+
+
+class RowSGD(RowOptimizer, geoopt.optim.SparseRiemannianSGD):
+    name = "sgd"
+
+
+class RowAdam(RowOptimizer, geoopt.optim.SparseRiemannianAdam):
+    name = "adam"
+
+
+class RowAdaGrad(RowOptimizer, geoopt.optim.SparseRiemannianSGD):
+    name = "adagrad"
+
+
+def optimizer_for(problem: Problem) -> RowOptimizer:
+    """For the tables that learn, in their order."""
+    chosen, kinds = problem.recipe.optimizer, (RowSGD, RowAdam, RowAdaGrad)
+    kind = next(kind for kind in kinds if kind.name == chosen.name)
+    weights = [problem.tables[name].weight for name in problem.recipe.learning]
+    return kind(weights, chosen.lr, chosen.clip)
 
 
 def _summed(gradient: Tensor) -> tuple[_Rows, Tensor]:
@@ -109,17 +107,3 @@ def _summed(gradient: Tensor) -> tuple[_Rows, Tensor]:
     places = torch.arange(most, device=rows.device).minimum(slots[-1:])
     sums = sums[places]
     return _Rows(ordered[torch.searchsorted(slots, places)], sums.any(1)), sums
-
-
-def _row_gradients(optimizer: Any) -> Iterator[tuple[float, Any, _Rows, Tensor, Tensor]]:
-    """For each table: its learning rate, itself, its touched rows, their points and gradients."""
-    for group in optimizer.param_groups:
-        for table in group["params"]:
-            if table.grad is None:
-                continue
-            rows, gradient = _summed(table.grad)
-            points = table[rows.numbers]
-            gradient = table.manifold.egrad2rgrad(points, gradient)
-            norm = table.manifold.norm(points, gradient, keepdim=True)
-            gradient *= (optimizer.max_gradient_norm / norm).clamp_max(1)
-            yield group["lr"], table, rows, points, gradient

@@ -16,14 +16,11 @@ class TorchEngine(BatchedEngine):
     name = "torch"
 
     def __init__(self, problem: Problem) -> None:
-        from riemb.engines.row_optimizers import OPTIMIZERS  # geoopt's bring most of SciPy
+        from riemb.engines.row_optimizers import optimizer_for  # geoopt's bring most of SciPy
 
         super().__init__(problem)
         recipe = problem.recipe
-        weights = [problem.tables[name].weight for name in recipe.learning]
-        self._optimizer = OPTIMIZERS[recipe.optimizer.name](
-            weights, recipe.optimizer.lr, recipe.optimizer.clip
-        )
+        self._optimizer = optimizer_for(problem)
         reach = torch.arange(1, recipe.sampling.reach + 1, device=problem.device)
         self._offsets = torch.cat([-reach, reach])
 
@@ -73,11 +70,7 @@ class TorchEngine(BatchedEngine):
         return total.detach()
 
     def state(self) -> dict[str, Tensor]:
-        return {
-            f"{name}.{key}": value
-            for name in self.problem.recipe.learning
-            for key, value in self._optimizer.state[self.problem.tables[name].weight].items()
-        }
+        return self._optimizer.named_state(self.problem.recipe.learning)
 
     def _window(self, batch: Batch, centres: Tensor) -> tuple[Tensor, Tensor]:
         """The `(n, places)` rows of the centres' contexts, and which places hold one."""

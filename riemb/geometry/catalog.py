@@ -1,8 +1,9 @@
 """The built-in manifolds by name, and a model's choice among them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
+import geoopt
 import torch
 
 from riemb.errors import InputError
@@ -10,9 +11,11 @@ from riemb.geometry.biased import Biased
 from riemb.geometry.diagonal_gaussian import DiagonalGaussian
 from riemb.geometry.elliptical import Elliptical
 from riemb.geometry.gaussian import Gaussian
+from riemb.geometry.geoopt_manifolds import wrapped
 from riemb.geometry.grassmann import Grassmann
 from riemb.geometry.groups import SPD, Euclidean, Rotation
 from riemb.geometry.long_matrix import LongMatrix
+from riemb.geometry.lorentz import Lorentz
 from riemb.geometry.manifold import MatrixManifold
 from riemb.geometry.poincare import PoincareBall
 from riemb.geometry.poincare_discs import PoincareDiscs
@@ -23,20 +26,30 @@ from riemb.geometry.sphere import Cosine, Sphere
 
 _BUILT_IN = (
     *(Sphere, Grassmann, LongMatrix, Spectahedron, SPD, Rotation, Euclidean, Biased),
-    *(PoincareBall, PoincareDiscs, Gaussian, DiagonalGaussian, Elliptical, SenseColumns),
+    *(Lorentz, PoincareBall, PoincareDiscs, Gaussian, DiagonalGaussian, Elliptical, SenseColumns),
 )
 MANIFOLDS: dict[str, type[MatrixManifold]] = {kind.name: kind for kind in _BUILT_IN}
 
 
-def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
-    """The built-in manifold of this name, or a user's own class once it is checked."""
+ManifoldChoice: TypeAlias = str | type | geoopt.Manifold
+
+
+def find_manifold(manifold: ManifoldChoice) -> type[MatrixManifold]:
+    """The class for a built-in name, a geoopt manifold, or a user's own class."""
     if isinstance(manifold, str):
         if manifold not in MANIFOLDS:
             raise InputError(f"unknown manifold {manifold!r}; choose from {', '.join(MANIFOLDS)}")
         return MANIFOLDS[manifold]
+    if isinstance(manifold, MatrixManifold):
+        manifold = type(manifold)
+    if is_geoopt_class(manifold):
+        manifold = instance_of(manifold, {})
+    if isinstance(manifold, geoopt.Manifold):
+        return wrapped(manifold)
     if not (isinstance(manifold, type) and issubclass(manifold, MatrixManifold)):
         raise InputError(
-            f"{manifold!r} is not a subclass of LieGroup, GeooptManifold or MatrixManifold"
+            f"{manifold!r} is no geoopt manifold, and is not a subclass of LieGroup, "
+            "GeooptManifold or MatrixManifold"
         )
     missing = sorted(manifold.__abstractmethods__)
     if not manifold.similarities:
@@ -46,6 +59,21 @@ def find_manifold(manifold: str | type[MatrixManifold]) -> type[MatrixManifold]:
     if not manifold.name or MANIFOLDS.get(manifold.name) in manifold.__mro__[1:]:
         raise InputError(f"{manifold.__name__} must define a name of its own")
     return manifold
+
+
+def is_geoopt_class(kind: Any) -> bool:
+    """Whether it is a class of manifolds in geoopt's form, and not in riemb's."""
+    is_manifold = isinstance(kind, type) and issubclass(kind, geoopt.Manifold)
+    return is_manifold and not issubclass(kind, MatrixManifold)
+
+
+def instance_of(kind: Any, arguments: dict[str, Any]) -> Any:
+    """As in Hydra, `_args_` holds the positional arguments."""
+    named = {key: value for key, value in arguments.items() if key != "_args_"}
+    try:
+        return kind(*arguments.get("_args_", ()), **named)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"cannot make a {kind.__name__} of these arguments: {error}") from None
 
 
 def _own_similarity(kind: Any, *shapes: tuple[int, int]) -> Similarity:
@@ -93,7 +121,7 @@ class Geometry:
     @classmethod
     def named(
         cls,
-        manifold: str | type[MatrixManifold],
+        manifold: ManifoldChoice,
         dim: int,
         r1: int = 1,
         r2: int | None = None,

@@ -11,7 +11,6 @@ import numpy as np
 from riemb.ranking.collection import ENTRY
 from riemb.search.encoded_passages import Codes
 from riemb.search.storage import BAG, BLOCK_SLOTS, Storage
-from riemb.store.migration import FORMAT
 from riemb.text.bags import Bags
 
 _MOST_COUNT = 2**16 - 1
@@ -84,7 +83,7 @@ def _new_numbers(terms: set[str], in_use: Callable[[list[int]], list[int]]) -> d
 
 def upgrade(storage: Storage) -> None:
     """Bring an index up to the present format, within a change."""
-    if storage.format < FORMAT:
+    if storage.format < 5:
         earlier = {term: number for number, term, _ in storage.terms()}
         numbers = _new_numbers(set(earlier), lambda _: [])
         storage.upgrade({earlier[term]: number for term, number in numbers.items()})

@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from geoopt import Manifold
 
 from riemb.config.custom import CustomCode
 from riemb.config.settings import StoredInput, from_stored
 from riemb.errors import InputError
 from riemb.geometry import Geometry
-from riemb.geometry.catalog import MANIFOLDS, find_manifold
+from riemb.geometry.catalog import MANIFOLDS, find_manifold, is_geoopt_class
+from riemb.geometry.geoopt_manifolds import WrappedManifold
+from riemb.geometry.geoopt_records import Record, built_from
 from riemb.io.safe_files import blaming
 from riemb.store.migration import FORMAT
 from riemb.store.run import Provenance, Run
@@ -43,6 +46,7 @@ def contents_of(run: Run) -> Contents:
         "versions": origin.versions,
         "geometry": run.geometry.describe(),
         "own_manifold": type(run.geometry.words) not in MANIFOLDS.values(),
+        "geoopt_manifold": getattr(run.geometry.words, "record", None),
         "tokenizer": run.tokenizer.describe(),
         "settings": asdict(run.settings),
         "inputs": list(map(asdict, origin.inputs)),
@@ -62,8 +66,12 @@ def run_of(contents: Contents, custom: CustomCode, folder: Path, strict: bool = 
     manifest, tensors = contents[MANIFEST], dict(contents[TENSORS])
     with blaming(folder / MANIFEST):
         name, similarity = (str(manifest["geometry"][key]) for key in ("manifold", "similarity"))
-    is_custom = name not in MANIFOLDS or manifest.get("own_manifold")
-    kind = _manifold(folder, name, custom) if is_custom or (strict and custom.manifold) else name
+        recorded = _recorded(manifest.get("geoopt_manifold"), custom.manifold)
+    kind: Any = name
+    if recorded is not None and (not strict or not isinstance(custom.manifold, Manifold)):
+        kind = recorded
+    elif name not in MANIFOLDS or manifest.get("own_manifold") or (strict and custom.manifold):
+        kind = _manifold(folder, name, custom)
     lenient = custom.similarity if "." in similarity else similarity
     given = _similarity(folder, similarity, custom) if strict else lenient
     with blaming(folder / MANIFEST):
@@ -94,8 +102,11 @@ def run_of(contents: Contents, custom: CustomCode, folder: Path, strict: bool = 
 def custom_code(geometry: Geometry, tokenizer: Tokenizer, given: CustomCode) -> CustomCode:
     """What opens the stored form of a run with these parts."""
     manifold, similarity = type(geometry.words), type(geometry.similarity)
+    own: Any = None if manifold in MANIFOLDS.values() else manifold
+    if issubclass(manifold, WrappedManifold):
+        own = manifold.given if manifold.needs_own_code else None
     return given._replace(
-        manifold=None if manifold in MANIFOLDS.values() else manifold,
+        manifold=own,
         similarity=None if similarity in manifold.similarities else similarity,
         tokenizer=tokenizer.split,
     )
@@ -110,15 +121,21 @@ def with_splitter(tokenizer: Tokenizer, split: Splitter | None) -> Tokenizer:
     return replace(tokenizer, kind=kind, split=split)
 
 
+def _recorded(record: Record | None, given: Any) -> Any:
+    """The run's geoopt manifold, if geoopt's classes and any that is `given` can make it."""
+    return record and built_from(record, given if is_geoopt_class(given) else None)
+
+
 def _manifold(folder: Path, name: str, custom: CustomCode) -> Any:
     if custom.manifold is None:
         raise InputError(
             f"{folder} was trained on {name!r}, which is not one of riemb's manifolds; give its "
             "class as riemb.load(path, manifold=...) or manifold._target_=..."
         )
-    if find_manifold(custom.manifold).name != name:
-        raise InputError(f"{folder} was trained on {name!r}, not on {custom.manifold.name!r}")
-    return custom.manifold
+    kind = find_manifold(custom.manifold)
+    if kind.name != name:
+        raise InputError(f"{folder} was trained on {name!r}, not on {kind.name!r}")
+    return kind
 
 
 def _similarity(folder: Path, stored: str, custom: CustomCode) -> Any:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from riemb.errors import InputError
 from riemb.geometry import Geometry, MatrixManifold
+from riemb.geometry.catalog import ManifoldChoice
 from riemb.store.contents import with_splitter
 from riemb.store.run import Provenance, Run
 from riemb.text import Tokenizer, Vocabulary
@@ -40,7 +41,7 @@ def run_of_vectors(
     return Run(geometry, tokenizer, words, {"words": matrix[..., None]}, provenance=origin)
 
 
-def run_of_points(words: Iterable[str], points: ArrayLike, kind: str | type[MatrixManifold]) -> Run:
+def run_of_points(words: Iterable[str], points: ArrayLike, kind: ManifoldChoice) -> Run:
     """`(words, d)` points are taken to have one column."""
     table = torch.as_tensor(points).detach().float().clone()
     table = table[..., None] if table.ndim == 2 else table
@@ -48,13 +49,17 @@ def run_of_points(words: Iterable[str], points: ArrayLike, kind: str | type[Matr
         raise InputError(f"expected (words, d, r) points, got shape {tuple(table.shape)}")
     run = run_of_vectors(words, table.flatten(1))
     geometry = Geometry.named(kind, table.shape[1], table.shape[2])
-    flat = geometry.words.flatten(table)
-    gaps = (geometry.words.projx(flat) - flat).abs().amax(1).nan_to_num(torch.inf)
+    check_on_manifold(geometry.words, table, run.vocabulary.words)
+    return run.replace(geometry=geometry, tables={"words": table})
+
+
+def check_on_manifold(manifold: MatrixManifold, points: torch.Tensor, words: list[str]) -> None:
+    flat = manifold.flatten(points)
+    gaps = (manifold.projx(flat) - flat).abs().amax(1).nan_to_num(torch.inf)
     if (off := gaps > _TOLERANCE).any():
         row = int(off.nonzero()[0])
         raise InputError(
-            f"{int(off.sum())} points are not on the {geometry.words.name} manifold: projecting "
-            f"that of {run.vocabulary.words[row]!r} moves an entry by {float(gaps[row]):.2g}. "
+            f"{int(off.sum())} points are not on the {manifold.name} manifold: projecting "
+            f"that of {words[row]!r} moves an entry by {float(gaps[row]):.2g}. "
             "Project them first, with the manifold's projx"
         )
-    return run.replace(geometry=geometry, tables={"words": table})

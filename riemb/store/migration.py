@@ -4,7 +4,7 @@ Format 1 holds the first seven manifolds. Format 2 adds the others, densities, s
 and lists of labels. Format 3 records every setting, and holds no text and no untyped path.
 Format 4 lists the run's inputs and torch's version, and only a trained run has an identity.
 Format 5 keeps no words in the order of a text, and records all of the sphere's schedule.
-`search/migration.py` brings an index up to it.
+Format 6 records a geoopt manifold.
 """
 
 import copy
@@ -22,7 +22,7 @@ from riemb.config.settings import DataSettings, StoredInput, from_stored
 from riemb.geometry.catalog import MANIFOLDS
 from riemb.store.data_paths import remember_path
 
-FORMAT = 5
+FORMAT = 6
 
 _FORMAT_1_MANIFOLDS = {"sphere", "grassmann", "long_matrix", "spectahedron"}
 _FORMAT_1_MANIFOLDS |= {"spd", "rotation", "euclidean"}

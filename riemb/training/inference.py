@@ -49,7 +49,7 @@ def fit_documents(
     if execution.on_gpu:
         choice.warn()
     assert isinstance(recipe.sampling, Windows)
-    compiled = choice.engine.lock_free
+    compiled = choice.engine.compiled
     sampler = Sampler(texts, sampling, recipe.sampling, seed, device, keys=keys, compiled=compiled)
     is_unit_vector = manifold.has_vectors and manifold.fused_step == "unit_norm"
     first_lr = recipe.optimizer.lr * (_SPHERE_LR_SHARE if is_unit_vector else 1)
@@ -65,7 +65,7 @@ def fit_documents(
         }
         return choice.engine(Problem(recipe, tables, execution))
 
-    if compiled and epochs * len(texts.tokens) <= _FEW_TOKENS:
+    if choice.engine.lock_free and epochs * len(texts.tokens) <= _FEW_TOKENS:
         # One call, over only the rows that it meets, so that the vocabulary's size does not matter.
         batch, numbers = sampler.draw_epochs(epochs)
         met = torch.cat([batch.tokens[:, None], batch.negatives], 1)
@@ -87,8 +87,8 @@ def _fit_in_parts(engine: Engine, sampler: Sampler, texts: Bags, lrs: list[float
             batch = sampler.draw(sampler.whole_documents(epoch, first, last))
             engine.train(_needed(batch, engine.problem.recipe), lr, lr)
 
-    # A batched engine's steps depend on the batch, so on the CPU it takes one text at a time.
-    size = engine.chunk_tokens if engine.lock_free or engine.problem.execution.on_gpu else 1
+    # The torch engine's steps depend on the batch, so on the CPU it takes one text at a time.
+    size = engine.chunk_tokens if engine.compiled or engine.problem.execution.on_gpu else 1
     marks = np.searchsorted(texts.offsets, np.arange(0, len(texts.tokens) + size, size))
     with Threads(engine, lambda _: None) as threads:
         for first, last in pairwise(np.unique(marks.clip(max=len(texts.lengths))).tolist()):

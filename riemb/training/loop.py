@@ -15,6 +15,7 @@ from riemb.engines.engine import Engine, Totals
 from riemb.engines.losses import OwnLoss
 from riemb.engines.problem import Problem
 from riemb.errors import DivergedError
+from riemb.geometry import GeooptManifold
 from riemb.recipes.family import Family, Stage
 from riemb.training.processes import Processes
 from riemb.training.progress import Progress
@@ -125,6 +126,9 @@ def _diverged(what: str, problem: Problem) -> DivergedError:
     if isinstance(recipe.loss, OwnLoss):
         suspects.append(f"the objective {recipe.loss.name}")
     advice = f"Lower optimizer.lr (now {recipe.optimizer.lr:g}) or the margins"
+    manifold = recipe.manifold(recipe.candidates)
+    if isinstance(manifold, GeooptManifold):
+        advice = f"Points of {manifold.name} may have gone where float32 cannot hold them. {advice}"
     if suspects:
         advice = f"Check {' and '.join(suspects)} for a value or a gradient that is NaN or infinite"
     return DivergedError(

@@ -1,5 +1,6 @@
 """Estimates a run's memory, so that one that cannot fit is refused before it starts."""
 
+from riemb.engines.fusion import has_fused_step
 from riemb.engines.problem import Execution
 from riemb.engines.recipe import Recipe
 from riemb.errors import NoRoomError
@@ -40,15 +41,15 @@ def estimate(
         # The shared points, and at most two sets of moves or points for each worker.
         words = sum(counts[t.rows] * width[t.name] for t in recipe.tables if t.rows != "documents")
         needs["merging"] = words + 2 * workers * min(words, _MOST_MOVED_BYTES)
-    if engine != "numba":
+    if engine != "numba" or not has_fused_step(recipe):
         negatives = recipe.sampling.negatives
-        chunk = min(execution.chunk_tokens(negatives), tokens)
+        chunk = min(execution.chunk_tokens(negatives, execution.batch_size), tokens)
         needs["sampling"] = chunk * 8 * (12 + 5 * negatives)
         gathered = (1 + negatives) * width[recipe.candidates.table]
         gathered += 2 * recipe.sampling.reach * width[recipe.window.table]
         gathered += width[recipe.document.table] if recipe.document else 0
         autograd = min(execution.batch_size, tokens) * gathered * _AUTOGRAD_COPIES
-        needs["gradients"] = tables + 5 * sum(rows.values()) if engine == "triton" else autograd
+        needs["gradients"] = tables + 5 * sum(rows.values()) if engine != "torch" else autograd
     return needs
 
 

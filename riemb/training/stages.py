@@ -38,7 +38,7 @@ def set_up(
     needs = estimate(plan.stages[-1].recipe, execution, choice.engine.name, *sizes)
     needs |= family.finishing_bytes(corpus) if processes.size == 1 else {}
     memory = check_memory(needs, execution, processes)
-    sampler, execution = family.sampler(stage, corpus, execution, memory, choice.engine.lock_free)
+    sampler, execution = family.sampler(stage, corpus, execution, memory, choice.engine.compiled)
     owners = _owners(corpus.lengths, size) if size and document_tables(stage.recipe) else None
     workers = []
     for number, earlier in zip_longest(numbers, last):

@@ -28,7 +28,7 @@ class Worker(NamedTuple):
         """A sampled batch, with the rows of this worker's own tables."""
         problem = self.engine.problem
         batch, role = (
-            self.family.prepare(batch, problem, self.engine.lock_free),
+            self.family.prepare(batch, problem, self.engine.compiled),
             problem.recipe.document,
         )
         if (

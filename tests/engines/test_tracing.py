@@ -234,3 +234,27 @@ def test_a_fingerprint_follows_the_numbers_that_a_function_closes_over(inner):
 if __name__ == "__main__":
     for seed in range(12):
         check_emitted(in_tiles, seed)
+
+
+def _positive_definite(m):
+    return m @ m.mT + torch.eye(3)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda m: torch.linalg.solve(m.flip(0) + 4 * torch.eye(3).flip(0), m).sum(),
+        lambda m: torch.linalg.solve(_positive_definite(m), m[0]).prod(),
+        lambda m: torch.linalg.inv(_positive_definite(m))[0].sum(),
+        lambda m: torch.linalg.det(m),
+        lambda m: torch.logdet(_positive_definite(m)),
+        lambda m: torch.cholesky_solve(m, torch.linalg.cholesky(_positive_definite(m))).sum(),
+        lambda m: torch.cholesky_inverse(torch.linalg.cholesky(_positive_definite(m))).sum(),
+    ],
+)
+def test_small_solves_and_their_gradients_are_torchs(function):
+    matrix = torch.randn(3, 3, requires_grad=True)
+    value = function(matrix)
+    wanted = [value.item(), *torch.autograd.grad(value, matrix)[0].flatten().tolist()]
+    found = trace_similarity(function, 3, 3).run(matrix.detach().double().flatten().numpy())
+    assert [float(number) for number in found] == pytest.approx(wanted, rel=1e-3, abs=1e-4)

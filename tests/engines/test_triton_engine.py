@@ -123,7 +123,7 @@ def test_the_kernels_for_ampere_agree_too_and_do_not_spill(case, tmp_path):
 
 
 def test_programs_that_step_many_rows_agree_too(monkeypatch, device):
-    monkeypatch.setattr("riemb.engines.triton_engine._MOST_STEP_PROGRAMS", 2)
+    monkeypatch.setattr("riemb.engines.triton_engine.fused_steps._MOST_STEP_PROGRAMS", 2)
     compare(make_problem({}, device))
 
 

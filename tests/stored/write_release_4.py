@@ -1,7 +1,8 @@
 """Stores what the release of format 4 stored, for `test_release_4.py` to open.
 
 `python write_release_4.py FOLDER` wrote `tests/fixtures/release_4`, with commit ee59a34 installed
-and `tests/support` on the path. Those files are never written again.
+and `tests/support` on the path. With 889574b, `--format-5` wrote `release_5`. Those files are never
+written again.
 """
 
 import json
@@ -82,6 +83,8 @@ def store():
 
 if __name__ == "__main__":
     target = Path(sys.argv[1]).resolve()
+    if "--format-5" in sys.argv:
+        RUNS = {"lines": RUNS["lines"]}
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         earlier["write_corpora"]()

@@ -4,8 +4,7 @@ from itertools import islice
 
 import torch
 
-from riemb.config.custom import CustomCode
-from riemb.config.keywords import settings_from_keywords
+from riemb.config.keywords import settings_and_code
 from riemb.datasets.corpora import named_source
 from riemb.engines.probe import small_problem
 from riemb.engines.problem import Execution
@@ -13,9 +12,7 @@ from riemb.training.resolution import resolve
 
 
 def make_recipe(keywords):
-    own = {key: value for key, value in keywords.items() if callable(value)}
-    settings = settings_from_keywords(keywords | dict.fromkeys(own, "tests.own"))
-    family, _, recipe, _ = resolve(settings, CustomCode(**own))
+    family, _, recipe, _ = resolve(*settings_and_code(keywords))
     return family.stages(recipe, range(1))[-1].recipe
 
 

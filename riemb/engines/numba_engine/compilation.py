@@ -7,26 +7,26 @@ then has cache files of its own, which parallel jobs with other ranks cannot mix
 """
 
 import hashlib
+from collections.abc import Callable, Hashable
 from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from riemb.engines import optimizer_state, polar
-from riemb.engines.numba_engine.kernel import build_kernel
-from riemb.engines.numba_engine.specialization import Specialization
 from riemb.geometry import gaussian, groups, poincare
 from riemb.runtime.compiling import compiled
 
 _KERNEL: Any = None
 
 
-def _entry(tables: Any, batch: Any, lrs: Any, constants: Any, scratch: Any) -> Any:
-    return _KERNEL(tables, batch, lrs, constants, scratch)
+def _entry(*arguments: Any) -> Any:
+    return _KERNEL(*arguments)
 
 
 @cache
-def compiled_kernel(shape: Specialization) -> Any:
+def compiled_kernel(build: Callable[[Any], Any], shape: Hashable) -> Any:
+    """`build(shape)` gives the kernel. The shape's text is its key."""
     digest = hashlib.sha256(repr(shape).encode())
     constants = [
         Path(str(module.__file__))
@@ -34,6 +34,6 @@ def compiled_kernel(shape: Specialization) -> Any:
     ]
     for source in sorted(Path(__file__).parent.rglob("*.py")) + constants:
         digest.update(source.read_bytes())
-    entry = FunctionType(_entry.__code__, {**globals(), "_KERNEL": build_kernel(shape)})
+    entry = FunctionType(_entry.__code__, {**globals(), "_KERNEL": build(shape)})
     entry.__qualname__ = f"kernel_{digest.hexdigest()[:16]}"
     return compiled(entry)

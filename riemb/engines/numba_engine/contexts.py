@@ -14,8 +14,7 @@ from riemb.engines.numba_engine.bures import after_means
 from riemb.engines.numba_engine.emission import emitted, emitted_for_many
 from riemb.engines.numba_engine.gram_contexts import by_grams
 from riemb.engines.numba_engine.manifolds import manifold_kernels
-from riemb.engines.numba_engine.rows import skip
-from riemb.engines.numba_engine.simd.lanes import inlined, spread
+from riemb.engines.numba_engine.simd.lanes import inlined, skip, spread
 from riemb.engines.numba_engine.simd.matrices import Matrix, block
 from riemb.engines.numba_engine.simd.products import (
     add_product,
@@ -57,10 +56,10 @@ def context_kernels(shape: Specialization, context: Context) -> ContextKernels:
     count, r1, rank = shape.negatives + 1, shape.rank, context.rank
     if isinstance(context.similarity, Polar):
         similarity = after_means(context.similarity.mean_columns, r1, rank)
+    elif shape.of_grams:
+        return ContextKernels(*by_grams(shape, rank, context.similarity))
     else:
         similarity = emitted(context.similarity)
-    if shape.of_grams:
-        return ContextKernels(*by_grams(shape, similarity))
 
     if not isinstance(context.similarity, Polar) and len(context.similarity.steps) > _LONG_PROGRAM:
         return _with_scores(shape, context, _side_by_side(context.similarity, count))

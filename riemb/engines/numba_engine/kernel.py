@@ -12,6 +12,9 @@ their *contexts*. For a centre word the kernel
 
 Every gradient is thus taken at the rows' values before the step, and no row steps twice. In a
 pooled recipe there is one context, the mean, and each of its rows steps by its gradient.
+
+The kernel's `turns` are the learning rates of all the batch's centre words. If it only sums the
+gradients, they are the places of the centre words to take.
 """
 
 from functools import cache, partial
@@ -25,13 +28,14 @@ from riemb.engines.numba_engine.flat_means import flat_mean_step, has_flat_mean
 from riemb.engines.numba_engine.listing import list_candidates, list_window
 from riemb.engines.numba_engine.optimizers import Buffers
 from riemb.engines.numba_engine.pair_losses import pair_loss_kernel
-from riemb.engines.numba_engine.rows import RowKernels, row_kernels, skip
+from riemb.engines.numba_engine.rows import RowKernels, row_kernels
 from riemb.engines.numba_engine.simd.lanes import (
     WIDTH,
     either,
     inlined,
     lowest_bit,
     nonzero_bits,
+    skip,
     spread,
     total,
 )
@@ -82,7 +86,7 @@ class Scratch(NamedTuple):
 
 
 def _stride(shape: Specialization) -> int:
-    return padded(shape.height + shape.of_grams)
+    return padded(shape.height + len(shape.parts) * shape.rank)
 
 
 def _block_columns(shape: Specialization) -> int:
@@ -127,7 +131,11 @@ def build_kernel(shape: Specialization) -> Any:
     height, stride, joint, pooled = shape.height, _stride(shape), shape.joint, shape.pooled
     r1, r2, with_documents = shape.rank, (shape.document or shape.window).rank, bool(shape.document)
     count, words_learn, has_counts = shape.negatives + 1, shape.words_learn, shape.has_counts
-    block_columns, overlap_columns = _block_columns(shape), max(2, count)
+    block_columns, sums = _block_columns(shape), shape.optimizer == "sum"
+    overlap_rows, overlap_columns, word_columns, text_columns = count, count, r1, r2
+    if shape.of_grams:
+        overlap_rows, overlap_columns = len(shape.parts) * r1 + height - shape.dim, count * r1
+        word_columns = text_columns = 1
     copied = height if shape.of_grams else shape.dim
     # A document that is like a word is met with the window, as its last context.
     in_window = shape.document == shape.window and words_learn and not (joint or pooled)
@@ -144,7 +152,7 @@ def build_kernel(shape: Specialization) -> Any:
     def kernel(
         tables: tuple[Buffers, Buffers, Buffers],
         batch: Any,
-        lrs: np.ndarray,
+        turns: np.ndarray,
         constants: Constants,
         scratch: Scratch,
     ) -> tuple[float, float, float]:
@@ -161,9 +169,11 @@ def build_kernel(shape: Specialization) -> Any:
         numbers, first_lane[0] = local_floats(WIDTH, 1), 1
         for lane in range(WIDTH):
             numbers[lane] = lane
-        draws, overlaps = local_floats(count, 2), local_floats(count, overlap_columns)
-        grams, document_grams = local_lanes(word_grams, r1), local_lanes(text_grams, r2)
-        weights, document_weights = local_lanes(word_grams, r1), local_lanes(text_grams, r2)
+        draws, overlaps = local_floats(count, 2), local_floats(overlap_rows, overlap_columns)
+        grams = local_lanes(word_grams, word_columns)
+        weights = local_lanes(word_grams, word_columns)
+        document_grams = local_lanes(text_grams, text_columns)
+        document_weights = local_lanes(text_grams, text_columns)
         scores, document_scores = local_lanes(count, 1), local_lanes(count, 1)
         joined = local_lanes(count, 1) if joint else scores
         slopes, slope_sums = local_lanes(count, 1), local_lanes(count, 1)
@@ -174,9 +184,17 @@ def build_kernel(shape: Specialization) -> Any:
 
         loss = active = terms = 0.0
         length = len(tokens)
-        for at in range(length):
-            lr = lrs[at]
-            soon, later = min(at + 2, length - 1), min(at + 3, length - 1)
+        for turn in range(len(turns)):
+            at, lr = turn, turns[turn]
+            soon, later = min(at + 2, len(turns) - 1), min(at + 3, len(turns) - 1)
+            if sums:
+                at, lr, soon, later = int(turns[at]), 0, int(turns[soon]), int(turns[later])
+            if sums and soon != at + 2:  # another run of words begins
+                text.prefetch(documents, document_of[soon] * with_documents)
+                for place in range(
+                    soon - before[soon], (soon + after[soon] + 1) * (not has_counts)
+                ):
+                    word.prefetch(contexts, nearby[place])
             centre.find(centres, tokens[later])
             for k in range(count - 1):
                 centre.find(centres, negatives[k, later])

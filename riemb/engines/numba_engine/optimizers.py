@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riemb.engines.numba_engine.manifolds import ManifoldKernels, clipped, clipped_lanes
-from riemb.engines.numba_engine.simd.lanes import inlined, maximum, sqrt
+from riemb.engines.numba_engine.simd.lanes import inlined, maximum, skip, sqrt
 from riemb.engines.numba_engine.simd.matrices import Matrix, row_of
 from riemb.engines.numba_engine.simd.products import blend, squared_norm
 from riemb.engines.optimizer_state import ADAM_BETAS, ADAM_EPSILON
@@ -26,6 +26,8 @@ class Buffers(NamedTuple):
     square: np.ndarray  # (rows,) float32
     steps: np.ndarray  # (rows,) int64
     pieces: np.ndarray  # (words, ·) int32, with subwords: each word's rows, and then −1
+    gradients: np.ndarray  # (rows, width) float32, where the kernel only sums them
+    marks: np.ndarray  # (rows,) int8: the rows that it has added to
 
 
 def _sgd(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
@@ -135,4 +137,26 @@ def _adam(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
     return begin, solve, finish
 
 
-OPTIMIZERS = {"sgd": _sgd, "adam": _adam, "adagrad": _adagrad}
+def _sum(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
+    """In place of a step, the gradient is added to the row's sum."""
+
+    @inlined
+    def begin(
+        table: Buffers,
+        index: int,
+        x: Matrix,
+        gradient: Matrix,
+        notes: Matrix,
+        lr: float,
+        clip: float,
+    ) -> None:
+        total = row_of(table.gradients, index, x.rows, x.columns, x.rows)
+        blend(total, 1, total, 1, gradient)
+        # A needless write would take the cache line from the other threads.
+        if table.marks[np.uint64(index)] == 0:
+            table.marks[np.uint64(index)] = 1
+
+    return begin, skip, skip
+
+
+OPTIMIZERS = {"sum": _sum, "sgd": _sgd, "adam": _adam, "adagrad": _adagrad}

@@ -14,7 +14,7 @@ import numpy as np
 
 from riemb.engines.numba_engine.manifolds import ManifoldKernels, clipped, manifold_kernels
 from riemb.engines.numba_engine.optimizers import OPTIMIZERS, Buffers
-from riemb.engines.numba_engine.simd.lanes import inlined, spread
+from riemb.engines.numba_engine.simd.lanes import inlined, skip, spread
 from riemb.engines.numba_engine.simd.matrices import (
     Matrix,
     block,
@@ -39,7 +39,7 @@ class RowKernels(NamedTuple):
 
 
 def row_kernels(step: str, height: int, rank: int, optimizer: str, from_pieces: bool) -> RowKernels:
-    manifold = manifold_kernels(step, rank)
+    manifold, sums = manifold_kernels(step, rank), optimizer == "sum"
     if from_pieces:
         return _from_pieces(manifold, height, rank)
 
@@ -52,6 +52,8 @@ def row_kernels(step: str, height: int, rank: int, optimizer: str, from_pieces: 
     @inlined
     def ahead(table: Buffers, word: int) -> None:
         prefetch(row_of(table.points, word, height, rank, height))
+        if sums:
+            prefetch(row_of(table.gradients, word, height, rank, height))
 
     @inlined
     def fetch(table: Buffers, word: int, store: np.ndarray, slot: int) -> Matrix:
@@ -113,8 +115,3 @@ def _from_pieces(manifold: ManifoldKernels, height: int, rank: int) -> RowKernel
             blend(row, 1, row, -length, gradient)
 
     return RowKernels(skip, ahead, fetch, again, 1, begin, skip, skip)
-
-
-@inlined
-def skip(*_: Any) -> None:
-    """In place of a part that has nothing to do."""

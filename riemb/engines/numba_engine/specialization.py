@@ -24,7 +24,7 @@ class Specialization:
     step: str  # of the candidates
     rank: int
     from_pieces: bool
-    of_grams: bool  # whether the similarity needs aᵀa, bᵀb and the extra number below `dim`
+    parts: tuple[int, ...]  # of those rows, where the similarity needs AᵀA and BᵀB too; else ()
     window: Context
     document: Context | None
     joint: bool
@@ -32,5 +32,9 @@ class Specialization:
     has_counts: bool
     loss: TracedLoss
     negatives: int
-    optimizer: str
+    optimizer: str  # or "sum", which only adds up the gradients
     words_learn: bool
+
+    @property
+    def of_grams(self) -> bool:
+        return bool(self.parts)

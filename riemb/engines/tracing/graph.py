@@ -38,6 +38,11 @@ class Program(NamedTuple):
     steps: tuple[tuple[str, tuple[Any, ...]], ...]  # a primitive, and its operands' numbers
     outputs: tuple[int, ...]
 
+    def is_zero(self, output: int) -> bool:
+        """Whether this output is 0 whatever the inputs are."""
+        step = self.outputs[output] - self.inputs
+        return step >= 0 and self.steps[step] == ("constant", (0.0,))
+
     def run(self, inputs: Sequence[Any], primitives: Mapping[str, Any] = PRIMITIVES) -> list[Any]:
         values = list(inputs)
         with np.errstate(all="ignore"):

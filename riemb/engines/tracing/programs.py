@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from riemb.engines.losses import Loss
 from riemb.engines.tracing.arrays import each
 from riemb.engines.tracing.graph import Graph, Node, Program
 from riemb.engines.tracing.recorder import Recorder, value_and_gradients
+from riemb.engines.tracing.solves import mirrored
 
 # Longer programs take minutes to compile.
 _MOST_STEPS = 20_000
@@ -49,21 +50,54 @@ def trace_similarity(of_gram: Callable[[Tensor], Tensor], rows: int, columns: in
         return _checked(program, of_gram, [gram.shape])
 
 
-def trace_of_grams(similarity: Any) -> Program:
-    """For vectors: from aᵀb, aᵀa, bᵀb and two extra numbers to the score and its five slopes.
+def trace_of_grams(similarity: Any, ra: int, rb: int) -> Program:
+    """From each part's AᵀB, AᵀA and BᵀB, and then A's and B's extra numbers, to φ and its slopes.
 
-    Where points have no extra number, the last two are 0.
+    Each matrix is listed row by row. The slope S of AᵀA is symmetric, and such that A's gradient
+    gains A S. So is that of BᵀB.
     """
-    graph = Graph()
-    inputs = [graph.input(at) for at in range(5)]
+    graph, parts, extra = Graph(), len(similarity.parts or [0]), similarity.extra_rows
+    shapes = [(ra, rb), (ra, ra), (rb, rb)] * parts + [(extra, ra), (extra, rb)]
+    inputs, nodes = _numbered(graph, shapes)
+    squares = [at for at in range(3 * parts) if at % 3]
+    for at in squares:
+        nodes[at] = mirrored(nodes[at])
 
-    def score(*numbers: Tensor) -> Tensor:
-        return similarity.of_grams(*numbers[:3], *(n[: similarity.extra_rows] for n in numbers[3:]))
+    def score(*matrices: Tensor) -> Tensor:
+        grams = [torch.stack(matrices[at:-2:3]) for at in range(3)]
+        grams = grams if similarity.parts else [gram[0] for gram in grams]
+        return similarity.of_grams(*grams, *matrices[-2:])
+
+    def trial(size: float) -> list[Tensor]:
+        """The products of real points, because a solve needs them positive definite."""
+        rows = 2 * max(ra, rb)
+        (points,), grams = _trial([(parts, rows, ra + rb)], size * (3 / rows) ** 0.5), []
+        for both in points.mT @ points:
+            grams += [both[:ra, ra:], both[:ra, :ra], both[ra:, ra:]]
+        return [gram.clone() for gram in grams] + _trial(shapes[-2:], size)
 
     with _plain_autograd():
-        value, slopes = _record(graph, score, [np.array([[node]], object) for node in inputs])
-        program = graph.program(inputs, [value, *(slope.item() for slope in slopes)])
-        return _checked(program, score, [(1, 1)] * 5)
+        value, slopes = _record(graph, score, nodes, trial(0.5))
+        outputs = [value, *(node for part in slopes for node in part.flat)]
+        _check(graph.program(inputs, outputs), score, map(trial, _TRIAL_SIZES))
+    for at in squares:
+        slopes[at] = mirrored(slopes[at] + slopes[at].T)
+    return graph.program(inputs, [value, *(node for part in slopes for node in part.flat)])
+
+
+def trace_values(function: Callable[..., list[Tensor]], trials: list[list[Tensor]]) -> Program:
+    """From the entries of all the arguments to those of all the results, with no gradient."""
+    graph = Graph()
+    recorder, (inputs, nodes) = Recorder(graph), _numbered(graph, [x.shape for x in trials[0]])
+    # TorchScript would fuse operators after a few calls, out of the recorder's sight.
+    with _plain_autograd(), torch.jit.optimized_execution(False):
+        results = recorder.record_values(function, [x.clone() for x in trials[0]], nodes)
+    if recorder.unsupported is not None:
+        raise UntraceableError(recorder.unsupported)
+    program = graph.program(inputs, [node for result in results for node in result.flat])
+    for trial in trials:
+        _compare(program, trial, function(*trial))
+    return program
 
 
 def trace_loss(loss: Loss, negatives: int) -> TracedLoss:
@@ -104,10 +138,7 @@ def fingerprint(
     `source` is where its code is, if that is not the function itself.
     """
     graph = Graph()
-    recorder, sizes = Recorder(graph), [int(np.prod(shape)) for shape in shapes]
-    inputs = [graph.input(at) for at in range(sum(sizes))]
-    parts = np.split(np.array(inputs, object), np.cumsum(sizes)[:-1])
-    nodes = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    recorder, (inputs, nodes) = Recorder(graph), _numbered(graph, shapes)
     text = None
     # A function that fails on these made-up arguments may still train; see `_record`.
     with _plain_autograd(), torch.random.fork_rng(devices=[]), suppress(Exception):
@@ -124,6 +155,14 @@ def fingerprint(
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def _numbered(graph: Graph, shapes: Sequence[Any]) -> tuple[list[Node], list[np.ndarray]]:
+    """Inputs for arrays of these shapes: in one list, and as the arrays."""
+    sizes = [int(np.prod(shape)) for shape in shapes]
+    inputs = [graph.input(at) for at in range(sum(sizes))]
+    parts = np.split(np.array(inputs, object), np.cumsum(sizes)[:-1])
+    return inputs, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
 @contextmanager
 def _plain_autograd() -> Iterator[None]:
     """Whatever modes the caller is in."""
@@ -138,11 +177,15 @@ def _trial(shapes: Sequence[tuple[int, ...]], size: float) -> list[Tensor]:
 
 
 def _record(
-    graph: Graph, function: Callable[..., Tensor], nodes: list[np.ndarray]
+    graph: Graph,
+    function: Callable[..., Tensor],
+    nodes: list[np.ndarray],
+    examples: list[Tensor] | None = None,
 ) -> tuple[Node, list[np.ndarray]]:
     recorder = Recorder(graph)
+    examples = examples or _trial([part.shape for part in nodes], 0.5)
     try:
-        result = recorder.record(function, _trial([part.shape for part in nodes], 0.5), nodes)
+        result = recorder.record(function, examples, nodes)
     except Exception as error:
         # If the function itself is at fault, the torch engine meets that again, with its traceback.
         raise UntraceableError(f"it for a single pair ({type(error).__name__}: {error})") from error
@@ -153,17 +196,24 @@ def _record(
 
 def _checked(program: Program, function: Any, shapes: list[Any], skip: int = 0) -> Program:
     """The program, if it is the function on other inputs too. It lacks the first `skip` slopes."""
+    _check(program, function, (_trial(shapes, size) for size in _TRIAL_SIZES), skip)
+    return program
+
+
+def _check(program: Program, function: Any, trials: Iterable[list[Tensor]], skip: int = 0) -> None:
+    for trial in trials:
+        value, gradients = value_and_gradients(function, trial)
+        _compare(program, trial, [value, *gradients[skip:]])
+
+
+def _compare(program: Program, arguments: list[Tensor], results: list[Tensor]) -> None:
     if len(program.steps) > _MOST_STEPS:
         raise UntraceableError(f"its {len(program.steps):,} operations, which are too many")
-    for size in _TRIAL_SIZES:
-        trial = _trial(shapes, size)
-        value, gradients = value_and_gradients(function, trial)
-        wanted = torch.cat([part.detach().flatten() for part in (value, *gradients[skip:])]).numpy()
-        found = program.run([np.float64(x) for part in trial for x in part.flatten().tolist()])
-        # A recording sees only torch's operators, and so misses a detour through NumPy.
-        if np.isfinite(wanted).all() and not _agree(found, wanted):
-            raise UntraceableError("all of it: some of its work is done outside torch's operators")
-    return program
+    wanted = torch.cat([part.detach().flatten() for part in results]).numpy()
+    found = program.run([np.float64(x) for part in arguments for x in part.flatten().tolist()])
+    # A recording sees only torch's operators, and so misses a detour through NumPy.
+    if np.isfinite(wanted).all() and not _agree(found, wanted):
+        raise UntraceableError("all of it: some of its work is done outside torch's operators")
 
 
 def _adds_up(alone: Program, term: Program, whole: Program) -> bool:

@@ -19,7 +19,9 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only
 from riemb.engines.tracing.arrays import ARRAY_RULES, LINEAR, each
 from riemb.engines.tracing.elementwise import ELEMENTWISE, truncate, where
 from riemb.engines.tracing.graph import Graph, Node
+from riemb.engines.tracing.solves import SOLVE_RULES
 
+_RULES = ARRAY_RULES | SOLVE_RULES
 _READS_A_VALUE = "a tensor's value in Python, as `if` and `.item()` take it"
 
 
@@ -46,6 +48,19 @@ class Recorder(TorchDispatchMode):
         with self:
             value, gradients = value_and_gradients(function, examples)
         return self._read(value).item(), [self._read(gradient) for gradient in gradients]
+
+    def record_values(
+        self,
+        function: Callable[..., list[Tensor]],
+        examples: Sequence[Tensor],
+        nodes: Sequence[Any],
+    ) -> list[np.ndarray]:
+        """The nodes of each of the function's results."""
+        for example, own in zip(examples, nodes, strict=True):
+            self._write(example, own)
+        with torch.no_grad(), self:
+            results = function(*examples)
+        return [self._read(result) for result in results]
 
     def __torch_dispatch__(
         self, operator: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -88,8 +103,8 @@ class Recorder(TorchDispatchMode):
             if name in LINEAR and operator.namespace == "aten":
                 return self._linear(operator, args, kwargs)
             given, options = tree_map_only(Tensor, self._read, (args, kwargs))
-            if name in ARRAY_RULES and operator.namespace == "aten":
-                return ARRAY_RULES[name](*given, **options)
+            if name in _RULES and operator.namespace == "aten":
+                return _RULES[name](*given, **options)
             if name in ELEMENTWISE:
                 given = given[:2] if name == "log_sigmoid_backward" else given
                 given = tree_map_only((int, float), self._graph.node, given)

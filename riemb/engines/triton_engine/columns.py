@@ -8,7 +8,7 @@ a rank need not be a power of two.
 The compiler's own fusing of products into sums is off; see `launches.py`. `tl.fma` fuses by hand.
 
 `shape` is (d, r, padded d), and then one number each for `manifolds.py`, `rows.py`, `scoring.py`
-and `grams.py`.
+and `grams.py`. The rest are the bounds of the parts that `scoring.py` describes.
 """
 
 from typing import TypeAlias

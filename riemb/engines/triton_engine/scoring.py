@@ -1,7 +1,9 @@
 """A pair's score, and its gradients for the candidate A and the context B.
 
-`shape[5]` is 0 for a similarity of M = AᵀB, whose weights are W = ∂score/∂M. It is 1 for one of
-aᵀb, aᵀa and bᵀb, and 2 if each vector ends in an extra number too; its weights are one row of five.
+`shape[5]` is 0 for a similarity of M = AᵀB, whose weights are W = ∂score/∂M. Otherwise it counts
+the parts of a similarity of AᵀB, AᵀA and BᵀB. Part p has the rows from `shape[7 + p]` up to the
+next bound, and any extra numbers lie below the last. The arguments and the weights are then one
+long row, in the order that `trace_of_grams` gives.
 """
 
 import triton
@@ -11,10 +13,7 @@ from riemb.engines.triton_engine.columns import (
     Columns,
     Scalar,
     Small,
-    Tile,
     add_times_transposed,
-    dot,
-    is_last,
     scale,
     transpose,
 )
@@ -22,8 +21,31 @@ from riemb.engines.triton_engine.grams import gram
 
 
 @triton.jit
-def _is_extra(shape: tl.constexpr) -> Tile:
-    return is_last(shape) & (shape[5] == 2)
+def _part(point: Columns, part: tl.constexpr, shape: tl.constexpr) -> Columns:
+    """With zeros in the other rows."""
+    down = tl.arange(0, shape[2])
+    inside = (down >= shape[7 + part]) & (down < shape[8 + part])
+    return [tl.where(inside, column, 0.0) for column in point]
+
+
+@triton.jit
+def _products(a: Columns, b: Columns, shape: tl.constexpr, columns: tl.constexpr) -> tl.tuple:
+    """The entries of AᵀB, row by row. `transpose` says why A's `columns` are an argument."""
+    matrix = gram(a, b, shape)
+    entries: tl.tuple = ()
+    for i in tl.static_range(columns):
+        for j in tl.static_range(len(b)):
+            entries = entries + (matrix[i][j],)
+    return entries
+
+
+@triton.jit
+def _extra_numbers(point: Columns, shape: tl.constexpr) -> tl.tuple:
+    numbers: tl.tuple = ()
+    for row in tl.static_range(tl.constexpr(shape[7 + shape[5]]), tl.constexpr(shape[0])):
+        for j in tl.static_range(len(point)):
+            numbers = numbers + (tl.sum(tl.where(tl.arange(0, shape[2]) == row, point[j], 0.0)),)
+    return numbers
 
 
 @triton.jit
@@ -32,9 +54,73 @@ def score_pair(a: Columns, b: Columns, shape: tl.constexpr, similarity: tl.const
     if shape[5] == 0:
         arguments = gram(a, b, shape)
     else:
-        x, y = tl.where(_is_extra(shape), 0.0, a[0]), tl.where(_is_extra(shape), 0.0, b[0])
-        arguments = ((dot(x, y), dot(x, x), dot(y, y), tl.sum(a[0] - x), tl.sum(b[0] - y)),)
+        numbers: tl.tuple = ()
+        for part in tl.static_range(tl.constexpr(shape[5])):
+            x, y = _part(a, part, shape), _part(b, part, shape)
+            numbers = numbers + _products(x, y, shape, len(a))
+            numbers = numbers + _products(x, x, shape, len(a)) + _products(y, y, shape, len(b))
+        if shape[7 + shape[5]] < shape[0]:
+            numbers = numbers + _extra_numbers(a, shape) + _extra_numbers(b, shape)
+        arguments = (numbers,)
     return similarity(arguments)
+
+
+@triton.jit
+def _add_combinations(
+    total: Columns,
+    point: Columns,
+    slopes: tl.tuple,
+    first: tl.constexpr,
+    down: tl.constexpr,
+    across: tl.constexpr,
+    columns: tl.constexpr,
+) -> Columns:
+    """Adds `slopes[first + i * down + j * across]` times the point's column j to column i."""
+    result: Columns = ()
+    for i in tl.static_range(columns):
+        column = total[i]
+        for j in tl.static_range(len(point)):
+            column = tl.fma(slopes[first + i * down + j * across], point[j], column)
+        result = result + (column,)
+    return result
+
+
+@triton.jit
+def _add_extra_slopes(
+    total: Columns, slopes: tl.tuple, first: tl.constexpr, shape: tl.constexpr
+) -> Columns:
+    top: tl.constexpr = shape[7 + shape[5]]
+    result: Columns = ()
+    for j in tl.static_range(len(total)):
+        column = total[j]
+        for i in tl.static_range(tl.constexpr(shape[0]) - top):
+            here = tl.arange(0, shape[2]) == top + i
+            column += tl.where(here, slopes[first + i * len(total) + j], 0.0)
+        result = result + (column,)
+    return result
+
+
+@triton.jit
+def _add_by_grams(
+    a: Columns,
+    b: Columns,
+    a_total: Columns,
+    b_total: Columns,
+    slopes: tl.tuple,
+    shape: tl.constexpr,
+) -> tl.tuple:
+    ra: tl.constexpr = len(a)
+    rb: tl.constexpr = len(b)
+    size: tl.constexpr = ra * rb + ra * ra + rb * rb
+    for part in tl.static_range(tl.constexpr(shape[5])):
+        x, y = _part(a, part, shape), _part(b, part, shape)
+        a_total = _add_combinations(a_total, y, slopes, part * size, rb, 1, ra)
+        a_total = _add_combinations(a_total, x, slopes, part * size + ra * rb, ra, 1, ra)
+        b_total = _add_combinations(b_total, x, slopes, part * size, 1, rb, rb)
+        b_total = _add_combinations(b_total, y, slopes, (part + 1) * size - rb * rb, rb, 1, rb)
+    extra: tl.constexpr = shape[0] - shape[7 + shape[5]]
+    a_total = _add_extra_slopes(a_total, slopes, shape[5] * size, shape)
+    return a_total, _add_extra_slopes(b_total, slopes, shape[5] * size + extra * ra, shape)
 
 
 @triton.jit
@@ -55,8 +141,5 @@ def add_pair_gradients(
             a_total = add_times_transposed(a_total, b, scaled, len(a))
             b_total = add_times_transposed(b_total, a, transpose(scaled, len(b)), len(b))
         else:
-            of_both, of_a, of_b, of_extra_a, of_extra_b = scaled[0]
-            for_a = tl.where(_is_extra(shape), of_extra_a, of_both * b[0] + 2 * of_a * a[0])
-            for_b = tl.where(_is_extra(shape), of_extra_b, of_both * a[0] + 2 * of_b * b[0])
-            a_total, b_total = (a_total[0] + for_a,), (b_total[0] + for_b,)
+            a_total, b_total = _add_by_grams(a, b, a_total, b_total, scaled[0], shape)
     return a_total, b_total

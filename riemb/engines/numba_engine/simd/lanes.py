@@ -31,6 +31,11 @@ inlined = njit(
 )
 
 
+@inlined
+def skip(*_: Any) -> None:
+    """In place of a part that has nothing to do."""
+
+
 class LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__("Lanes")

@@ -199,6 +199,20 @@ def block(typing: Any, matrix: Any, row: Any, column: Any, rows: Any, columns: A
     return MatrixType(layout)(matrix, types.int64, types.int64, rows, columns), lower
 
 
+@with_constants
+def reshaped(typing: Any, column: Any, start: Any, rows: Any, columns: Any) -> Any:
+    """A column's entries from `start` on, as the rows of a `rows × columns` view."""
+    if not _are_constants(rows, columns):
+        return None
+    height, width, stride = rows.literal_value, columns.literal_value, column.layout.row_stride
+    layout = Layout(height, width, width * stride, stride, column.layout.of_lanes)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(address(builder, values[0], column.layout, values[1], 0), _POINTER)
+
+    return MatrixType(layout)(column, types.int64, rows, columns), lower
+
+
 @intrinsic
 def lane_of(typing: Any, matrix: Any, lane: Any) -> Any:
     """One lane of a matrix of lanes, as a matrix of floats."""
