@@ -25,6 +25,7 @@ CASES = {
         "manifold": geoopt.ProductManifold((geoopt.Sphere(), 50), (geoopt.PoincareBall(), 50))
     },
     "geoopt.Stiefel(), rank 3": {"manifold": geoopt.Stiefel(), "r1": 3, "r2": 3},
+    "sphere": {},
 }
 QUIET = {"progress": False, "evaluate": False, "device": "cpu", "threads": 2}
 _TORCH_CHUNKS = 3

@@ -10,12 +10,14 @@ from riemb.checkpoints import open_checkpoint
 from riemb.config.custom import CustomCode
 from riemb.config.inputs import document_source, given_source, input_settings, read_like
 from riemb.config.keywords import settings_and_code
+from riemb.config.settings import trains_on_edges
 from riemb.encoders.choice import encoder_of
 from riemb.encoders.transformer import Encoder
 from riemb.engines.losses import Objective
 from riemb.errors import InputError
 from riemb.geometry import Similarity
 from riemb.geometry.catalog import ManifoldChoice
+from riemb.graphs.edges import EdgeSource, given_edges
 from riemb.io.safe_files import blaming
 from riemb.model import Model
 from riemb.search.building import IndexSettings
@@ -26,11 +28,12 @@ from riemb.store.heads import read_head
 from riemb.store.hub import is_on_hub, locate
 from riemb.text.bags import Texts
 from riemb.text.fields import FileOptions
+from riemb.text.source import Source
 from riemb.text.tokenizer import Splitter
 
 
 def train(
-    texts: str | os.PathLike[str] | Iterable[str] | Iterable[Sequence[str]] | None = None,
+    texts: str | os.PathLike[str] | Iterable[str] | Iterable[Sequence[Any]] | None = None,
     *,
     labels: Iterable[Any] | None = None,
     splits: Iterable[str] | None = None,
@@ -47,6 +50,9 @@ def train(
 
         riemb.train("corpus.txt", model="grassmann", r2=3, epochs=20)
 
+    A model of edges takes `(child, parent)` pairs of strings or integers, or a table's path. A
+    third item is the edge's weight.
+
     `manifold` may also be any geoopt manifold, such as `geoopt.Lorentz()`. It, `similarity` and
     `family` may be classes of your own. `tokenizer` may be a function from a text to its tokens,
     and `objective` one from a pair's score and its negatives' to the loss.
@@ -59,7 +65,13 @@ def train(
     if texts is not None and "data" in settings:
         raise InputError("give texts or the name of a data set, not both")
     chosen, custom = settings_and_code(settings)
-    source = given_source(texts, labels, splits, ids, chosen.data)
+    source: Source | EdgeSource | None
+    if trains_on_edges(chosen.model) and not isinstance(texts, str | os.PathLike | None):
+        if labels is not None or ids is not None:
+            raise InputError("edges take splits, but no labels or ids")
+        source = given_edges(texts, splits)
+    else:
+        source = given_source(texts, labels, splits, ids, chosen.data)
     model, _, _ = run_training(
         chosen, source, custom=custom, show_progress=progress, callbacks=callbacks
     )

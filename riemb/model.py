@@ -1,5 +1,6 @@
 """`Model`: what `riemb.train` and `riemb.load` return."""
 
+import numbers
 import os
 import zlib
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from riemb.analysis.analogy import answer
+from riemb.analysis.hierarchy import relatives
 from riemb.analysis.neighbors import nearest_documents, nearest_words
 from riemb.analysis.selection import with_vectors
 from riemb.analysis.sense_tagging import Tag, tag
@@ -91,7 +93,16 @@ class Model(Run):
 
         In place of a word, give a `(d, r)` point or a `(d,)` vector; then no word is left out.
         """
-        return nearest_words(self, word, k)
+        is_node = isinstance(word, numbers.Integral)
+        return nearest_words(self, str(word) if is_node else word, k)
+
+    def ancestors(self, node: str | int, k: int = 10) -> list[tuple[str, float]]:
+        """The k likeliest ancestors of a node, by a model of edges, with their scores."""
+        return relatives(self, node, k, upwards=True)
+
+    def descendants(self, node: str | int, k: int = 10) -> list[tuple[str, float]]:
+        """The k likeliest descendants of a node, by a model of edges, with their scores."""
+        return relatives(self, node, k, upwards=False)
 
     def embed(
         self, texts: Texts, *, epochs: int | None = None, threads: int | None = None

@@ -11,7 +11,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "riemb"
 # A package imports only from those before it.
-LAYERS = """errors runtime io text datasets geometry sampling engines config store pooling recipes
+LAYERS = """errors runtime io text datasets graphs geometry sampling engines config store pooling recipes
 training ranking analysis model encoders search checkpoints maps labelling nn evaluation sweeps
 api estimators sentence_transformers cli"""
 LAYERS = LAYERS.split()

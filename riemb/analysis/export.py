@@ -95,6 +95,11 @@ def _as_vectors(model: Run, table: ManifoldEmbedding) -> tuple[Tensor, str]:
             form += " The rest of each point is left out."
         return manifold.vectors(table.points), form
     similarity = model.geometry.of_documents
+    if not manifold.ignores_basis:
+        return table.weight.detach(), (
+            f"Each is a point of the {manifold.name} manifold, column after column. Their cosine "
+            f"is not the model's similarity, which is {similarity.title}."
+        )
     measure = _GRAM_FUNCTIONS.get(similarity.title, "‖AᵀB‖_F")
     if similarity.is_own:
         measure = f"the similarity {similarity.title}"

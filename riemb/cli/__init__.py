@@ -28,8 +28,12 @@ _GROUPS = {
         "cluster": "group texts without labels, with keywords and a map",
         "predict": "predict the labels or clusters of new rows",
     },
+    "Explore a hierarchy": {
+        "ancestors": "list the nodes above a node",
+        "descendants": "list the nodes below a node",
+    },
     "Explore words": {
-        "neighbors": "list the nearest words or documents",
+        "neighbors": "list the nearest words, nodes or documents",
         "analogy": "answer: a is to b as c is to ?",
         "senses": "show a word's senses",
         "tag": "tag each use of a word with its sense",

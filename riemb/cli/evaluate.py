@@ -12,6 +12,7 @@ For words: word_similarity, analogy, categorization, contextual_similarity, enta
 sense_induction, isotropy.
 For documents and sentences: retrieval, probe, classification, clustering, spectral_clustering,
 sentiment, sts.
+For edges: reconstruction, link_prediction.
 """
 
 import json

@@ -20,6 +20,7 @@ from riemb.io.settings import between, setting
 @dataclass
 class Neighbors(Query):
     word: str | None = setting(None, "the word to start from")
+    node: str | None = setting(None, "the same, for a model of edges")
     document: str | None = setting(None, "a document's id or, in data without ids, its row")
     text: str | None = setting(None, "a query, as for riemb search")
     k: int = setting(10, "how many to list", between(1))
@@ -28,6 +29,7 @@ class Neighbors(Query):
 
 def run(arguments: list[str]) -> None:
     query = parse(Neighbors, arguments, __doc__)
+    query.word = query.node if query.word is None else query.word
     if [query.word, query.document, query.text].count(None) != 2:
         raise InputError('give either word=WORD, document=ID or text="..."')
     if query.text is not None:

@@ -8,7 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from riemb.cli.arguments import split_argument, unquote
-from riemb.config.keywords import GROUPS, check_choice, inherited, unknown_key
+from riemb.config.keywords import GROUPS, borrows_lr, check_choice, inherited, unknown_key
 from riemb.config.settings import Settings, walk
 
 _FLAGS_WITH_VALUE = {
@@ -52,6 +52,8 @@ def prepare(arguments: list[str]) -> tuple[list[str], list[str], Path]:
         overrides.append(f"hydra.sweep.dir={_quoted(str(folder))}")
     if given.get("hydra/sweeper") == "optuna" and "hydra.sweeper.direction" not in given:
         overrides.append("hydra.sweeper.direction=maximize")
+    if borrows_lr(key for key, _ in pairs):
+        overrides.append("optimizer.lr_is_borrowed=true")
     for key, value in pairs:
         key = "task.name" if key == "task" else key
         name = key.lstrip("+")

@@ -75,7 +75,16 @@ def settings_and_code(keywords: Mapping[str, Any]) -> tuple[Settings, CustomCode
     given = {key: keywords[key] for key in CustomCode._fields if callable(keywords.get(key))}
     named = {key: value for key, value in keywords.items() if key not in given}
     named |= {key: own_name(part) for key, part in given.items() if key != "manifold"}
-    return settings_from_keywords(named), CustomCode(**given)
+    settings = settings_from_keywords(named)
+    settings.optimizer.lr_is_borrowed = borrows_lr(keywords)
+    return settings, CustomCode(**given)
+
+
+def borrows_lr(given: Iterable[str]) -> bool:
+    """Whether these keys or keywords choose a manifold, and nothing that sets a learning rate."""
+    names = {key.split(".")[-1].lstrip("+") for key in given}
+    chooses_manifold = bool(names & {"manifold", "_target_"})
+    return chooses_manifold and not names & {"lr", "optimizer", "experiment"}
 
 
 def settings_from_keywords(keywords: Mapping[str, Any]) -> Settings:
@@ -122,6 +131,8 @@ def inherited(folder: str, given: Collection[str]) -> dict[str, Any]:
             groups = {key: saved[key]["name"] for key in ("model", "manifold")}
             chosen |= {key: name for key, name in groups.items() if name in group_options(key)}
             chosen |= {f"model.{key}": saved["model"][key] for key in _INHERITED}
+            for key in {"closure", "undirected"} & saved["data"].keys():
+                chosen[f"data.{key}"] = saved["data"][key]
             chosen["model.pooled"] = saved["model"].get("pooled", False)
     except (OSError, ValueError, KeyError, TypeError):
         return {}  # opening the run says what is wrong with it

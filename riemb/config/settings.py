@@ -62,6 +62,9 @@ class DataSettings(InputSettings):
     casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
     stemmer: str | None = setting(None, "a language to stem, such as english")
     fold_spellings: bool = stored_only(True)  # ligatures, full-width letters and İ become plain
+    closure: bool = setting(True, "edges: they are a hierarchy, so train on all ancestors")
+    undirected: bool = setting(False, "edges: they have no direction, and no closure")
+    hold_out: float = setting(0.0, "edges: the share of pairs to hide, for link_prediction", _SHARE)
 
 
 @dataclass
@@ -88,7 +91,9 @@ class ModelSettings:
         None, "a name, or your own class's import path; null: the manifold's default"
     )
     objective: str = setting(
-        "hinge", "the loss", _own_or_one_of("hinge", "joint_hinge", "logistic", "weighted_squares")
+        "hinge",
+        "the loss",
+        _own_or_one_of("hinge", "joint_hinge", "logistic", "weighted_squares", "edge_softmax"),
     )
     margin: float | None = setting(None, "the hinge's margin; null: relative_margin", _POSITIVE)
     document_margin: float | None = setting(
@@ -98,6 +103,7 @@ class ModelSettings:
         0.15, "the margin as a fraction of the largest similarity", _POSITIVE
     )
     relative_document_margin: float = option(0.15, "the same for the document margin", _POSITIVE)
+    score_scale: float = setting(1.0, "edge_softmax: the factor on its scores", _POSITIVE)
     negatives_from: str = setting(
         "words", "the table of centre words and negatives", one_of("words", "contexts")
     )
@@ -121,8 +127,12 @@ class ModelSettings:
 
 @dataclass
 class OptimizerSettings:
-    name: str = setting("sgd", "chosen with optimizer=NAME", one_of("sgd", "adam", "adagrad"))
+    name: str = setting(
+        "sgd", "chosen with optimizer=NAME", one_of("sgd", "adam", "adagrad", "rmsprop")
+    )
     lr: float = setting(0.04, "the initial learning rate; it decays linearly", _POSITIVE)
+    # Whether the user replaced the model's manifold, and left its learning rate as it was.
+    lr_is_borrowed: bool = stored_only(False)
     max_gradient_norm: float = setting(12.0, "gradient clipping, for each row", _POSITIVE)
     lr_after_sphere: float | None = setting(
         None, "the learning rate after the epochs on the sphere; null: it follows lr", _POSITIVE
@@ -156,6 +166,11 @@ class TrainSettings:
     )
     window: int = setting(5, "the farthest context word on each side", between(1, 1000))
     negatives: int = setting(2, "negative samples for each centre word", between(1, 1000))
+    hard_negatives: float | None = setting(
+        None,
+        "edges: the share of negatives that are relatives; null: 0.8, or 0 with held-out edges",
+        _FRACTION,
+    )
     subsample: float = setting(1e-3, "subsample words more frequent than this; 0: off", _FRACTION)
     shuffle: bool = setting(True, "visit documents in a fresh random order each epoch")
     batch_size: int | None = setting(
@@ -219,6 +234,7 @@ class TaskSettings:
     skip_own_id: bool | None = option(
         None, "drop a hit that has the query's id; null: only if it also has its text"
     )
+    nodes: int = option(2000, "the most children whose edges are scored", between(1))
     number_queries: bool = option(False, "number the queries from 1, in order")
 
 
@@ -251,6 +267,10 @@ class Settings:
     evaluate: bool = option(
         True, "score the model after training, if the data has labels or queries"
     )
+
+
+def trains_on_edges(model: ModelSettings) -> bool:
+    return model.objective == "edge_softmax"
 
 
 def from_stored(stored: dict[str, Any], schema: Any = Settings) -> Any:

@@ -11,6 +11,7 @@ from riemb.engines.fusion import has_fused_step, numba_obstacle, triton_obstacle
 from riemb.engines.probe import compare_with_torch
 from riemb.engines.recipe import Recipe
 from riemb.engines.torch_engine import TorchEngine
+from riemb.engines.tracing.programs import UntraceableError
 from riemb.engines.triton_setup import missing_build_tools
 from riemb.errors import InputError
 
@@ -45,10 +46,23 @@ def _numba(recipe: Recipe, device: torch.device) -> type[Engine] | str:
         return "it runs on the CPU only"
     if obstacle := numba_obstacle(recipe):
         return obstacle
+    if recipe.has_edges:
+        return _numba_for_edges(recipe)
     from riemb.engines.numba_engine import NumbaEngine
     from riemb.engines.numba_engine.summing import SummingEngine
 
     return NumbaEngine if has_fused_step(recipe) else SummingEngine
+
+
+def _numba_for_edges(recipe: Recipe) -> type[Engine] | str:
+    from riemb.engines.numba_engine.edges import EdgeEngine
+    from riemb.engines.numba_engine.traced_steps import traced_step
+
+    try:
+        traced_step(recipe.manifold(recipe.window), recipe.optimizer.name)
+    except UntraceableError as error:
+        return f"in the manifold's step, it cannot trace {error}"
+    return EdgeEngine
 
 
 def _triton(recipe: Recipe, device: torch.device) -> type[Engine] | str:
@@ -59,8 +73,10 @@ def _triton(recipe: Recipe, device: torch.device) -> type[Engine] | str:
         return obstacle
     try:
         from riemb.engines.triton_engine import TritonEngine
+        from riemb.engines.triton_engine.edges import TritonEdgeEngine
 
-        return compare_with_torch(TritonEngine, recipe, device) or TritonEngine
+        engine = TritonEdgeEngine if recipe.has_edges else TritonEngine
+        return compare_with_torch(engine, recipe, device) or engine
     # The compiler, ptxas, the C compiler and the driver each have their own kinds of error.
     except Exception as error:
         logger.debug("Triton failed", exc_info=True)

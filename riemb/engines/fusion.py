@@ -3,6 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+import torch
+from torch import Tensor
+
 from riemb.engines.recipe import Recipe
 from riemb.engines.tracing.graph import Program
 from riemb.engines.tracing.programs import (
@@ -10,16 +13,18 @@ from riemb.engines.tracing.programs import (
     UntraceableError,
     trace_loss,
     trace_of_grams,
+    trace_on_examples,
     trace_similarity,
 )
 from riemb.engines.triton_setup import missing_triton
-from riemb.geometry import GramSimilarity, Similarity
+from riemb.geometry import GramSimilarity, ManifoldEmbedding, Similarity
 
 # The kernels are unrolled over these, so compile time grows with them.
 _NUMBA_RANK, _NUMBA_NEGATIVES = 16, 64
 _TRITON_RANK = 8
 # A Triton program holds whole points in registers.
 _TRITON_FLOATS = 8192
+_EDGE_FLOATS, _EDGE_PLACES = 512, 128
 
 
 class Polar(NamedTuple):
@@ -51,6 +56,22 @@ def trace(recipe: Recipe, as_vectors: bool) -> Arithmetic:
     return Arithmetic(tuple(map(programs.__getitem__, shapes)), loss)
 
 
+@lru_cache(maxsize=4)
+def trace_pair(recipe: Recipe) -> Program:
+    """For edges: from the flat entries of two points to their similarity and its slopes."""
+    manifold = recipe.manifold(recipe.window)
+    points = ManifoldEmbedding.random(manifold, 2, torch.Generator().manual_seed(0)).weight.detach()
+    # Starting points may lie too close together to test a distance.
+    points = manifold.projx(
+        points + torch.linspace(-0.3, 0.3, points.numel()).view(2, -1) / manifold.dim**0.5
+    )
+
+    def score(a: Tensor, b: Tensor) -> Tensor:
+        return recipe.similarity(manifold.unflatten(a), manifold.unflatten(b))
+
+    return trace_on_examples(score, [point.clone() for point in points])
+
+
 def _program(similarity: Similarity, shape: tuple[int, int]) -> Program | Polar:
     if similarity.is_function_of_grams:
         return trace_of_grams(similarity, *shape)
@@ -76,12 +97,16 @@ def has_fused_step(recipe: Recipe) -> bool:
     """Whether the kernels also move the rows. Otherwise the manifold's own code does."""
     roles = recipe.candidates, *recipe.contexts
     steps = {recipe.manifold(role).fused_step for role in roles}
+    if recipe.optimizer.name == "rmsprop":
+        return False
     # The kernels cannot carry a momentum through Poincaré's ball.
     return None not in steps and not ("poincare" in steps and recipe.optimizer.name == "adam")
 
 
 def numba_obstacle(recipe: Recipe) -> str | None:
     """Why the numba engine cannot train this recipe, or None if it can."""
+    if recipe.has_edges:
+        return _obstacle_for_edges(recipe)
     if recipe.sampling.negatives > _NUMBA_NEGATIVES:
         return f"it takes at most {_NUMBA_NEGATIVES} negatives"
     as_vectors = trains_as_vectors(recipe)
@@ -92,6 +117,8 @@ def numba_obstacle(recipe: Recipe) -> str | None:
 
 def triton_obstacle(recipe: Recipe) -> str | None:
     """The same for the triton engine, short of trying it."""
+    if recipe.has_edges:
+        return _obstacle_for_edges(recipe) or missing_triton()
     for table in recipe.tables:
         rank = table.manifold.rank
         if rank > _TRITON_RANK or rank * table.manifold.dim > _TRITON_FLOATS:
@@ -99,11 +126,24 @@ def triton_obstacle(recipe: Recipe) -> str | None:
     return _shared_obstacle(recipe, False) or missing_triton()
 
 
+def _obstacle_for_edges(recipe: Recipe) -> str | None:
+    manifold = recipe.manifold(recipe.window)
+    if manifold.dim * manifold.rank > _EDGE_FLOATS or recipe.sampling.reach > _EDGE_PLACES:
+        return (
+            f"on edges, it takes {_EDGE_FLOATS} numbers a point and about {_EDGE_PLACES} negatives"
+        )
+    try:
+        trace_pair(recipe)
+    except UntraceableError as error:
+        return f"in the similarity {recipe.similarity.title}, it cannot trace {error}"
+    return None
+
+
 def _shared_obstacle(recipe: Recipe, as_vectors: bool) -> str | None:
     roles, similarity = (recipe.candidates, *recipe.contexts), recipe.similarity
     for role, manifold in zip(roles, map(recipe.manifold, roles), strict=True):
         if role.onto and not has_fused_step(recipe):
-            return f"it takes no subwords on the {manifold.name} manifold"
+            return "it takes no subwords with this manifold and optimizer"
         if role.onto and (recipe.optimizer.name != "sgd" or manifold.extra_rows):
             return "it takes subwords only with SGD, and for points without a bias or a variance"
     if not (similarity.is_function_of_gram or similarity.is_function_of_grams):

@@ -11,7 +11,7 @@ from functools import partial
 
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
+from torch.nn.functional import logsigmoid, softplus
 
 from riemb.errors import InputError
 
@@ -50,6 +50,23 @@ class Loss:
 
 
 HINGE, LOGISTIC = Loss("hinge", hinge), Loss("logistic", logistic)
+
+
+def softmax(scale: Tensor | float, positive: Tensor, negatives: Tensor) -> Tensor:
+    return softplus((scale * negatives).logsumexp(-1) - scale * positive)
+
+
+# The loss of edges. A child's parents share its negatives, so the kernels have it written out.
+SOFTMAX = Loss("edge_softmax", softmax)
+
+
+def group_softmax(scale: float, scores: Tensor, kinds: Tensor) -> Tensor:
+    """The summed loss, active terms and terms of a `Batch` of edges, from `(n, places)` scores."""
+    negatives = torch.where(kinds < 0, scores, -1e30)[:, None]
+    counts = (kinds > 0) & (kinds < 0).any(1, keepdim=True)
+    loss = torch.where(counts, kinds * softmax(scale, scores, negatives), 0).sum()
+    active = counts & (negatives.amax(-1) > scores)
+    return torch.stack([loss, active.sum().to(loss), counts.sum().to(loss)])
 
 
 def _without_target(objective: Objective, target: float, *scores: Tensor) -> Tensor:

@@ -7,7 +7,13 @@ from torch import Tensor
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-8
-_STATE = {"sgd": (), "adam": ("momentum", "square", "steps"), "adagrad": ("square",)}
+_RMSPROP_BETA, _RMSPROP_EPSILON = 0.99, 1e-3
+_STATE: dict[str, tuple[str, ...]] = {
+    "sgd": (),
+    "adam": ("momentum", "square", "steps"),
+    "adagrad": ("square",),
+}
+_STATE["rmsprop"] = ("square",)
 
 
 def first_state(optimizer: str, table: Tensor) -> dict[str, Tensor]:
@@ -31,7 +37,8 @@ def moved(
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Some rows and their state after a step. It may overwrite their Euclidean `gradient`.
 
-    AdaGrad divides a row's learning rate by √(1 + Σ‖g‖²) of its gradients. Adam has one second
+    AdaGrad divides a row's learning rate by √(1 + Σ‖g‖²) of its gradients, and RMSProp by the
+    root of their running mean. Adam has one second
     moment and one step count for each row. geoopt counts steps per table, so a row that is first
     seen late would miss its bias correction and step three times too far.
     """
@@ -43,6 +50,10 @@ def moved(
     if optimizer == "adagrad":
         square = state["square"] + (cut * norm).square()
         length = lr * cut * (1 + square).rsqrt()
+        return manifold.retr(points, gradient * -length[:, None]), {"square": square}
+    if optimizer == "rmsprop":
+        square = state["square"] * _RMSPROP_BETA + (1 - _RMSPROP_BETA) * (cut * norm).square()
+        length = lr * cut / (square.sqrt() + _RMSPROP_EPSILON)
         return manifold.retr(points, gradient * -length[:, None]), {"square": square}
     first, second = ADAM_BETAS
     steps = state["steps"] + 1

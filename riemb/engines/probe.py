@@ -90,6 +90,17 @@ def draw_batch(
     sampling, length = recipe.sampling, _CENTRES // _DOCUMENTS
     places = torch.arange(centres)
     drawn = torch.randint(words, (centres, 1 + sampling.negatives), generator=generator)
+    if recipe.has_edges:
+        # The child is the first of some distinct nodes. One to three parents follow it.
+        order = torch.rand(centres, words, generator=generator).argsort(1)
+        rows, kinds = (
+            torch.zeros(centres, sampling.reach).long(),
+            torch.zeros(centres, sampling.reach),
+        )
+        count = min(words - 1, sampling.reach - 1)
+        rows[:, :count], kinds[:, :count] = order[:, 1 : count + 1], -1
+        kinds = torch.where(torch.arange(sampling.reach) <= places[:, None] % 3, 0.5, kinds)
+        return Batch(order[:, 0], 0 * places, 0 * places, 0 * places, drawn[:, 1:], rows, kinds)
     if recipe.has_counts:
         noise = torch.randn(centres, words, generator=generator)
         logs, near = noise.topk(sampling.reach)

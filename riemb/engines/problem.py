@@ -13,6 +13,7 @@ from riemb.sampling.keyed import keyed_table
 _SMALLEST_BATCH_SIZE, _CPU_BATCH_SIZE, _GPU_BATCH_SIZE = 64, 2048, 65536
 # A row's gradient is clipped once a step, so a small corpus needs small batches for enough steps.
 _TOKENS_PER_BATCHED_WORD = 256
+_SMALLEST_EDGE_BATCH, _STEPS_PER_EDGE_EPOCH = 32, 32
 _BATCHES_PER_CHUNK = 64
 _MOST_CHUNK_NEGATIVES = 1 << 25
 
@@ -44,6 +45,11 @@ class Execution:
         usual = batch_size or min(self.batch_size, most)
         large = batch_size or min(self.large_batch_size or usual, most)
         return replace(self, batch_size=usual, large_batch_size=large)
+
+    def for_edges(self, batch_size: int | None, children: int) -> "Execution":
+        """For edges, whose batches count children. A small graph needs small ones."""
+        fitting = max(_SMALLEST_EDGE_BATCH, children // _STEPS_PER_EDGE_EPOCH)
+        return replace(self, batch_size=batch_size or min(_usual_batch_size(self.device), fitting))
 
     @property
     def on_gpu(self) -> bool:

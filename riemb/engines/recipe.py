@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from riemb.engines.losses import Loss
 from riemb.geometry import MatrixManifold, Similarity
-from riemb.sampling.batches import Cooccurrences, Windows
+from riemb.sampling.batches import Cooccurrences, Edges, Windows
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Recipe:
     """
 
     tables: tuple[TableSpec, ...]
-    sampling: Windows | Cooccurrences
+    sampling: Windows | Cooccurrences | Edges
     candidates: Role
     window: Role
     document: Role | None
@@ -57,6 +57,11 @@ class Recipe:
     def has_counts(self) -> bool:
         """Whether each pair brings the logarithm of its count, as the loss's target."""
         return isinstance(self.sampling, Cooccurrences)
+
+    @property
+    def has_edges(self) -> bool:
+        """Then the one candidate is a child, and the window's target is the scale of its scores."""
+        return isinstance(self.sampling, Edges)
 
     @property
     def contexts(self) -> tuple[Role, ...]:

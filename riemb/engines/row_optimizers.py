@@ -82,9 +82,13 @@ class RowAdaGrad(RowOptimizer, geoopt.optim.SparseRiemannianSGD):
     name = "adagrad"
 
 
+class RowRMSProp(RowOptimizer, geoopt.optim.SparseRiemannianSGD):
+    name = "rmsprop"
+
+
 def optimizer_for(problem: Problem) -> RowOptimizer:
     """For the tables that learn, in their order."""
-    chosen, kinds = problem.recipe.optimizer, (RowSGD, RowAdam, RowAdaGrad)
+    chosen, kinds = problem.recipe.optimizer, (RowSGD, RowAdam, RowAdaGrad, RowRMSProp)
     kind = next(kind for kind in kinds if kind.name == chosen.name)
     weights = [problem.tables[name].weight for name in problem.recipe.learning]
     return kind(weights, chosen.lr, chosen.clip)

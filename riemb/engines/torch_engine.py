@@ -7,6 +7,7 @@ from torch import Tensor
 
 from riemb.engines.averaging import mean_of, of_pieces, projected_mean
 from riemb.engines.engine import BatchedEngine, Totals, decayed_lrs
+from riemb.engines.losses import group_softmax
 from riemb.engines.problem import Problem
 from riemb.engines.recipe import Role
 from riemb.sampling.batches import Batch
@@ -37,6 +38,24 @@ class TorchEngine(BatchedEngine):
     @torch.enable_grad()
     def step(self, batch: Batch, centres: Tensor, lr: float) -> Tensor:
         """One step on the centre words at these places of the batch; returns the loss totals."""
+        loss = self._loss_of_edges if self.problem.recipe.has_edges else self._loss_of_words
+        total = loss(batch, centres)
+        total[0].backward()
+        self._optimizer.param_groups[0]["lr"] = lr
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return total.detach()
+
+    def _loss_of_edges(self, batch: Batch, centres: Tensor) -> Tensor:
+        recipe = self.problem.recipe
+        assert batch.pair_targets is not None
+        children = self._points(recipe.candidates, batch.tokens[centres, None])
+        scores = recipe.similarity(
+            children, self._points(recipe.window, batch.window_rows[centres])
+        )
+        return group_softmax(recipe.window.target, scores, batch.pair_targets[centres])
+
+    def _loss_of_words(self, batch: Batch, centres: Tensor) -> Tensor:
         recipe = self.problem.recipe
         words, negatives = batch.tokens[centres, None], batch.negatives[centres]
         counted = negatives != words
@@ -61,13 +80,7 @@ class TorchEngine(BatchedEngine):
             always, target = torch.ones_like(present[:, :1]), recipe.contexts[-1].target
             totals.append(self._totals(target, scores(document), always, counted))
         given = recipe.window.target if batch.pair_targets is None else batch.pair_targets[centres]
-        total = sum(totals, self._totals(given, window_scores, present, counted))
-
-        total[0].backward()
-        self._optimizer.param_groups[0]["lr"] = lr
-        self._optimizer.step()
-        self._optimizer.zero_grad()
-        return total.detach()
+        return sum(totals, self._totals(given, window_scores, present, counted))
 
     def state(self) -> dict[str, Tensor]:
         return self._optimizer.named_state(self.problem.recipe.learning)

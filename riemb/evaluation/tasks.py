@@ -12,6 +12,7 @@ from riemb.evaluation import (
     classification,
     clustering,
     contextual_similarity,
+    edges,
     entailment,
     probe,
     retrieval,
@@ -40,6 +41,8 @@ TASKS: dict[str, Task] = {
     "probe": probe.TASK,
     "retrieval": retrieval.Retrieval(),
     "sts": sts.SentenceSimilarity(),
+    "reconstruction": edges.Reconstruction(),
+    "link_prediction": edges.LinkPrediction(),
     "isotropy": Isotropy(),
 }
 

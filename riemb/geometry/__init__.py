@@ -17,6 +17,7 @@ from riemb.geometry.geoopt_manifolds import GeooptManifold, wrapped_manifold
 from riemb.geometry.grams import GramSimilarity
 from riemb.geometry.grassmann import Grassmann, PrincipalAngles
 from riemb.geometry.groups import SPD, Euclidean, Rotation
+from riemb.geometry.hyperbolic_ball import HyperbolicBall
 from riemb.geometry.lie_group import LieGroup, LogDot
 from riemb.geometry.long_matrix import ColumnMean, LongMatrix
 from riemb.geometry.lorentz import Lorentz
@@ -26,6 +27,7 @@ from riemb.geometry.poincare_discs import PoincareDiscs
 from riemb.geometry.point_distances import DistanceSimilarity
 from riemb.geometry.sense_columns import SenseColumns
 from riemb.geometry.similarity import Similarity
+from riemb.geometry.soft_subspaces import Inclusion, SoftSubspaces
 from riemb.geometry.spectahedron import Bures, Frobenius, Spectahedron
 from riemb.geometry.sphere import Cosine, Sphere
 
@@ -34,6 +36,7 @@ __all__ += ["SPD", "Euclidean", "Grassmann", "LongMatrix", "Rotation", "Spectahe
 __all__ += ["Biased", "DiagonalGaussian", "Elliptical", "Gaussian", "Lorentz", "SenseColumns"]
 __all__ += ["DistanceSimilarity", "GramSimilarity", "PoincareBall", "PoincareDiscs", "Similarity"]
 __all__ += ["Bures", "ColumnMean", "Cosine", "Frobenius", "LogDot", "PrincipalAngles"]
+__all__ += ["HyperbolicBall", "Inclusion", "SoftSubspaces"]
 
 # A pickle then names this package, and not the file of a class.
 for _name in __all__:

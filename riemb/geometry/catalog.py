@@ -14,6 +14,7 @@ from riemb.geometry.gaussian import Gaussian
 from riemb.geometry.geoopt_manifolds import wrapped
 from riemb.geometry.grassmann import Grassmann
 from riemb.geometry.groups import SPD, Euclidean, Rotation
+from riemb.geometry.hyperbolic_ball import HyperbolicBall
 from riemb.geometry.long_matrix import LongMatrix
 from riemb.geometry.lorentz import Lorentz
 from riemb.geometry.manifold import MatrixManifold
@@ -21,12 +22,14 @@ from riemb.geometry.poincare import PoincareBall
 from riemb.geometry.poincare_discs import PoincareDiscs
 from riemb.geometry.sense_columns import SenseColumns
 from riemb.geometry.similarity import Similarity
+from riemb.geometry.soft_subspaces import SoftSubspaces
 from riemb.geometry.spectahedron import Frobenius, Spectahedron
 from riemb.geometry.sphere import Cosine, Sphere
 
 _BUILT_IN = (
     *(Sphere, Grassmann, LongMatrix, Spectahedron, SPD, Rotation, Euclidean, Biased),
     *(Lorentz, PoincareBall, PoincareDiscs, Gaussian, DiagonalGaussian, Elliptical, SenseColumns),
+    *(HyperbolicBall, SoftSubspaces),
 )
 MANIFOLDS: dict[str, type[MatrixManifold]] = {kind.name: kind for kind in _BUILT_IN}
 

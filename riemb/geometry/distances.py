@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from riemb.geometry.grams import GramSimilarity
-from riemb.geometry.mobius import distance_from
+from riemb.geometry.mobius import distance_from, distance_of_rise
 
 # A distance has no slope at 0, so its square is kept above this.
 _LEAST_SQUARE = 1e-12
@@ -45,8 +45,7 @@ def _in_flat_space(ab: Tensor, aa: Tensor, bb: Tensor) -> Tensor:
 
 
 def _on_the_hyperboloid(k: float, ab: Tensor, aa: Tensor, bb: Tensor) -> Tensor:
-    rise = ((ab[..., 0] - ab[..., 1]) / k - 1).clamp_min(_LEAST_SQUARE)
-    return k**0.5 * torch.log1p(rise + (rise * (rise + 2)).sqrt())
+    return k**0.5 * distance_of_rise((ab[..., 0] - ab[..., 1]) / k - 1)
 
 
 def _in_the_projection(k: float, ab: Tensor, aa: Tensor, bb: Tensor) -> Tensor:

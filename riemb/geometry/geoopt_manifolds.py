@@ -11,14 +11,12 @@ from torch import Tensor
 from riemb.errors import InputError
 from riemb.geometry.distances import Chord, DistanceForm, Geodesic, SquaredGeodesic, form_of
 from riemb.geometry.geoopt_records import Record, built_from, name_of, record_of
-from riemb.geometry.manifold import MatrixManifold
+from riemb.geometry.manifold import MatrixManifold, square_shape
 from riemb.geometry.point_distances import ManifoldDistance, SquaredManifoldDistance
 from riemb.geometry.similarity import root
 from riemb.geometry.sphere import Cosine
 
 _SQUARE = geoopt.SymmetricPositiveDefinite, geoopt.BirkhoffPolytope
-# Each pair of square matrices costs a decomposition.
-_LARGEST_SQUARE = 32
 
 
 class GeooptManifold(MatrixManifold):
@@ -127,21 +125,11 @@ class WrappedManifold(GeooptManifold):
     rotation_invariant = False
 
     @classmethod
-    def shape(cls, dim: int, r1: int, r2: int | None) -> tuple[int, int, int | None]:
-        """The rows and the ranks of the points, for a model's settings."""
-        if not isinstance(cls.given, _SQUARE):
-            return dim, r1, r2
-        if not {r1, r2} <= {None, 1, dim}:
-            raise InputError(
-                f"points of {cls.name} are square matrices, so they have no ranks to set or to "
-                "sweep; model.dim is their size"
-            )
-        if dim > _LARGEST_SQUARE:
-            raise InputError(
-                f"points of {cls.name} are d × d matrices, and {dim} × {dim} is too large to "
-                f"train; model.dim must be at most {_LARGEST_SQUARE}"
-            )
-        return dim, dim, r2 and dim
+    def point_shapes(cls, dim: int, r1: int, r2: int | None) -> tuple[int, int, int | None]:
+        is_square = isinstance(cls.given, _SQUARE)
+        return (
+            square_shape(cls.name, dim, r1, r2) if is_square else super().point_shapes(dim, r1, r2)
+        )
 
     def base(self) -> geoopt.Manifold:
         is_canonical = type(self.given) is geoopt.CanonicalStiefel
@@ -170,11 +158,17 @@ def wrapped(base: Any) -> type[WrappedManifold]:
         "needs_own_code": rebuilt is None,
         "similarities": _similarities(base),
         "vectors_only": base.ndim < 2,
+        "is_hyperbolic": any(map(_is_hyperbolic, base.modules())),
         "__module__": __name__,
     }
     if isinstance(base, geoopt.Sphere | geoopt.Euclidean) and base.ndim < 2:
         members["vectors"] = lambda self, points: points[..., 0]
     return type(type(base).__name__, (WrappedManifold,), members)
+
+
+def _is_hyperbolic(part: Any) -> bool:
+    is_ball = isinstance(part, geoopt.Stereographic) and part.k < 0
+    return bool(is_ball) or isinstance(part, geoopt.Lorentz)
 
 
 def _similarities(base: Any) -> tuple[type, ...]:

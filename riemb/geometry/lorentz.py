@@ -24,7 +24,7 @@ class Lorentz(MatrixManifold):
 
     name = "lorentz"
     similarities = (Geodesic, SquaredGeodesic)
-    vectors_only = True
+    vectors_only = is_hyperbolic = True
     rotation_invariant = False
 
     def __init__(self, dim: int, rank: int = 1) -> None:

@@ -9,6 +9,8 @@ from torch import Tensor
 from riemb.errors import InputError
 from riemb.geometry.similarity import Similarity
 
+# Each pair of square matrices costs a decomposition.
+_LARGEST_SQUARE = 32
 _STEP_METHODS = ("projx", "proju", "egrad2rgrad", "retr", "retr_transp", "transp", "inner", "norm")
 
 
@@ -35,6 +37,8 @@ class MatrixManifold(geoopt.Manifold):
     # as a mean. `dim` and `rank` count them.
     extra_rows: ClassVar[int] = 0
     extra_columns: ClassVar[int] = 0
+    # In hyperbolic space, the noise of each step carries a point outwards, to the edge of float32.
+    is_hyperbolic: ClassVar[bool] = False
     _fused_step: ClassVar[str | None] = None
 
     def __init__(self, dim: int, rank: int = 1) -> None:
@@ -50,6 +54,11 @@ class MatrixManifold(geoopt.Manifold):
             raise InputError(f"the rank ({rank}) cannot exceed the dimension ({dim})")
         self.dim = dim
         self.rank = rank
+
+    @classmethod
+    def point_shapes(cls, dim: int, r1: int, r2: int | None) -> tuple[int, int, int | None]:
+        """The points' rows, and the columns of words and documents, for a model's settings."""
+        return dim + cls.extra_rows, r1 + cls.extra_columns, r2 and r2 + cls.extra_columns
 
     def unflatten(self, x: Tensor) -> Tensor:
         """View `(..., rank·dim)` as `(..., dim, rank)`."""
@@ -159,6 +168,21 @@ class MatrixManifold(geoopt.Manifold):
         self, x: Tensor, u: Tensor, *, atol: float = 1e-5, rtol: float = 1e-5
     ) -> tuple[bool, str | None]:
         return _agree(u, self.proju(x, u), "the tangent space", atol, rtol)
+
+
+def square_shape(name: str, dim: int, r1: int, r2: int | None) -> tuple[int, int, int | None]:
+    """`MatrixManifold.point_shapes` for square matrices."""
+    if not {r1, r2} <= {None, 1, dim}:
+        raise InputError(
+            f"points of {name} are square matrices, so they have no ranks to set or to sweep; "
+            "model.dim is their size"
+        )
+    if dim > _LARGEST_SQUARE:
+        raise InputError(
+            f"points of {name} are d × d matrices, and {dim} × {dim} is too large to train; "
+            f"model.dim must be at most {_LARGEST_SQUARE}"
+        )
+    return dim, dim, r2 and dim
 
 
 def _agree(

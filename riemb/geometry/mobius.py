@@ -42,7 +42,12 @@ def log_height(x: Tensor, top: Tensor, bottom: Tensor) -> Tensor:
 
 def distance_from(ab: Tensor, aa: Tensor, bb: Tensor) -> Tensor:
     """The distance of two points, from their dot products."""
-    rise = (2 * (aa + bb - 2 * ab) / ((1 - aa) * (1 - bb)).clamp_min(1e-7)).clamp_min(1e-12)
+    return distance_of_rise(2 * (aa + bb - 2 * ab) / ((1 - aa) * (1 - bb)).clamp_min(1e-7))
+
+
+def distance_of_rise(rise: Tensor) -> Tensor:
+    """arcosh(1 + rise), with a finite gradient at 0."""
+    rise = rise.clamp_min(1e-12 if rise.dtype == torch.float32 else 1e-24)
     return torch.log1p(rise + (rise * (rise + 2)).sqrt())
 
 

@@ -23,6 +23,7 @@ class Similarity(ABC):
     """
 
     name: ClassVar[str]
+    is_symmetric: ClassVar[bool] = True
     # With `sums_singular_values`: how many first columns are compared by their dot product instead.
     mean_columns: ClassVar[int] = 0
 

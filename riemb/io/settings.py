@@ -31,7 +31,7 @@ def option(default: Any, about: str, rule: Rule | None = None) -> Any:
 
 
 def stored_only(default: Any) -> Any:
-    """A field that no key sets. Only the migration of an older format gives it another value."""
+    """A field that no key sets. Only riemb itself, as in a migration, gives it another value."""
     return field(default=default, metadata={"stored_only": True})
 
 

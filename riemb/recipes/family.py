@@ -28,6 +28,7 @@ class Stage(NamedTuple):
     recipe: Recipe
     epochs: range  # their numbers within the run
     decay: range | None = None  # the epochs over which the learning rate falls, if not these alone
+    warm_up: float = 0.0  # the share of those over which it first rises from 0
 
 
 class Family:
@@ -38,6 +39,7 @@ class Family:
     """
 
     no_warm_start: ClassVar[str | None] = None  # the reason, if a run cannot be trained further
+    trains_on_edges: ClassVar[bool] = False  # in place of texts
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -2,11 +2,12 @@
 
 from functools import cache
 
-from riemb.config.settings import Settings
+from riemb.config.settings import Settings, trains_on_edges
 from riemb.errors import InputError
 from riemb.geometry import MatrixManifold, SenseColumns
 from riemb.recipes.cbow import Cbow
 from riemb.recipes.density import Densities
+from riemb.recipes.edges import EdgeModels
 from riemb.recipes.family import Family
 from riemb.recipes.glove import Glove, SummedTables
 from riemb.recipes.senses import Senses
@@ -21,6 +22,7 @@ def choose_family(settings: Settings, manifold: type[MatrixManifold], own: type 
         raise InputError(f"model.family must be a subclass of Family, got {own!r}")
     model = settings.model
     is_chosen: dict[type, bool] = {
+        EdgeModels: trains_on_edges(model),
         Densities: model.densities,
         SummedTables: model.sum_tables,
         Subwords: model.subwords or model.buckets is not None,

@@ -11,7 +11,7 @@ logger = logging.getLogger(__name__)
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
-    """It runs without the GIL, and must not allocate arrays."""
+    """It runs without the GIL."""
     kernel = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # no folder can be written, so it is compiled on every start
         kernel.enable_caching()

@@ -27,6 +27,20 @@ class Cooccurrences:
     negatives: ClassVar[int] = 0
 
 
+@dataclass(frozen=True)
+class Edges:
+    """Each child comes with some of its parents, and other nodes fill the rest of its places."""
+
+    least_negatives: int
+    most_parents: ClassVar[int] = 12
+    negatives: ClassVar[int] = 0  # they lie among the places
+
+    @property
+    def reach(self) -> int:
+        """The number of places, which fills the kernel's groups of eight lanes."""
+        return -(-(self.most_parents + self.least_negatives) // 8) * 8
+
+
 class Batch(NamedTuple):
     """The n tokens of a chunk that survive subsampling, in text order. Rows are int64."""
 
@@ -38,7 +52,9 @@ class Batch(NamedTuple):
     # (n,) the tokens' rows as words of a window, where those differ from their rows as centres.
     # Or, for co-occurrences, (n, reach): the first `after` of a row are its distinct context words.
     context_rows: Tensor | None = None
-    pair_targets: Tensor | None = None  # (n, reach) float32: the logarithms of their counts
+    # (n, reach) float32: the logarithms of their counts. For edges, the tokens are children, and
+    # this holds a parent's weight, −1 for a negative, and 0 for an empty place.
+    pair_targets: Tensor | None = None
 
     @property
     def window_rows(self) -> Tensor:

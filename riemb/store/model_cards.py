@@ -47,6 +47,8 @@ def run_card(folder: Path) -> Card:
             scores = {name: {"macro_f1": fmean(head[key])} for name, key in systems.items()}
         else:
             settings["k"] = len(head["keywords"])
+    if settings.get("model", {}).get("objective") == "edge_softmax":
+        held.append("the edges")
     if DOCUMENTS in files:
         held.append("the documents' ids and labels")
     if settings.get("model", {}).get("densities"):

@@ -9,6 +9,7 @@ from riemb.config.custom import CustomCode
 from riemb.config.settings import Settings
 from riemb.evaluation.monitor import Callback, Monitor
 from riemb.evaluation.scoring import check_tasks, store_scores
+from riemb.graphs.edges import EdgeSource
 from riemb.model import Model
 from riemb.runtime.devices import moved_if_it_fits
 from riemb.store.reuse import as_begun
@@ -21,7 +22,7 @@ from riemb.training.processes import Processes
 
 def run_training(
     settings: Settings,
-    source: Source | None = None,
+    source: Source | EdgeSource | None = None,
     *,
     custom: CustomCode = CustomCode(),  # noqa: B008
     default_parent: Path | None = None,

@@ -56,7 +56,8 @@ def fit(team: Team, stage: Stage, start: int, log: Log, job: Job) -> None:
     def lr_after(tokens: float) -> float:
         span = stage.decay or epochs
         share = (tokens - span.start * team.tokens) / (len(span) * team.tokens)
-        return decayed_lr(problem.recipe.optimizer.lr, share)
+        rise = min(1, share / stage.warm_up) if stage.warm_up else 1
+        return rise * decayed_lr(problem.recipe.optimizer.lr, share)
 
     def count(result: tuple[int, Totals]) -> None:
         tokens, totals = result

@@ -35,8 +35,8 @@ def estimate(
         check_memory_for(largest, "drawing a table's first points in main memory")
     if recipe.optimizer.name == "adam":
         needs["Adam's state"] = tables + 12 * sum(rows.values())
-    if recipe.optimizer.name == "adagrad":
-        needs["AdaGrad's state"] = 4 * sum(rows.values())
+    if recipe.optimizer.name in ("adagrad", "rmsprop"):
+        needs["the optimizer's state"] = 4 * sum(rows.values())
     if all_workers > 1:
         # The shared points, and at most two sets of moves or points for each worker.
         words = sum(counts[t.rows] * width[t.name] for t in recipe.tables if t.rows != "documents")

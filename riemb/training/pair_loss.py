@@ -26,7 +26,7 @@ def pair_loss(run: Run, pairs: Pairs, documents: Tensor | None) -> Tensor:
         raise InputError("this model holds word vectors alone, so it has no training loss")
     recipe = family_of(run).recipe(run.geometry, run.custom.objective)
     is_plain = recipe.manifold(recipe.candidates) is run.geometry.words
-    if recipe.pooled or recipe.has_counts or not is_plain:
+    if recipe.pooled or recipe.has_counts or recipe.has_edges or not is_plain:
         raise InputError(f"{run.settings.model.name} is not trained on pairs of single words")
 
     def points(role: Role, rows: Tensor) -> Tensor:

@@ -16,6 +16,9 @@ from riemb.geometry.geoopt_manifolds import WrappedManifold
 from riemb.recipes.family import Family
 from riemb.recipes.registry import choose_family
 
+# Tuned within the training split of 20 Newsgroups.
+_HYPERBOLIC_LR_SHARE = 1 / 6
+
 
 class Resolved(NamedTuple):
     family: Family  # its settings are a copy, with the model's blanks filled in
@@ -59,10 +62,12 @@ def resolve(given: Settings, custom: CustomCode = CustomCode()) -> Resolved:  # 
     if model.dim is None:
         raise InputError(f"set model.dim for the {kind.name} manifold")
     family = choose_family(settings, kind, custom.family)
-    r2 = family.document_rank + kind.extra_columns if model.with_documents else None
-    shape = model.dim + kind.extra_rows, model.r1 + kind.extra_columns, r2
-    if issubclass(kind, WrappedManifold):
-        shape = kind.shape(*shape)
+    if settings.optimizer.lr_is_borrowed and kind.is_hyperbolic and not family.trains_on_edges:
+        settings.optimizer.lr = float(f"{settings.optimizer.lr * _HYPERBOLIC_LR_SHARE:.3g}")
+    settings.optimizer.lr_is_borrowed = False
+    shape = kind.point_shapes(
+        model.dim, model.r1, family.document_rank if model.with_documents else None
+    )
     geometry = Geometry.named(kind, *shape, custom.similarity or model.similarity)
     settings.manifold.name, model.similarity = kind.name, geometry.describe()["similarity"]
     family.resolve(geometry)

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from riemb.config.custom import CustomCode
-from riemb.config.settings import Settings
+from riemb.config.settings import Settings, trains_on_edges
 from riemb.engines.problem import Problem
 from riemb.errors import InputError
 from riemb.geometry import Geometry
@@ -27,7 +27,7 @@ class WarmStart:
                 f"output must not be the warm_start folder {path}, which a resumed run needs"
             )
         self.run = open_run(path, CustomCode(custom.manifold), strict=False)
-        if self.run.contexts is None:
+        if self.run.contexts is None and not family_of(self.run).trains_on_edges:
             raise InputError(
                 f"{path} holds word vectors alone; warm_start needs a run that riemb trained"
             )
@@ -41,12 +41,12 @@ class WarmStart:
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for name in _TABLES:
+        for name in filter(self.run.tables.__contains__, _TABLES):
             digest.update(self.run.tables[name].contiguous().numpy().data)
         return digest.hexdigest()
 
     def copy_into(self, problem: Problem) -> None:
-        for name in _TABLES:
+        for name in filter(self.run.tables.__contains__, _TABLES):
             problem.tables[name].points[: len(self.run.vocabulary)] = self.run.tables[name]
 
     def with_counts(self, vocabulary: Vocabulary) -> Vocabulary:
@@ -58,4 +58,5 @@ class WarmStart:
 
 def _essentials(geometry: Geometry, settings: Settings) -> dict[str, object]:
     described = geometry.describe() | {"negatives_from": settings.model.negatives_from}
-    return {key: described[key] for key in ("manifold", "dim", "r1", "negatives_from")}
+    described["the data"] = "edges" if trains_on_edges(settings.model) else "text"
+    return {key: described[key] for key in ("manifold", "dim", "r1", "negatives_from", "the data")}

@@ -151,3 +151,20 @@ def test_it_trains_on_a_gpu_as_on_the_cpu(train, engine):
         model = train(texts, device="cuda:1", engine=engine, **settings)
         assert_close(model.words.points.cpu(), on_cpu.words.points, atol=1e-3, rtol=0)
         assert model.neighbors("a", 1)[0][0] == on_cpu.neighbors("a", 1)[0][0]
+
+
+def test_hyperbolic_space_takes_a_smaller_learning_rate_unless_one_is_given(
+    train, cli, topics_file
+):
+    quick = {"epochs": 1, "engine": "torch", "evaluate": False}
+    cases = {"manifold": PRODUCT}, {"manifold": PRODUCT, "lr": 0.06}, {"manifold": geoopt.Sphere()}
+    assert [train(**quick, **case).settings.optimizer.lr for case in cases] == [0.01, 0.06, 0.06]
+    cli(
+        "train",
+        f"data.path={topics_file}",
+        "manifold=lorentz",
+        "train.epochs=1",
+        "engine=torch",
+        "output=run",
+    )
+    assert riemb.load("run").settings.optimizer.lr == 0.01

@@ -37,7 +37,7 @@ logger = logging.getLogger(__name__)
 _BLOCK_ROWS = 256
 
 
-class _Step(NamedTuple):
+class TracedStep(NamedTuple):
     """The program takes a point, its gradient, its state, the learning rate and the clipping norm.
 
     It gives an unused number, the new point and the new state.
@@ -57,7 +57,7 @@ class TracedSteps(SummedSteps):
         self.gradients = {name: in_large_pages(sums) for name, sums in self.gradients.items()}
         try:
             steps = [
-                _traced(table.manifold, problem.recipe.optimizer.name)
+                traced_step(table.manifold, problem.recipe.optimizer.name)
                 for table in map(problem.tables.__getitem__, self.gradients)
             ]
         except UntraceableError as error:
@@ -82,7 +82,7 @@ class TracedSteps(SummedSteps):
 
 
 @lru_cache(maxsize=8)  # the words and the contexts share a manifold
-def _traced(manifold: MatrixManifold, optimizer: str) -> _Step:
+def traced_step(manifold: MatrixManifold, optimizer: str) -> TracedStep:
     generator = torch.Generator().manual_seed(0)
     points = ManifoldEmbedding.random(manifold, 1, generator).weight.detach()
     names = list(first_state(optimizer, points))
@@ -100,21 +100,19 @@ def _traced(manifold: MatrixManifold, optimizer: str) -> _Step:
         return [points.clone(), gradient, *map(state.__getitem__, names), *torch.tensor([0.05, 2])]
 
     trials = [[part.clone() for part in trial(size)] for size in (0.1, 1.0)]
-    return _Step(trace_values(step, trials), points.shape[1], optimizer)
+    return TracedStep(trace_values(step, trials), points.shape[1], optimizer)
 
 
-def _build(step: _Step) -> Any:
-    program, width, inputs = emitted(step.program), step.width, step.program.inputs
-    outputs, has_momentum = len(step.program.outputs), step.optimizer == "adam"
+def row_transfers(step: TracedStep) -> tuple[Any, Any]:
+    """They copy a row and its state to one lane of the inputs, and back from the outputs."""
+    width, has_momentum = step.width, step.optimizer == "adam"
     has_square, square = step.optimizer != "sgd", width * (1 + has_momentum)
 
     @inlined
     def read(table: Buffers, row: int, given: Matrix) -> None:
         point = row_of(table.points, row, width, 1, width)
-        gradient = row_of(table.gradients, row, width, 1, width)
         for at in range(width):
-            given[at], given[width + at] = point[at], gradient[at]
-        clear(gradient)
+            given[at] = point[at]
         if has_square:
             given[width + square] = table.square[row]
         if has_momentum:
@@ -136,6 +134,21 @@ def _build(step: _Step) -> Any:
                 momentum[at] = found[width + at]
             table.steps[row] += 1
 
+    return read, write
+
+
+def _build(step: TracedStep) -> Any:
+    program, width, (read, write) = emitted(step.program), step.width, row_transfers(step)
+    inputs, outputs = step.program.inputs, len(step.program.outputs)
+
+    @inlined
+    def read_with_gradient(table: Buffers, row: int, given: Matrix) -> None:
+        gradient = row_of(table.gradients, row, width, 1, width)
+        read(table, row, given)
+        for at in range(width):
+            given[width + at] = gradient[at]
+        clear(gradient)
+
     @inlined
     def kernel(table: Buffers, share: int, shares: int, lr: float, clip: float) -> None:
         given, found = local_lanes(inputs, 1), local_lanes(outputs, 1)
@@ -150,7 +163,7 @@ def _build(step: _Step) -> Any:
                         if squared_norm(row_of(table.gradients, row, width, 1, width)) == 0:
                             table.marks[row] = 0
                         else:
-                            read(table, row, lane_of(given, count))
+                            read_with_gradient(table, row, lane_of(given, count))
                             count += 1
                     row += 1
                 for soon in range(row, min(2 * row - start, last)):

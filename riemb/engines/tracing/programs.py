@@ -85,12 +85,22 @@ def trace_of_grams(similarity: Any, ra: int, rb: int) -> Program:
     return graph.program(inputs, [value, *(node for part in slopes for node in part.flat)])
 
 
+def trace_on_examples(function: Callable[..., Tensor], examples: list[Tensor]) -> Program:
+    """From the entries of arguments like these to the function's value and its slopes."""
+    graph = Graph()
+    inputs, nodes = _numbered(graph, [example.shape for example in examples])
+    with _plain_autograd():
+        value, slopes = _record(graph, function, nodes, [x.clone() for x in examples])
+        program = graph.program(inputs, [value, *(node for part in slopes for node in part.flat)])
+        _check(program, function, [examples, examples[::-1]])
+    return program
+
+
 def trace_values(function: Callable[..., list[Tensor]], trials: list[list[Tensor]]) -> Program:
     """From the entries of all the arguments to those of all the results, with no gradient."""
     graph = Graph()
     recorder, (inputs, nodes) = Recorder(graph), _numbered(graph, [x.shape for x in trials[0]])
-    # TorchScript would fuse operators after a few calls, out of the recorder's sight.
-    with _plain_autograd(), torch.jit.optimized_execution(False):
+    with _plain_autograd():
         results = recorder.record_values(function, [x.clone() for x in trials[0]], nodes)
     if recorder.unsupported is not None:
         raise UntraceableError(recorder.unsupported)
@@ -166,7 +176,13 @@ def _numbered(graph: Graph, shapes: Sequence[Any]) -> tuple[list[Node], list[np.
 @contextmanager
 def _plain_autograd() -> Iterator[None]:
     """Whatever modes the caller is in."""
-    with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+        # TorchScript would fuse operators after a few calls, out of the recorder's sight.
+        torch.jit.optimized_execution(False),
+    ):
         yield
 
 

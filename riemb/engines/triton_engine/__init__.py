@@ -37,7 +37,6 @@ class TritonEngine(BatchedEngine):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         recipe = problem.recipe
-        self._functions = _functions(recipe)
         self._warps = max(warps_for(table.manifold) for table in recipe.tables)
         self._lengths = torch.zeros(4, dtype=torch.int32, device=problem.device)
         self._steps: FusedSteps | SummedSteps
@@ -80,10 +79,11 @@ class TritonEngine(BatchedEngine):
         words = recipe.manifold(recipe.candidates)
         room = _HELD_FLOATS // (words.rank * triton.cdiv(padded_rows(words), 32 * self._warps))
         held = min(negatives, room, _MOST_HELD) * recipe.words_learn
-        keeps_scores = recipe.joint or self._functions["whole"] is not None
+        functions = _functions(recipe)
+        keeps_scores = recipe.joint or functions["whole"] is not None
         pair_targets = totals if batch.pair_targets is None else batch.pair_targets
         drawn = batch.negatives.T if negatives else batch.tokens
-        arguments = self._functions | {
+        arguments = functions | {
             "centres": self._tables[recipe.candidates.table],
             "contexts": self._tables[window.table],
             "documents": self._tables[document.table],

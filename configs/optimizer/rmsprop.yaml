@@ -1,0 +1,2 @@
+name: rmsprop
+lr: 0.1
