@@ -42,6 +42,7 @@ def toy_files(tmp_path, monkeypatch, transformer):
         return "\n".join(json.dumps({"_id": n, "text": t, "label": labels[n % 3]}) for n, t in rows)
 
     files = {
+        "edges.tsv": "child\tparent\npoodle\tdog\ndog\tmammal\ncat\tmammal\nmammal\tanimal\n",
         **dict.fromkeys(["corpus.txt", "data/wikipedia.txt"], "\n".join(texts)),
         **dict.fromkeys(
             ["posts.tsv", *(f"data/{name}.tsv" for name in ("20news", "movie-reviews", "imdb"))],

@@ -5,3 +5,5 @@ defaults:
 
 task:
   baselines: true
+data:
+  tokenizer: words

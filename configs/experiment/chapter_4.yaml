@@ -17,3 +17,5 @@ train:
   window: 5
   negatives: 2
   subsample: 1.0e-3
+data:
+  tokenizer: words

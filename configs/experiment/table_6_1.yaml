@@ -17,3 +17,5 @@ train:
   sphere_epochs: 0
   window: 5
   negatives: 2
+data:
+  tokenizer: words

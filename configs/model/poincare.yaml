@@ -14,5 +14,5 @@ optimizer:
   lr: 0.03
   max_gradient_norm: 1000.0
 train:
-  epochs: 500
+  epochs: 900
   negatives: 20

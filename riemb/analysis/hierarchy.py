@@ -5,7 +5,7 @@ from torch import Tensor
 
 from riemb.analysis.words import Scored, named, other_words
 from riemb.errors import InputError
-from riemb.ranking.nearest import checked_k, top_scores
+from riemb.ranking.nearest import best_places, checked_k
 from riemb.recipes.registry import family_of
 from riemb.store.run import Run
 
@@ -23,22 +23,22 @@ def edge_tables(run: Run) -> tuple[Tensor, Tensor]:
 
 @torch.no_grad()
 def relatives(run: Run, node: str | int, k: int, upwards: bool) -> Scored:
-    """A symmetric score cannot tell up from down, so the more central node is the higher."""
+    """A symmetric score cannot tell up from down, so there the more central node is the higher.
+
+    A descendant then scores by its detour: how far the node is off its way to the centre.
+    """
     children, parents = edge_tables(run)
     row, allowed = run.row(str(node)), other_words(run, str(node))
     similarity = run.geometry.similarity
+    if upwards:
+        scores = similarity.pairwise(children[row, None], parents)[0]
+    else:
+        scores = similarity.pairwise(children, parents[row, None])[:, 0]
     if similarity.is_symmetric and run.contexts is None and not run.settings.data.undirected:
         centrality = run.cached("centrality", lambda: _centrality(run))
         allowed &= (centrality > centrality[row]) == upwards
-
-    def downwards(parent: Tensor, others: Tensor) -> Tensor:
-        return similarity.pairwise(others, parent).T
-
-    if upwards:
-        found = top_scores(similarity.pairwise, children[row, None], parents, checked_k(k), allowed)
-    else:
-        found = top_scores(downwards, parents[row, None], children, checked_k(k), allowed)
-    return named(run, *found)[0]
+        scores = scores if upwards else scores + (centrality[row] - centrality)
+    return named(run, *best_places(scores.masked_fill(~allowed, -torch.inf)[None], checked_k(k)))[0]
 
 
 def _centrality(run: Run) -> Tensor:

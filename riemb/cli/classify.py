@@ -5,7 +5,7 @@
 
 It trains word vectors on all the rows, unless it is given a checkpoint or an encoder. The folder
 gets scores.csv, map.html, map.png, and predictions.csv for the unlabelled rows. There, label_next
-marks the least certain rows. Type their labels into that file, and run the command again. Rows of
+marks the rows to label next. Type their labels into that file, and run the command again. Rows of
 a test split are held out and scored. `riemb predict` applies the folder to new rows.
 """
 
@@ -22,9 +22,10 @@ from riemb.io.settings import between, setting
 
 @dataclass
 class Classify(Labelling):
-    label_next: int = setting(20, "how many of the least certain rows to mark", between(0))
+    label_next: int = setting(20, "how many rows to mark for labelling", between(0))
     skip_rare: bool = setting(False, "leave out a label that has only one example")
-    penalty: float = setting(1.0, "the L2 penalty of the ridge regression")
+    penalty: float = setting(1.0, "the L2 penalty of the linear model")
+    min_probability: float = setting(0.0, "leave a row unlabelled below this", between(0, 1))
 
 
 def run(arguments: list[str]) -> None:
@@ -34,6 +35,7 @@ def run(arguments: list[str]) -> None:
         query.given_model(),
         encoder=query.encoder,
         penalty=query.penalty,
+        min_probability=query.min_probability,
         skip_rare=query.skip_rare,
         seed=query.seed or 0,
         threads=query.threads,
@@ -49,7 +51,9 @@ def run(arguments: list[str]) -> None:
         overwrite=query.overwrite,
     )
     folds = classifier.head_.facts["folds"]
-    print(f"F1 in {folds}-fold cross-validation, beside TF-IDF with a linear SVM")
+    has_grams = classifier.head_.facts["block_weights"]["characters"] > 0
+    baseline = "words, pairs and character n-grams" if has_grams else "words and pairs"
+    print(f"F1 in {folds}-fold cross-validation, beside a linear SVM on TF-IDF of {baseline}")
     _print_scores(classifier.scores_, ["riemb", "TF-IDF"])
     if classifier.test_scores_:
         print("\nF1 on the test split, which was held out")

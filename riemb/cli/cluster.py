@@ -19,7 +19,7 @@ from riemb.io.settings import between, setting
 
 @dataclass
 class Cluster(Labelling):
-    k: int | None = setting(None, "how many clusters; null: by the best silhouette", between(2))
+    k: int | None = setting(None, "how many clusters; null: the k that stands out most", between(2))
 
 
 def run(arguments: list[str]) -> None:

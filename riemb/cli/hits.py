@@ -27,9 +27,12 @@ def print_hits(
     if are_passages and sys.stdout.isatty():
         for name, hit, text in zip(names, hits, texts, strict=True):
             fields = (f"{key}={value}" for key, value in hit["fields"].items() if value != name)
+            parts = (f"{key} {value:.3f}" for key, value in hit.get("parts", {}).items())
             print(
                 printable(
-                    "  ".join([name, f"{hit['score']:.4f}", *(f"{one:.40}" for one in fields)])
+                    "  ".join(
+                        [name, f"{hit['score']:.4f}", *parts, *(f"{one:.40}" for one in fields)]
+                    )
                 )
             )
             width = min(shutil.get_terminal_size().columns, _WIDEST)
@@ -39,9 +42,11 @@ def print_hits(
             print(_marked(lines, model.tokenizer, query or ""), end="\n\n" if text else "")
         return
     labels = None if are_passages or not hits else model.document_labels
+    explained = hits[0].get("parts", {}) if hits else {}
     columns = {
         "id" if has_ids else "row": names,
         "score": [f"{hit['score']:.4f}" for hit in hits],
+        **{part: [f"{hit['parts'][part]:.4f}" for hit in hits] for part in explained},
         "label": [as_text(labels[hit["row"]]) for hit in hits] if labels else [],
         "text": texts if any(texts) else [],
     }

@@ -11,8 +11,10 @@ from riemb.io.settings import between, one_of, setting
 
 @dataclass
 class Texts(TextInput):
-    stemmer: str | None = setting(None, "a language to stem, such as english")
-    tokenizer: str | None = setting(None, "words, bigrams, whitespace, or a function's import path")
+    stemmer: str | None = setting(
+        None, "a language to stem, or none; null: for an index, that of the texts"
+    )
+    tokenizer: str | None = setting(None, "as for riemb train; null: terms")
     casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))
 
 

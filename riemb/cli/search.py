@@ -47,6 +47,7 @@ class Search(EncoderWriter):
         None, 'read -word, NOT word and "a phrase" as operators; null: in text, not in a file'
     )
     format: str = setting("table", "how to print", one_of("table", "json"))
+    explain: bool = setting(False, "show the parts of each hit's score")
     skip_own_id: bool | None = setting(
         None, "drop a hit that has the query's id; null: only if it also has its text"
     )
@@ -76,6 +77,10 @@ def run(arguments: list[str]) -> None:
     model = query.open(OwnTexts(query.data.path) if query.queries else query.data)
     operators = query.queries is None if query.operators is None else query.operators
     search = searchers.Search(query.k, query.method, _where(filters), operators)
+    if query.explain and (
+        query.queries or output or query.method or not isinstance(model, riemb.Index)
+    ):
+        raise InputError("explain is for one text that is printed, with an index's own method")
     if query.queries or output:
         found = answers.answer_queries(
             model,
@@ -87,6 +92,9 @@ def run(arguments: list[str]) -> None:
         _show_all(found, query, output)
         return
     hits = searchers.searcher_of(model).answer(texts["1"], search)
+    if query.explain and isinstance(model, riemb.Index):
+        parts = model.explain(texts["1"], query.k, search.where, operators=operators)
+        hits = [hit | {"parts": own} for hit, own in zip(hits, parts, strict=True)]
     if not hits:
         logger.info("No document fits the filters, phrases and exclusions of this query")
     if query.format == "json":

@@ -15,7 +15,7 @@ from riemb.text.documents import FileOptions, file_source
 from riemb.text.fields import IndexOptions
 from riemb.text.given import memory_source
 from riemb.text.source import Source, quiet
-from riemb.text.tokenizer import Splitter, Tokenizer
+from riemb.text.tokenizer import BUILT_IN, Splitter, Tokenizer
 
 Data = TypeVar("Data", bound=InputSettings)
 
@@ -85,9 +85,12 @@ def input_settings(texts: Any, reading: dict[str, Any]) -> InputSettings:
 
 def find_tokenizer(data: DataSettings, own: Splitter | None = None) -> Tokenizer:
     kind = "words" if data.tokenizer == "auto" else data.tokenizer
-    lowercase = kind in ("words", "bigrams") if data.lowercase is None else data.lowercase
+    lowercase = (
+        kind in BUILT_IN and kind != "whitespace" if data.lowercase is None else data.lowercase
+    )
     split = own or imported("data.tokenizer", kind)
-    return Tokenizer(kind, lowercase, split, data.stemmer, data.casing, data.fold_spellings)
+    stemmer = None if data.stemmer == "none" else data.stemmer
+    return Tokenizer(kind, lowercase, split, stemmer, data.casing, data.fold_spellings)
 
 
 def read_like(data: Data, trained: InputSettings) -> Data:

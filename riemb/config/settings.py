@@ -53,10 +53,10 @@ class StoredInput(InputSettings):
 @dataclass
 class DataSettings(InputSettings):
     tokenizer: str = setting(
-        "auto", "words, bigrams, whitespace, or your own function's import path"
+        "auto", "words, characters, terms, bigrams, whitespace, or a function's import path"
     )
     lowercase: bool | None = setting(
-        None, "lower-case the text; null: true for the words and bigrams tokenizers"
+        None, "lower-case the text; null: true, but not for whitespace or your own tokenizer"
     )
     min_count: int = setting(5, "words with fewer occurrences are left out", between(1))
     casing: str | None = setting(None, "turkish lower-cases I to ı", one_of("turkish"))

@@ -130,8 +130,10 @@ class TextEncoder(ABC):
     def have_vectors(self, tokens: Sequence[str]) -> np.ndarray:
         return np.ones(len(tokens), bool)
 
-    def keyword_tokens(self, text: Text) -> list[str]:
-        return self.tokens(text)
+    @property
+    def training_tokens(self) -> int | None:
+        """How much text its vectors learnt from, or None for a pretrained model."""
+        return None
 
     def remember_results(self, progress: bool) -> None:
         """Its caller will pass over the same texts several times."""
@@ -156,6 +158,7 @@ class TextEncoder(ABC):
     def made_with(self) -> dict[str, Any]:
         """The keywords of `riemb.index` that it has fixed."""
         spelling = self.tokenizer.describe() | {"tokenizer": self.tokenizer.kind}
+        spelling["stemmer"] = self.tokenizer.stemmer or "none"
         return spelling | {"dim": self.dim, "rank": self.rank, "whitening": 0.0}
 
     def successor(self) -> "TextEncoder | Encoder | None":

@@ -1,5 +1,6 @@
 """Chooses the encoder of an index, a classifier or clusters, and trains words if need be."""
 
+import logging
 import math
 import os
 from collections.abc import Iterator
@@ -20,10 +21,13 @@ from riemb.model import Model
 from riemb.runtime.devices import allowed_cpus, find_device
 from riemb.store.contents import Contents
 from riemb.store.run import Run
+from riemb.text.languages import stemmer_for
 from riemb.text.passes import Passes, sample_rows
 from riemb.text.rows import whole_text
 from riemb.text.source import Document, Source
-from riemb.text.tokenizer import Tokenizer, lacks_spaces, own_name
+from riemb.text.tokenizer import Tokenizer, own_name
+
+logger = logging.getLogger(__name__)
 
 # The words of a larger corpus are trained on an even sample, which bounds the time and the memory.
 _MOST_TRAINED_DOCUMENTS, _MOST_TRAINED_CHARACTERS = 250_000, 300_000_000
@@ -31,7 +35,7 @@ _MOST_TRAINED_DOCUMENTS, _MOST_TRAINED_CHARACTERS = 250_000, 300_000_000
 _MOST_WORKERS, _WORKER_CHARACTERS, _WORKER_DOCUMENTS = 8, 500_000, 100
 SPELLING_KEYS = ("stemmer", "casing", "lowercase")
 _ENCODER_KEYS = {*SPELLING_KEYS, "tokenizer", "dim", "seed", "threads", "device"}
-_TEXTS_TO_CHOOSE = 1000
+_TEXTS_TO_CHOOSE = 300
 # An encoder is fitted to the starts of so many texts.
 _SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 256, 2000
 
@@ -76,6 +80,8 @@ def index_encoder(
     progress: bool,
 ) -> TextEncoder:
     """Not yet fitted, since the index does that when it has split its texts into passages."""
+    if (model is None or isinstance(model, Encoder)) and not isinstance(encoder, TextEncoder):
+        keywords = _with_stemmer(source, keywords)
     if (chosen := _other_than_words(model, encoder, source, rank, keywords)) is not None:
         return chosen
     if model is None:
@@ -88,6 +94,7 @@ def index_encoder(
     words, stemmer = words_of(model), keywords.get("stemmer")
     if stemmer and words.tokenizer.stemmer is not None:
         check_stemmer(words.tokenizer, stemmer)
+    stemmer = None if stemmer == "none" else stemmer
     return WordEncoder(index_words(words, source, rank, keywords.get("whitening"), stemmer))
 
 
@@ -121,6 +128,7 @@ def trained_words(source: Source, progress: bool, settings: Keywords) -> Run:
     from riemb.training.pipeline import trained_run  # the engines are slow to import
 
     chosen = {"model": "density", "evaluate": False, **settings, "densities": False, "r2": 1}
+    chosen["tokenizer"] = _tokenizer_for(source, settings)
     count = size = 0
     for count, document in enumerate(source.read(), 1):  # noqa: B007
         size += len(document.text) * (1 if isinstance(document.text, str) else 6)
@@ -170,15 +178,28 @@ def _other_than_words(
     return TransformerEncoder(pretrained, _tokenizer(source, keywords), keywords.get("dim"), rank)
 
 
+def _tokenizer_for(source: Source, keywords: Keywords) -> Any:
+    if (given := keywords.get("tokenizer")) not in (None, "auto"):
+        return given
+    texts = (document.text for document in islice(source.read(), _TEXTS_TO_CHOOSE))
+    return "terms" if all(isinstance(text, str) for text in texts) else "whitespace"
+
+
+def _with_stemmer(source: Source, keywords: Keywords) -> Keywords:
+    """That of the texts' language, unless the user has said how to spell words."""
+    if keywords.get("stemmer") or _tokenizer_for(source, keywords) != "terms":
+        return keywords
+    step = 1 + sum(1 for _ in islice(source.read(), _MOST_TRAINED_DOCUMENTS)) // _TEXTS_TO_CHOOSE
+    sample = islice(source.read(), 0, _MOST_TRAINED_DOCUMENTS, step)
+    if (stemmer := stemmer_for(whole_text(document.text) for document in sample)) is None:
+        return keywords
+    logger.info("The words are stemmed as %s; data.stemmer names another, or none", stemmer)
+    return keywords | {"stemmer": stemmer}
+
+
 def _tokenizer(source: Source, keywords: Keywords) -> Tokenizer:
-    """For the exact words beside an encoder. It is chosen as training would choose it."""
-    given = keywords.get("tokenizer") or "auto"
+    """For the exact words beside an encoder."""
+    given = _tokenizer_for(source, keywords)
     split, kind = (given, own_name(given)) if callable(given) else (None, given)
-    if kind == "auto":
-        texts = [document.text for document in islice(source.read(), _TEXTS_TO_CHOOSE)]
-        if not all(isinstance(text, str) for text in texts):
-            kind = "whitespace"
-        elif lacks_spaces(" ".join(str(text[:1000]) for text in texts)):
-            kind = "bigrams"
     spelling = {key: keywords.get(key) for key in SPELLING_KEYS}
     return find_tokenizer(DataSettings(tokenizer=kind, **spelling), split)  # type: ignore[arg-type]

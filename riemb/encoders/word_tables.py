@@ -92,7 +92,7 @@ def check_whitening(fixed: float, given: float | None) -> None:
 
 
 def check_stemmer(tokenizer: Tokenizer, given: str | None) -> None:
-    if given not in (None, tokenizer.stemmer):
+    if given not in (None, tokenizer.stemmer or "none"):
         raise InputError(
             f"these words were not trained with the stemmer {given}; train them with it"
         )

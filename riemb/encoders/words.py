@@ -93,9 +93,9 @@ class WordEncoder(TextEncoder):
     def __contains__(self, word: object) -> bool:
         return word in self.model.vocabulary
 
-    def keyword_tokens(self, text: Text) -> list[str]:
-        rows = map(self.model.find_token, self.tokens(text))
-        return [self.model.vocabulary.words[row] for row in rows if row is not None]
+    @property
+    def training_tokens(self) -> int | None:
+        return int(self.model.vocabulary.counts.sum()) or None
 
     def word_model(self) -> Model:
         return self.model

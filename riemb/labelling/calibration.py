@@ -2,6 +2,9 @@
 
 A class's logit is a · score + b, fitted on cross-validated scores. With one label to a text the
 probabilities are the logits' softmax, and with several each is its own logit's sigmoid.
+
+A softmax is sure of the best of many poor scores. So it has one more logit, for a text of none of
+the classes, whose probability is spread over them all.
 """
 
 import math
@@ -9,12 +12,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
 
 # Normal priors keep the classes' logits alike until the data says otherwise. They are on the log
 # of the slope that the classes share, on each one's log slope beside it, and on each one's bias.
 _USUAL_SLOPE = 8.0
 _SHARED_DEVIATION, _SLOPE_DEVIATION, _BIAS_DEVIATION = 1.0, 0.1, 0.3
+_OTHER_ODDS = 0.25  # of a text that belongs to no class
 
 
 class Calibration(NamedTuple):
@@ -23,10 +27,15 @@ class Calibration(NamedTuple):
     slopes: Tensor
     biases: Tensor
     thresholds: Tensor
+    other: Tensor  # `(1,)`, the logit of a text that belongs to no class; or empty
 
     def probabilities(self, scores: Tensor) -> Tensor:
         logits = (scores * self.slopes + self.biases).double()
-        return logits.sigmoid() if len(self.thresholds) else logits.softmax(1)
+        if len(self.thresholds):
+            return logits.sigmoid()
+        shares = torch.cat([logits, self.other.double().expand(len(logits), -1)], 1).softmax(1)
+        classes, other = shares.tensor_split([logits.shape[1]], 1)
+        return classes + other.sum(1, keepdim=True) / logits.shape[1]
 
     def chosen(self, probabilities: Tensor, at_least_one: bool) -> Tensor:
         """Which classes each row is given."""
@@ -61,7 +70,17 @@ def calibrate(scores: Tensor, truth: Tensor, several: bool) -> Calibration:
     optimizer.step(loss)
     slopes, biases = (part.detach() for part in line())
     thresholds = _thresholds((scores * slopes + biases).sigmoid()) if several else torch.zeros(0)
-    return Calibration(slopes.float(), biases.float(), thresholds.float())
+    has_other = not several and scores.shape[1] > 2  # two classes' scores only mirror each other
+    other = _other_logit(scores * slopes + biases, truth) if has_other else torch.zeros(0)
+    return Calibration(slopes.float(), biases.float(), thresholds.float(), other.float())
+
+
+def _other_logit(logits: Tensor, truth: Tensor) -> Tensor:
+    """A text without its own class's logit stands for a text of a class that was left out."""
+    known, left_out = logits.logsumexp(1), logits.masked_fill(truth, -math.inf).logsumexp(1)
+    tried = torch.linspace(float(left_out.min()) - 5, float(known.max()), 200)[:, None]
+    losses = softplus(tried - known).mean(1) + _OTHER_ODDS * softplus(left_out - tried).mean(1)
+    return tried[losses.argmin()]
 
 
 def _thresholds(probabilities: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from riemb.io.lines import as_path
 from riemb.io.outputs import check_folder_name, choose_format
 from riemb.io.safe_files import check_free
 from riemb.io.table_writers import TABLE_SUFFIXES, Column, write_table
-from riemb.labelling.classifier import Classifier, Predictions, least_certain
+from riemb.labelling.classifier import Classifier, Predictions
 from riemb.labelling.clusters import Clusters, cluster
 from riemb.labelling.fitted import Checkpoint
 from riemb.labelling.targets import ONE
@@ -61,7 +61,7 @@ def classify_table(
     `reading` holds the `data.` keys, such as `label_column`.
     """
     classifier, data = classifier or Classifier(), _settings(table, reading)
-    with _folder(output, data, [PREDICTIONS, "scores.csv"], map) as folder:
+    with _folder(output, data, [PREDICTIONS, "scores.csv", "doubts.csv"], map) as folder:
         typed = TypedLabels(folder.path, find_source(data, RowOptions), data)
         # Newly typed labels ask for a new fit, and so need no overwrite=true.
         folder.check_empty(overwrite or typed.are_new, spared=typed.file_to_keep)
@@ -85,6 +85,9 @@ def classify_table(
             "scores.csv": partial(write_table, kind="csv", columns=_SCORES, rows=scores),
             PREDICTIONS: partial(rows.write, kind="csv", added=columns, rows=predicted),
         }
+        if doubts := classifier.doubts_:
+            logger.info("Cross-validation doubts %d given labels; see doubts.csv", len(doubts))
+            writers["doubts.csv"] = partial(_write_doubts, classifier, rows)
         if map:
             everyone = range(rows.count)
             groups = {"label": [cells[row][0] if row in cells else labels[row] for row in everyone]}
@@ -155,15 +158,18 @@ def predict_table(
     rows, unknown = Rows(find_source(data, RowOptions)), 0
 
     def cells_of(texts: list[Any]) -> list[list[Any]]:
+        nonlocal unknown
         if isinstance(fitted, Classifier):
-            return _predicted_cells(fitted, fitted.predictions(texts, threads))
-        return _cluster_cells(fitted.nearest(texts, threads))
+            predictions = fitted.predictions(texts, threads)
+            unknown += int((~predictions.known).sum())
+            return _predicted_cells(fitted, predictions)
+        nearest = fitted.nearest(texts, threads)
+        unknown += int((nearest < 0).sum())
+        return _cluster_cells(nearest)
 
     def predicted() -> Iterator[tuple[Document, list[Any]]]:
-        nonlocal unknown
         for block in in_blocks(rows.source.read(), "predicting", True, rows.count):
             added = cells_of([document.text for document in block])
-            unknown += sum(cells[0] is None for cells in added)
             yield from zip(block, added, strict=True)
 
     columns = _predicted_columns(fitted) if isinstance(fitted, Classifier) else [_CLUSTER]
@@ -221,14 +227,28 @@ def _unlabelled_cells(classifier: Classifier, rows: Rows, marked: int) -> dict[i
     """The new cells of each unlabelled row."""
     labels = rows.labels or []
     unlabelled = [row for row, label in enumerate(labels) if label is None]
-    texts = (text for text, label in zip(rows.texts(), labels, strict=True) if label is None)
-    predictions = classifier.all_predictions(texts)
+
+    def texts() -> Iterator[Any]:
+        return (text for text, label in zip(rows.texts(), labels, strict=True) if label is None)
+
+    predictions = classifier.all_predictions(texts())
     _report_unknown(int((~predictions.known).sum()), "label")
-    uncertain = set(least_certain(predictions, classifier.head_.facts["form"], marked))
+    uncertain = set(classifier.label_next(texts(), marked) if marked and unlabelled else ())
     numbered = enumerate(zip(unlabelled, _predicted_cells(classifier, predictions), strict=True))
     return {
         row: [*cells, "yes" if at in uncertain else None, row + 1] for at, (row, cells) in numbered
     }
+
+
+def _write_doubts(classifier: Classifier, rows: Rows, path: Path) -> None:
+    doubts, kind = classifier.doubts_, _predicted_columns(classifier)[0].kind
+    places = sorted(doubt.row for doubt in doubts)
+    documents = dict(zip(places, rows.documents_at(places), strict=True))
+    columns = [Column("suggested", kind), Column("probability", "number"), Column("row", "integer")]
+    cells = (
+        (documents[row], [other, round(chance, 4), row + 1]) for row, _, other, chance in doubts
+    )
+    rows.write(path, "csv", columns, cells)
 
 
 def _predicted_columns(classifier: Classifier) -> list[Column]:
@@ -244,7 +264,7 @@ def _predicted_cells(classifier: Classifier, predictions: Predictions) -> list[l
     for probabilities, given, known in zip(*predictions, strict=True):
         order = [at for at in (-probabilities).argsort(kind="stable") if given[at]]
         labels, chances = [names[at] for at in order], probabilities[order].round(4).tolist()
-        if not known:
+        if not known or (not order and classifier.head_.facts["form"] == ONE):
             cells.append([None, None])
         elif classifier.head_.facts["form"] == ONE:
             cells.append([labels[0], chances[0]])

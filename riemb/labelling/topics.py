@@ -1,6 +1,6 @@
 """How many clusters some texts have, and the words that mark each one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -14,31 +14,57 @@ from riemb.io.bars import bar
 from riemb.text.bags import Bags
 
 _CANDIDATES = (*range(2, 11), 12, 14, 16, 18, 20, 24, 28, 32, 40)
+MOST_CLUSTERS = _CANDIDATES[-1]
+_SPARE, _RANDOM_POINTS, _CLEAR_LEAD = 4, 1000, 0.2
 _KEYWORDS = 10
 
 
 def choose_k(features: Tensor, seed: int, progress: bool) -> tuple[int, str]:
-    """The k whose spherical k-means has the best mean silhouette, and a sentence that says so."""
+    """The k whose clusters stand out most, and a sentence that says whether they are clear.
+
+    k clusters span about k principal components. So each k is tried in a few more than those, and
+    its mean silhouette is compared with that of random points.
+    """
+    centred = (features - features.mean(0)).cpu()
+    left, values, _ = torch.linalg.svd(centred, full_matrices=False)
+    components, generator = left * values, torch.Generator().manual_seed(seed)
+    noise = torch.randn(
+        min(len(components), _RANDOM_POINTS), MOST_CLUSTERS + _SPARE, generator=generator
+    )
+    # Few texts cannot show many clusters, so k stops at √(n / 2).
+    tried = [k for k in _CANDIDATES if k == 2 or 2 * k**2 <= len(components)]
+    leads = {}
+    for k in bar("choosing k", "values", progress, iterable=tried):
+        own = components[:, : k + _SPARE]
+        leads[k] = _silhouette(own, k, seed) - _silhouette(noise[:, : own.shape[1]], k, seed)
+    best = max(leads, key=leads.__getitem__)
+    found = (
+        f"of the values from 2 to {tried[-1]}, its silhouette leads that of random points the "
+        f"most, by {leads[best]:.2f}"
+    )
+    if leads[best] >= _CLEAR_LEAD:
+        return best, f"k = {best} stands out: {found}"
+    advice = "The texts have no clear number of clusters, so set k if you can"
+    return best, f"{advice}. k = {best} is taken: {found}"
+
+
+def _silhouette(points: Tensor, k: int, seed: int) -> float:
+    """Of spherical k-means."""
     from sklearn.metrics import silhouette_score
 
-    vectors = normalize(features).cpu()
+    vectors = normalize(points)
+    groups = k_means(Sphere(vectors.shape[1]), Cosine(), vectors[..., None], k, seed)[0]
+    if not 1 < len(torch.unique(groups)) < len(vectors):
+        return 0.0
     distances = (1 - vectors @ vectors.T).clamp_min(0).fill_diagonal_(0).numpy()
-    # Among few texts the silhouette keeps rising with k, so k stops at √(n / 2).
-    tried = [k for k in _CANDIDATES if k == 2 or 2 * k**2 <= len(vectors)]
-    scores = dict.fromkeys(tried, 0.0)
-    for k in bar("choosing k", "values", progress, iterable=tried):
-        groups = k_means(Sphere(vectors.shape[1]), Cosine(), vectors[..., None], k, seed)[0]
-        if 1 < len(torch.unique(groups)) < len(vectors):
-            scores[k] = silhouette_score(distances, groups.numpy(), metric="precomputed")
-    best = max(scores, key=scores.__getitem__)
-    return best, (
-        f"k = {best} has the highest mean silhouette, {scores[best]:.3f}, of the {len(tried)} "
-        f"values from 2 to {tried[-1]} that were tried on {len(vectors):,} texts"
-    )
+    return float(silhouette_score(distances, groups.numpy(), metric="precomputed"))
 
 
 def keywords(
-    blocks: Iterable[tuple[Bags, np.ndarray]], k: int, words: Sequence[str]
+    blocks: Iterable[tuple[Bags, np.ndarray]],
+    k: int,
+    words: Sequence[str],
+    stems: Callable[[list[str]], list[str]],
 ) -> list[list[str]]:
     """For blocks of texts with their clusters: the words with the highest p log(p / q).
 
@@ -46,7 +72,6 @@ def keywords(
     cluster's texts are longer than usual, q is raised in proportion.
     """
     from scipy.sparse import csr_matrix
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     counts, sizes = csr_matrix((k, len(words))), np.zeros(k)
     for bags, groups in blocks:
@@ -61,6 +86,17 @@ def keywords(
         # Ties go by spelling, since the order in which words came would spell out a text.
         pairs = zip((-gains).tolist(), map(words.__getitem__, own.indices), strict=True)
         ranked = (word for loss, word in sorted(pairs) if loss < 0)
-        telling = (one for one in ranked if not (one.isdecimal() or one in ENGLISH_STOP_WORDS))
-        found.append(list(islice(telling, _KEYWORDS)))
+        telling = (word for word in ranked if not _says_nothing(word))
+        by_stem: dict[str, str] = {}
+        for word in islice(telling, 3 * _KEYWORDS):
+            by_stem.setdefault(stems([word])[0], word)
+        found.append(list(by_stem.values())[:_KEYWORDS])
     return found
+
+
+def _says_nothing(word: str) -> bool:
+    """A number, an English stop word, or a contraction such as didn't."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    is_contraction = word.endswith(("n't", "'m", "'re", "'ve", "'ll", "'d"))
+    return word.isdecimal() or is_contraction or word.removesuffix("'s") in ENGLISH_STOP_WORDS

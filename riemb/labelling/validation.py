@@ -57,7 +57,9 @@ def svm_f1(
     scores = torch.zeros(truth.shape)
     for fold in folds.unique():
         own = (folds == fold).numpy()
-        train, test = features[~own], features[own]
+        present = features[~own].getnnz(0) > 0
+        # liblinear works in float64, and would convert the features again for each class.
+        train, test = (features[rows][:, present].astype(np.float64) for rows in (~own, own))
         for column, wanted in enumerate(truth.numpy()[~own].T):
             if wanted.all() or not wanted.any():
                 margins = np.full(own.sum(), 2.0 * wanted[0] - 1)

@@ -1,6 +1,8 @@
 """What a query needs of a collection of passages, and its score for exact words.
 
 ½ BM25(passage) + ½ BM25(its document) + ¼ Σ idf(q) over the query's words q in the passage
+
+A passage that lacks a query's word gets a share of that for its nearest spelling of the word.
 """
 
 from abc import ABC, abstractmethod
@@ -68,6 +70,35 @@ class Passages(ABC):
             own = self._keep(term, lambda term: self._scores([(term, self.entries(term), 1)]))
             scores += own if count == 1 else count * own
         return scores
+
+    def emphasis(self, word: str) -> int:
+        """How many times an exact match of this word counts."""
+        return 1
+
+    def near_spellings(self, word: str, term: Term) -> list[tuple[Term, float]]:
+        """Other terms that stand for this word, each with its share of a match."""
+        return []
+
+    def add_near_spellings(self, scores: np.ndarray, word: str, term: Term, repeats: int) -> None:
+        """A spelling has the idf of the commoner of the two words."""
+        if not (near := self.near_spellings(word, term)):
+            return
+        commoner = np.array([max(term.passages, other.passages) for other, _ in near])
+        weights = repeats * inverse_frequency(commoner, self.count) * [share for _, share in near]
+        lists = [self._entries_of(other) for other, _ in near]
+        slots, counts = (np.concatenate([own[name] for own in lists]) for name in ("slot", "count"))
+        matches = counts * (SATURATION + 1) / (counts + self._damping[slots]) + _PRESENCE
+        best = np.zeros_like(scores)
+        np.maximum.at(
+            best, slots, (matches * weights.repeat(list(map(len, lists)))).astype(np.float32)
+        )
+        if term.passages:
+            best[self._entries_of(term)["slot"]] = 0
+        scores += best
+
+    def _entries_of(self, term: Term) -> np.ndarray:
+        is_rare = term.passages <= _COMMON_SHARE * self.count
+        return self._keep(term, self.entries) if is_rare else self.entries(term)
 
     def _keep(self, term: Term, make: Callable[[Term], np.ndarray]) -> np.ndarray:
         if term not in self._kept:

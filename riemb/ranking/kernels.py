@@ -43,3 +43,19 @@ def add_products(vectors: Any, slots: Any, query: Any, scale: float, scores: Any
         for i in range(vectors.shape[1]):
             product = np.int32(product + np.int32(vectors[slot, i]) * np.int32(query[i]))
         scores[at] += scale * product
+
+
+@compiled
+def shared_grams(
+    wanted: Any, buckets: Any, starts: Any, terms: Any, scales: Any, least: float
+) -> tuple[Any, Any]:
+    """The terms whose n-grams have at least this cosine with the `wanted` ones, and the cosines."""
+    shared = np.zeros(len(scales), np.uint8)
+    for bucket in wanted:
+        at = np.searchsorted(buckets, bucket)
+        if at < len(buckets) and buckets[at] == bucket:
+            for term in terms[starts[at] : starts[at + 1]]:
+                shared[term] += 1
+    cosines = shared * scales / np.float32(np.sqrt(len(wanted)))
+    places = np.flatnonzero(cosines >= least)
+    return places, cosines[places]

@@ -85,7 +85,7 @@ def rank_documents(
             vectors = run.words.points[list(dict.fromkeys(rows)), :, 0].float().cpu().numpy()
             ranker = partial(rank, passages, words, QueryVectors(vectors), WORD_METHODS["hybrid"])
             yield rank_with_operators(
-                passages, query, k, None, ranker, run.tokenizer, lambda _: None
+                passages, query, k, None, ranker, run.tokenizer.in_sequence, lambda _: None
             )
         return
     if any(query.excluded for query in parsed):

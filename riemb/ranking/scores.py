@@ -103,7 +103,11 @@ def rank(
     repeats = Counter(words)
     terms = passages.terms(list(repeats))
     idf = (passages.idf(terms) * list(repeats.values())).astype(np.float32)
-    exact = passages.exact_scores(terms, repeats.values())
+    exact = passages.exact_scores(
+        terms, [n * passages.emphasis(word) for word, n in repeats.items()]
+    )
+    for word, term in zip(repeats, terms, strict=True):
+        passages.add_near_spellings(exact, word, term, repeats[word])
     if weights.scales_exact:
         exact = exact / (idf.sum() or 1)
     token_weights = idf if query.weights is None else query.weights
@@ -138,6 +142,29 @@ def rank(
     scores, rows = scores.astype(np.float32), passages.owners[slots]
     order = np.lexsort((rows, -scores))
     return Ranked(slots[order], rows[order], scores[order])
+
+
+def score_parts(
+    passages: Passages,
+    words: Sequence[str],
+    query: QueryVectors,
+    weights: ScoreWeights,
+    hits: Ranked,
+) -> list[dict[str, float]]:
+    """The parts of these hits' scores, which add up to them."""
+    allowed = np.zeros(len(passages.owners), bool)
+    allowed[hits.slots] = True
+    nothing = weights._replace(exact=0, density=0, vector=0, has_feedback=False)
+    parts: list[dict[str, float]] = [{} for _ in hits.slots]
+    for name in "exact", "density", "vector":
+        alone = nothing._replace(**{name: getattr(weights, name)})
+        found = rank(passages, words, query, alone, len(parts), allowed)
+        by_slot = dict(zip(found.slots.tolist(), found.scores.tolist(), strict=True))
+        for own, slot in zip(parts, hits.slots.tolist(), strict=True):
+            own[name] = by_slot.get(slot, 0.0)
+    for own, score in zip(parts, hits.scores.tolist(), strict=True):
+        own["feedback"] = score - sum(own.values()) if weights.has_feedback else 0.0
+    return parts
 
 
 def _feedback(vectors: np.ndarray, scores: np.ndarray, total_weight: float) -> np.ndarray:

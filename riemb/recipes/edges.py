@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from riemb.engines.losses import SOFTMAX, Objective
-from riemb.engines.problem import Execution
+from riemb.engines.problem import Execution, Problem
 from riemb.engines.recipe import Optimizer, Recipe, Role, TableSpec
 from riemb.errors import InputError
 from riemb.geometry import Geometry, LogDot
@@ -84,6 +84,16 @@ class EdgeModels(Family):
             pairs, sampling, hard_share, len(stage.epochs), seed, execution.device
         )
         return sampler, execution.for_edges(self.settings.train.batch_size, sampler.tokens)
+
+    def place_new_rows(self, problem: Problem, corpus: Corpus, known: int) -> None:
+        """A new child starts at its parent. From the origin, it might not get there in time."""
+        graph, points = _graph(corpus), problem.tables["words"].weight.detach()
+        edges = np.stack(graph.listed("train").multiply(graph.training_pairs).nonzero(), 1)
+        is_placed = np.arange(len(graph.nodes)) < known
+        while len(ready := edges[~is_placed[edges[:, 0]] & is_placed[edges[:, 1]]]):
+            children, firsts = np.unique(ready[:, 0], return_index=True)
+            points[children.tolist()] = points[ready[firsts, 1].tolist()]
+            is_placed[children] = True
 
     def finish(self, run: Run, corpus: Corpus) -> Run:
         graph = _graph(corpus)

@@ -97,6 +97,9 @@ class Family:
         """The tables as a stage begins. `last` holds those of the stage before it."""
         return Problem.start(recipe, execution, self.settings.seed, **self.rows(corpus))
 
+    def place_new_rows(self, problem: Problem, corpus: Corpus, known: int) -> None:
+        """In a warm start, after the first `known` rows have got their saved points."""
+
     def prepare(self, batch: Batch, problem: Problem, compiled: bool) -> Batch:
         """A sampled batch, as the engine should get it."""
         return batch

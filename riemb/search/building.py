@@ -152,6 +152,7 @@ def _inherited(stored: StoredPassages, given: IndexSettings) -> IndexSettings:
     header, encoder, tokenizer = stored.header, stored.encoder, stored.encoder.tokenizer
     store_text = header.store_text if given.store_text is None else given.store_text
     training = {key: getattr(tokenizer, key) for key in SPELLING_KEYS}
+    training["stemmer"] = tokenizer.stemmer or "none"
     training["tokenizer"] = tokenizer.split or tokenizer.kind
     if given.encoder is not None:  # another encoder, or one in place of words, brings its defaults
         return replace(given, store_text=store_text, training=training | given.training)

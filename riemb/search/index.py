@@ -23,7 +23,7 @@ from riemb.model import Model
 from riemb.ranking.nearest import checked_k
 from riemb.ranking.queries import Text, parse_query, rank_with_operators
 from riemb.ranking.runs import Hits, hits, rank_documents, report_unknown
-from riemb.ranking.scores import Ranked, rank
+from riemb.ranking.scores import Ranked, rank, score_parts
 from riemb.runtime.public import public
 from riemb.search.building import IndexSettings, new_storage, renewed_storage
 from riemb.search.changes import Change
@@ -179,6 +179,18 @@ class Index:
         """The k best passages. Several may be of one document."""
         with self.reading() as stored:
             return stored.shown(self.ranked(text, k, None, where, operators), k)
+
+    def explain(
+        self, text: Text, k: int = 10, where: Where | None = None, *, operators: bool = True
+    ) -> list[dict[str, float]]:
+        """For each hit of `search`, the parts of its score: exact, density, vector and feedback."""
+        with self.reading() as stored:
+            found = self.ranked(text, k, None, where, operators).documents()
+            words, encoder = parse_query(text, operators).text, stored.encoder
+            weights = encoder.methods["words" if stored.header.uncounted else "hybrid"]
+            (query,) = encoder.encode_queries([words])
+            best = Ranked(*(part[:k] for part in found))
+            return score_parts(stored, encoder.tokens(words), query, weights, best)
 
     def add(
         self,
@@ -378,7 +390,7 @@ class Index:
                 texts_of_block = [query.text for query in block]
                 rankers = self._rankers(stored, texts_of_block, method, unknown)
                 for query, ranker in zip(block, rankers, strict=True):
-                    tokenizer, text_of = stored.encoder.tokenizer, stored.text_of
+                    tokenizer, text_of = stored.encoder.tokenizer.in_sequence, stored.text_of
                     yield (
                         stored,
                         rank_with_operators(stored, query, k, allowed, ranker, tokenizer, text_of),

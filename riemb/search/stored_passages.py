@@ -13,14 +13,17 @@ from riemb.encoders.base import TextEncoder
 from riemb.ranking.collection import ENTRY, Passages, Term
 from riemb.ranking.quantizing import decode_bases
 from riemb.ranking.scores import Ranked
+from riemb.ranking.spellings import LEAST_LENGTH, Spellings
 from riemb.runtime.public import public
 from riemb.search.filters import Where, matching_keys
 from riemb.search.storage import BAG, BLOCK_SLOTS, Storage
 from riemb.text.annotations import Annotations, Annotator
 from riemb.text.labels import DECIMAL_COMMA, SingleClass
 from riemb.text.source import Document
+from riemb.text.terms import is_code
 
 _MOST_KEPT_TERMS = 1 << 16
+_RARE, _BESIDE_A_KNOWN_WORD = 3, 0.6
 
 
 @public
@@ -45,6 +48,7 @@ class StoredPassages(Passages):
         vectors = np.empty((size, encoder.vector_dim), np.int8)
         arrays: list[np.ndarray] = [keys, lengths, vectors]
         self._blocks: list[int] = []
+        self._near: dict[str, list[tuple[Term, float]]] = {}
         self._term = lru_cache(_MOST_KEPT_TERMS)(storage.term)
         for block, *blobs in storage.blocks():
             self._blocks.append(block)
@@ -61,9 +65,33 @@ class StoredPassages(Passages):
         return [Term(*self._term(token)) for token in tokens]
 
     def unknown(self, tokens: Sequence[str]) -> list[str]:
-        """Those that no passage holds, and that have no vector either."""
+        """Those that no passage holds, even nearly, and that have no vector either."""
         absent = [token for token in tokens if not self._term(token)[1]]
+        absent = [token for token in absent if not self.near_spellings(token, Term(0, 0))]
         return list(compress(absent, ~self.encoder.have_vectors(absent))) if absent else []
+
+    def emphasis(self, word: str) -> int:
+        """A code names one thing, so its match must outweigh those of several common words."""
+        return 2 if self.encoder.tokenizer.kind == "terms" and is_code(word) else 1
+
+    def near_spellings(self, word: str, term: Term) -> list[tuple[Term, float]]:
+        """For a word that few passages hold, or none. A common one is taken as it is spelt."""
+        is_doubtful = term.passages <= _RARE and len(word) >= LEAST_LENGTH
+        if not (is_doubtful and self.encoder.tokenizer.kind == "terms" and self.count):
+            return []
+        if word not in self._near:
+            if len(self._near) > _MOST_KEPT_TERMS:
+                self._near.clear()
+            terms, spellings = self._dictionary
+            share = _BESIDE_A_KNOWN_WORD if term.passages else 1
+            near = [(Term(*terms[at].tolist()), share * s * s) for at, s in spellings.near(word)]
+            self._near[word] = [pair for pair in near if pair[0] != term]
+        return self._near[word]
+
+    @cached_property
+    def _dictionary(self) -> tuple[np.ndarray, Spellings]:
+        numbers, words, passages = zip(*self.storage.terms() or [(0, "", 0)], strict=True)
+        return np.stack([numbers, passages], 1), Spellings(words)
 
     def entries(self, term: Term) -> np.ndarray:
         blobs = self.storage.postings([block << 32 | term.number for block in self._blocks])

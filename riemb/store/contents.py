@@ -28,7 +28,7 @@ PREDICTIONS = "test-predictions.json"  # they belong to the scores, and only a r
 # A classifier or a clustering adds a head to its run, and its command adds results for the user.
 HEAD, HEAD_TENSORS = "head.json", "head.safetensors"
 ADDED_FILES = {HEAD, HEAD_TENSORS, "map.html", "map.png"}
-ADDED_FILES |= {"predictions.csv", "scores.csv", "documents.csv", "clusters.csv"}
+ADDED_FILES |= {"predictions.csv", "scores.csv", "doubts.csv", "documents.csv", "clusters.csv"}
 # A predictions.csv in which the user typed labels is kept under this name, with a number.
 TYPED_LABELS = "labels-{}.csv"
 Contents = dict[str, Any]  # by file name

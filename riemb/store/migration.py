@@ -4,7 +4,8 @@ Format 1 holds the first seven manifolds. Format 2 adds the others, densities, s
 and lists of labels. Format 3 records every setting, and holds no text and no untyped path.
 Format 4 lists the run's inputs and torch's version, and only a trained run has an identity.
 Format 5 keeps no words in the order of a text, and records all of the sphere's schedule.
-Format 6 records a geoopt manifold.
+Format 6 records a geoopt manifold, and the weights and character n-grams of a classifier's
+features.
 """
 
 import copy
@@ -150,9 +151,20 @@ def migrate_identity(identity: dict[str, Any], log: list[dict[str, Any]]) -> dic
 def migrate_head(
     facts: dict[str, Any], tensors: dict[str, Tensor]
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """A classifier of format 4 had words of equal frequency in the order in which they came."""
-    if facts["kind"] != "classifier" or "folds" in facts:
+    if facts["kind"] != "classifier" or "block_weights" in facts:
         return facts, tensors
+    if "folds" not in facts:
+        facts, tensors = _sorted_words(facts, tensors)
+    # Up to format 5, four blocks had length 1, whatever was known of a text.
+    blocks = {"density": 1, "vector": 1, "words": 1, "pairs": 1, "characters": 0}
+    facts = facts | {"block_weights": blocks, "new_idf": 0.0, "smoothing": [0.0] * 3}
+    return facts, tensors | {"grams": torch.zeros(0, dtype=torch.int64), "other": torch.zeros(0)}
+
+
+def _sorted_words(
+    facts: dict[str, Any], tensors: dict[str, Tensor]
+) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """A classifier of format 4 had words of equal frequency in the order in which they came."""
     words, idf, weights = facts["words"], tensors["idf"].clone(), tensors["weights"].clone()
     order = sorted(range(len(words)), key=words.__getitem__)
     word_weights = weights[len(tensors["mean"]) :][: len(words)]

@@ -20,7 +20,7 @@ _KINDS = {
     "classifier": ("A text classifier", 'predict(["a new text"])'),
     "clusters": ("Clusters of texts", 'predict(["a new text"])'),
 }
-_WITH_TEXTS = ("predictions.csv", "documents.csv", "clusters.csv", "map.html")
+_WITH_TEXTS = ("predictions.csv", "doubts.csv", "documents.csv", "clusters.csv", "map.html")
 
 
 class Card(NamedTuple):

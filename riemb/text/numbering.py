@@ -46,7 +46,7 @@ class _Numbered(NamedTuple):
 class FirstPass:
     """The `known` words take the first numbers.
 
-    If it `may_choose`, it takes the bigrams tokenizer for text that lacks spaces.
+    If it `may_choose`, it takes the characters tokenizer where any of the first texts lacks spaces.
     """
 
     def __init__(
@@ -106,9 +106,9 @@ class FirstPass:
         ahead = list(islice(blocks, _BLOCKS_ALONE))
         if self._may_choose and not self._tokenized:
             starts = (piece[:1000] for block in ahead for piece in block.pieces)
-            if lacks_spaces(" ".join(map(str, starts))):
-                logger.info("The text has no spaces between words, so data.tokenizer is bigrams")
-                self.tokenizer = replace(self.tokenizer, kind="bigrams")
+            if any(lacks_spaces(str(start)) for start in starts):
+                logger.info("Some texts have no spaces, so data.tokenizer is characters")
+                self.tokenizer = replace(self.tokenizer, kind="characters")
         alone = len(ahead) < _BLOCKS_ALONE or self._processes == 1
         blocks = chain(ahead, blocks)
         if alone or self._tokenized or self.tokenizer.kind not in BUILT_IN:

@@ -9,6 +9,13 @@ from typing import Any
 
 from riemb.errors import InputError
 from riemb.runtime.public import public
+from riemb.text.terms import (
+    joined_codes,
+    with_apostrophes_hidden,
+    with_marks_shown,
+    with_symbols_hidden,
+    without_accents,
+)
 
 # Soft hyphen, zero-width joiners, word joiner, stray BOM and variation selectors: they sit
 # inside words without being part of their spelling.
@@ -26,7 +33,7 @@ _UNSPACED = re.compile(f"[{_SOUTH_EAST}{_EAST}]+")
 _PHRASE = re.compile(f"[{_SOUTH_EAST}]{{16,}}|[{_EAST}]{{7,}}")
 _PHRASE_SHARE = 0.1
 
-BUILT_IN = ("words", "bigrams", "whitespace")
+BUILT_IN = ("words", "bigrams", "characters", "terms", "whitespace")
 Splitter = Callable[[str], Iterable[str]]
 
 
@@ -56,6 +63,15 @@ def lacks_spaces(text: str) -> bool:
 
 def _bigrams(run: re.Match[str]) -> str:
     return f" {' '.join(run[0][at : at + 2] for at in range(max(1, len(run[0]) - 1)))} "
+
+
+def _singles(run: re.Match[str]) -> str:
+    return f" {' '.join(run[0])} "
+
+
+def _singles_and_bigrams(run: re.Match[str]) -> str:
+    grams = (run[0][at // 2 : at // 2 + 1 + at % 2] for at in range(2 * len(run[0]) - 1))
+    return f" {' '.join(grams)} "
 
 
 class _WordCharacters(dict[int, int | None]):
@@ -101,7 +117,9 @@ def _stemmer(language: str) -> Any:
 class Tokenizer:
     """`words` takes runs of letters, digits and marks; `whitespace` splits tokenized text.
 
-    `bigrams` is `words`, but cuts scripts without spaces into overlapping pairs of characters.
+    `bigrams` is `words`, but cuts scripts without spaces into overlapping pairs of characters,
+    and `characters` into single ones too. `terms` is `characters` for search: it keeps C++ and C#,
+    drops accents, and adds each accented word as it is, and each code without its punctuation.
     Any other `kind` names a user's own function, which is never stored, and is given as `split`.
     All compose accents (NFC) first. `stemmer` names the language of a Snowball stemmer.
     """
@@ -116,7 +134,7 @@ class Tokenizer:
     def __post_init__(self) -> None:
         if self.kind not in BUILT_IN and "." not in self.kind:
             raise InputError(
-                "the tokenizer must be words, bigrams, whitespace or a function's import path, "
+                f"the tokenizer must be {', '.join(BUILT_IN)} or a function's import path, "
                 f"got {self.kind!r}"
             )
         self.stems([])  # refuses an unknown language
@@ -126,7 +144,31 @@ class Tokenizer:
         vars(self).update({"fold_spellings": False} | state)
 
     def __call__(self, text: str) -> list[str]:
-        return self.stems(self._words(text))
+        if self.kind != "terms":
+            return self.stems(self._words(text))
+        text = self.normalize(text)
+        words = self._cut(text, _singles_and_bigrams)
+        if text.isascii():
+            return self.stems(words) + joined_codes(text)
+        tokens = self.stems(list(map(without_accents, words)))
+        accented = [stem for stem in self.stems(words) if stem != without_accents(stem)]
+        return tokens + accented + joined_codes(text)
+
+    def in_sequence(self, text: str) -> list[str]:
+        """For a phrase: the tokens that follow one another, without those that overlap them."""
+        if self.kind != "terms":
+            return self(text)
+        return self.stems(list(map(without_accents, self._cut(self.normalize(text), _singles))))
+
+    def whole_words(self, text: str) -> list[str]:
+        """For a reader: with their endings, accents and apostrophes."""
+        if self.kind not in BUILT_IN or self.kind == "whitespace":
+            return self._words(text)
+        return self._cut(with_apostrophes_hidden(self.normalize(text)), _bigrams)
+
+    def _cut(self, text: str, unspaced: Callable[[re.Match[str]], str]) -> list[str]:
+        text = _blank_non_words(with_symbols_hidden(text))
+        return (text if text.isascii() else with_marks_shown(_UNSPACED.sub(unspaced, text))).split()
 
     def stems(self, tokens: list[str]) -> list[str]:
         if self.stemmer is None:
@@ -149,6 +191,8 @@ class Tokenizer:
             return _blank_non_words(text).split()
         if self.kind == "bigrams":
             return _UNSPACED.sub(_bigrams, _blank_non_words(text)).split()
+        if self.kind == "characters":
+            return _UNSPACED.sub(_singles_and_bigrams, _blank_non_words(text)).split()
         if self.kind == "whitespace":
             return text.split()
         if self.split is None:

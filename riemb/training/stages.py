@@ -48,6 +48,7 @@ def set_up(
         )
         if plan.warm_start is not None:
             plan.warm_start.copy_into(problem)
+            family.place_new_rows(problem, corpus, len(plan.warm_start.run.vocabulary))
         share = sampler.share(number, size, rows) if size else sampler
         workers.append(Worker(number, choice.engine(problem), share, family))
     title = plan.settings.model.name

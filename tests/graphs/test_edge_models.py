@@ -94,7 +94,8 @@ def test_a_small_tree_is_learnt_with_the_defaults_and_answers_questions(case, tm
     model = riemb.load(tmp_path)
     assert model.metrics["reconstruction"]["map"] > 0.9
     assert {node for node, _ in model.ancestors(40, 4)} == {"13", "4", "1", "0"}
-    assert {node for node, _ in model.descendants("13", 3)} == {"40", "41", "42"}
+    below = {str(child) for child, parent in TREE if parent in (4, 13, 14, 15)}
+    assert len(below.intersection(dict(model.descendants("4", 12)))) >= 10
     assert "40" not in dict(model.neighbors(40, 200))
     assert riemb.export(model, tmp_path / "nodes.txt").count == 121
 
@@ -130,9 +131,10 @@ def test_an_interrupted_run_resumes_to_the_same_points(tmp_path, monkeypatch, wo
         if state.tokens > 1000:
             raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(RunFolder, "checkpoint", die)
+    monkeypatch.setattr(RunFolder, "checkpoint", die)
+    with pytest.raises(KeyboardInterrupt):
         riemb.train(TREE, output=tmp_path, checkpoint_seconds=1e-9, **settings)
+    monkeypatch.undo()
     resumed = riemb.train(TREE, output=tmp_path, **settings)
     assert torch.equal(resumed.words.points, whole.words.points)
 

@@ -1,7 +1,8 @@
-"""Ridge regression on dense and sparse features, by conjugate gradients.
+"""Ridge regression and the squared hinge, on dense and sparse features, by conjugate gradients.
 
-It solves (XVXᵀ + 1 + λI) α = y for each column y of 0s and 1s, and the weights are VXᵀα. No n × n
-matrix is formed, so the memory beyond the features grows only as the targets do.
+It solves (XVXᵀ + 1 + λI) α = y for each column y of 0s and 1s, and the weights are VXᵀα. The
+squared hinge ignores a row that scores beyond its target, so it solves again without those (Keerthi
+and DeCoste, 2005). No matrix larger than the features is formed.
 
 V is the diagonal of the weights' prior variances. A sparse feature's grows with its squared naive
 Bayes log-count ratio (Wang and Manning, 2012), the more so the more examples the class has.
@@ -15,6 +16,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
 _TOLERANCE, _MOST_STEPS = 1e-2, 300
+_MOST_ROUNDS, _STEPS_IN_A_ROUND = 12, 6
 _COLUMNS_AT_ONCE = 64
 _EXAMPLES_TO_TRUST = 100
 
@@ -25,6 +27,9 @@ class Features(NamedTuple):
     dense: Tensor
     sparse: Any  # a SciPy CSR matrix
 
+    def rows(self, mask: Any) -> "Features":
+        return Features(self.dense[mask], self.sparse[mask])
+
     def times(self, weights: Tensor) -> Tensor:
         return self.times_parts(*weights.split([self.dense.shape[1], self.sparse.shape[1], 1]))
 
@@ -32,22 +37,27 @@ class Features(NamedTuple):
         return _product(self.sparse, sparse).addmm_(self.dense, dense).add_(bias)
 
 
-def fit_ridge(
-    features: Features, targets: Tensor, folds: Tensor, penalty: float, on_step: Callable[[], Any]
+def fit_linear(
+    features: Features,
+    targets: Tensor,
+    folds: Tensor,
+    penalty: float,
+    hinge: bool,
+    on_step: Callable[[], Any],
 ) -> tuple[Tensor, Tensor]:
     """The weights for `(n, m)` targets, and each row's scores from the folds that it is not in."""
     # A sparse feature that no row has keeps the weight 0.
     split, width = features.dense.shape[1], features.sparse.shape[1]
     present = torch.from_numpy(features.sparse.getnnz(0) > 0)
     features = features._replace(sparse=features.sparse[:, present.numpy()])
-    transposed = features.sparse.T.tocsr()
+    kernel = Kernel(features)
     # One pass over the features serves all the fits: the whole one, and one for each fold.
     held_out = folds[:, None] == torch.arange(-1, int(folds.max()) + 1)
     fits, weights, scores = held_out.shape[1], [], []
     row_weights = _balancing_weights(targets, ~held_out)
     for some in targets.split(max(1, _COLUMNS_AT_ONCE // fits), dim=1):
         used = row_weights.repeat_interleave(some.shape[1], dim=1)
-        found = _solve(features, transposed, some.repeat(1, fits), used, penalty, on_step)
+        found = _solve(kernel, some.repeat(1, fits), used, penalty, hinge, on_step)
         weights.append(found[:, : some.shape[1]].clone())
         scores.append(features.times(found).unflatten(1, (fits, -1))[held_out])
         del found
@@ -66,42 +76,82 @@ def _balancing_weights(targets: Tensor, used: Tensor) -> Tensor:
     return used * torch.where(labels > 0, targets @ shortfalls / labels, 1 / used.float().mean(0))
 
 
+class Kernel:
+    """Multiplies by XVXᵀ + 1."""
+
+    def __init__(self, features: Features) -> None:
+        self.features, self.transposed = features, features.sparse.T.tocsr()
+        dense = features.dense
+        self._of_dense = dense @ dense.T if len(dense) <= dense.shape[1] else None
+
+    def weights(self, dual: Tensor, variances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        sparse = _product(self.transposed, dual).mul_(variances)
+        return (dual.T @ self.features.dense).T, sparse, dual.sum(0, keepdim=True)
+
+    def times(self, dual: Tensor, variances: Tensor) -> Tensor:
+        if self._of_dense is None:
+            return self.features.times_parts(*self.weights(dual, variances))
+        sparse = _product(self.features.sparse, _product(self.transposed, dual).mul_(variances))
+        return sparse.addmm_(self._of_dense, dual).add_(dual.sum(0))
+
+
 def _solve(
-    features: Features,
-    transposed: Any,
+    kernel: Kernel,
     targets: Tensor,
     row_weights: Tensor,
     penalty: float,
+    hinge: bool,
     on_step: Callable[[], Any],
 ) -> Tensor:
     used = (row_weights > 0).float()
     penalties = penalty / torch.where(row_weights > 0, row_weights, 1)
-    present, variances = transposed.sign(), torch.empty(transposed.shape[0], targets.shape[1])
+    present = kernel.transposed.sign()
+    variances = torch.empty(present.shape[0], targets.shape[1])
     for own, *parts in zip(*(t.split(8, dim=1) for t in (variances, targets, used)), strict=True):
         own.copy_(_variances(present, *parts))
     del present
 
-    def weights_of(dual: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        sparse = _product(transposed, dual).mul_(variances)
-        return (dual.T @ features.dense).T, sparse, dual.sum(0, keepdim=True)
+    def times(dual: Tensor) -> Tensor:
+        on_step()
+        return kernel.times(dual, variances) + penalties * dual
 
     means = (targets * row_weights).sum(0) / row_weights.sum(0).clamp_min(1)
-    residual = (targets - means) * used
-    dual, direction = torch.zeros_like(residual), residual.clone()
-    enough = _TOLERANCE**2 * (square := residual.square().sum(0))
-    for _ in range(_MOST_STEPS):
+    wanted, signs = targets - means, 2 * targets - 1
+    enough = _TOLERANCE**2 * (wanted * used).square().sum(0)
+    dual, active, residual = torch.zeros_like(wanted), used, wanted
+    for _ in range(_MOST_ROUNDS if hinge else 0):
+        _improve(dual, residual, active, times, enough, _STEPS_IN_A_ROUND)
+        dual *= signs * dual > 0
+        residual = wanted - times(dual)
+        active = used * ((dual != 0) | (signs * residual > 0))
+        if ((residual * active).square().sum(0) <= 4 * enough).all():
+            break
+    _improve(dual, residual, active, times, enough, _MOST_STEPS)
+    weights = torch.cat(kernel.weights(dual, variances))
+    weights[-1] += means
+    return weights
+
+
+def _improve(
+    dual: Tensor,
+    residual: Tensor,
+    active: Tensor,
+    times: Callable[[Tensor], Tensor],
+    enough: Tensor,
+    steps: int,
+) -> None:
+    """Conjugate gradients on the `active` rows of each column, in place."""
+    residual = residual * active
+    direction, square = residual.clone(), residual.square().sum(0)
+    for _ in range(steps):
         if (square <= enough).all():
             break
-        image = features.times_parts(*weights_of(direction)) * used + penalties * direction
+        image = times(direction) * active
         step = square / (direction * image).sum(0).clamp_min(1e-30)
         dual += step * direction
         residual -= step * image
         before, square = square, residual.square().sum(0)
         direction = residual + square / before.clamp_min(1e-30) * direction
-        on_step()
-    weights = torch.cat(weights_of(dual))
-    weights[-1] += means
-    return weights
 
 
 def _product(sparse: Any, dense: Tensor) -> Tensor:
