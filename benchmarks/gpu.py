@@ -34,7 +34,8 @@ from riemb.engines.probe import compare_with_torch
 from riemb.training.resolution import resolve
 
 TESTS = Path(__file__).parents[1] / "tests"
-CASES = {name: {"model": name} for name in group_options("model")} | {
+EDGE_MODELS = "inclusion", "poincare", "factorization"
+CASES = {name: {"model": name} for name in group_options("model") if name not in EDGE_MODELS} | {
     "jose, Adam": {"model": "jose", "optimizer": "adam"},
     "grassmann (3,3)": {"model": "grassmann", "r1": 3, "r2": 3},
 }

@@ -1,4 +1,4 @@
-"""nDCG@10 of an index with default settings and English stemming, beside BM25.
+"""nDCG@10 of an index with default settings, beside BM25 with English stemming.
 
   python benchmarks/search.py [--seeds N]
 
@@ -23,7 +23,7 @@ from riemb.text.documents import FileOptions, read_documents
 TUNED = {"scifact": "train", "cranfield": "test", "nfcorpus": "dev", "cosqa": "dev"}
 TUNED |= {"fairytaleqa": "dev", "qmsum": "dev"}
 HELD_OUT = {"scifact": "test", "fairytaleqa": "train"}
-SETTINGS = {"stemmer": "english", "progress": False}
+SETTINGS = {"progress": False}
 
 
 def corpus(name):

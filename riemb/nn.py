@@ -33,7 +33,8 @@ class Embedding(ManifoldEmbedding):
     To fine-tune, use geoopt's Riemannian optimizers, which keep `weight` on its manifold.
     """
 
-    _similarity: Similarity | None = None
+    # The place among the manifold's own, so that a pickle names no inner module; or a user's.
+    _similarity: int | Similarity = 0
 
     def __init__(self, model: Model, *, freeze: bool = False, sparse: bool = False) -> None:
         manifold, points = model.geometry.words, model.words.points
@@ -42,19 +43,20 @@ class Embedding(ManifoldEmbedding):
         self.weight.requires_grad_(not freeze)
         self.vocabulary, self.tokenizer = model.vocabulary, model.tokenizer
         self.unknown_id, self.padding_id = len(points), len(points) + 1
-        self._similarity = model.geometry.similarity
+        similarity, listed = model.geometry.similarity, manifold.similarities
+        kind = type(similarity)
+        self._similarity = listed.index(kind) if kind in listed else similarity
 
     def to_model(self, model: Model | None = None) -> Model:
         """A `Model` of the present words.
 
-        Given the `model` that they came from, it has its rest.
+        Given the `model` that they came from, it keeps that model's other tables.
         """
         points = self.points[: self.unknown_id].clone()
         check_on_manifold(self.manifold, points, self.vocabulary.words)
         if model is None:
-            geometry = Geometry(
-                self.manifold, None, self._similarity or self.manifold.similarities[0]()
-            )
+            own, listed = self._similarity, self.manifold.similarities
+            geometry = Geometry(self.manifold, None, listed[own]() if isinstance(own, int) else own)
             words = self.tokenizer, self.vocabulary, {"words": points}
             return Model(geometry, *words, provenance=Provenance(None, "fine-tuned words"))
         if (

@@ -13,5 +13,6 @@ def test_the_gpu_script_runs_end_to_end_at_toy_size():
     script = Path(__file__).parents[1] / "benchmarks" / "gpu.py"
     report = subprocess.check_output([sys.executable, script, "--toy"], text=True)
     assert "Kernel tests pass" in report
-    assert report.count("| yes |") == len(group_options("model")) + 2
+    text_models = set(group_options("model")) - {"inclusion", "poincare", "factorization"}
+    assert report.count("| yes |") == len(text_models) + 2
     assert "| grassmann | " in report

@@ -15,8 +15,9 @@ def stretch(x: Tensor) -> Tensor:
 
 def add(x: Tensor, y: Tensor) -> Tensor:
     """Möbius addition, x ⊕ y: the isometry that takes the origin to x, applied to y."""
-    xy, xx, yy = dot(x, y), dot(x, x), dot(y, y)
-    return ((1 + 2 * xy + yy) * x + (1 - xx) * y) / (1 + 2 * xy + xx * yy)
+    # The textbook's denominator, 1 + 2xy + x²y², rounds to 0 near the edge.
+    total, room = dot(x + y, x + y), 1 - dot(x, x)
+    return (total * x + room * (x + y)) / (total + room * (1 - dot(y, y)))
 
 
 def exponential(x: Tensor, u: Tensor) -> Tensor:
@@ -25,7 +26,8 @@ def exponential(x: Tensor, u: Tensor) -> Tensor:
 
 def logarithm(x: Tensor, y: Tensor) -> Tensor:
     w = add(-x, y)
-    return 2 / stretch(x) * _length(w).atanh() * w / _length(w)
+    inside = _length(w).clamp_max(1 - torch.finfo(w.dtype).eps)
+    return 2 / stretch(x) * inside.atanh() * w / _length(w)
 
 
 def translate(a: Tensor, b: Tensor, c: Tensor) -> Tensor:

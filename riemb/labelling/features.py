@@ -22,6 +22,7 @@ from riemb.store.heads import Head
 from riemb.text.passes import Passes, sample_rows
 
 _TEXTS_FOR_MEAN = 2000
+_KNOWN_GRAMS = 0.4  # with n-grams of this length, a text of new words is spelt like known ones
 _HALF_TOKENS = 300_000  # words that learnt from so many get half of their full weight
 
 
@@ -104,14 +105,14 @@ class TextFeatures(NamedTuple):
         )
         has_vector = parts[1].any(1)
         dense[~has_vector] = 0
-        evidence = np.asarray(sparse[0].power(2).sum(1), np.float32).ravel() ** 0.5
+        evidence, of_grams = (_lengths(sparse[at]) for at in (0, 2))
         # Trained words say as little of a text as its known words do. A pretrained model knows
         # more.
         if self.tf_idf.new_idf and self.encoder.training_tokens is not None:
             dense *= torch.from_numpy(np.maximum(evidence, evidence == 0))[:, None]
         scaled = [part * weight**0.5 for part, weight in zip(sparse, self.weights[2:], strict=True)]
         features = Features(dense, hstack(scaled, "csr", np.float32))
-        return Encoding(features, has_vector.numpy() | (evidence > 0))
+        return Encoding(features, has_vector.numpy() | (evidence > 0) | (of_grams > _KNOWN_GRAMS))
 
     def of_rows(
         self, texts: Passes, rows: list[int], threads: int | None
@@ -135,6 +136,10 @@ def by_experience(encoder: TextEncoder, least: float, most: float) -> float:
     """A weight for trained words, which rises with the amount of text that they learnt from."""
     tokens = encoder.training_tokens
     return most if tokens is None else least + (most - least) * tokens / (tokens + _HALF_TOKENS)
+
+
+def _lengths(rows: Any) -> np.ndarray:
+    return np.asarray(rows.power(2).sum(1), np.float32).ravel() ** 0.5
 
 
 def _tokenized(encoder: TextEncoder, block: list[Text]) -> list[Tokenized]:

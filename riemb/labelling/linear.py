@@ -118,12 +118,12 @@ def _solve(
     means = (targets * row_weights).sum(0) / row_weights.sum(0).clamp_min(1)
     wanted, signs = targets - means, 2 * targets - 1
     enough = _TOLERANCE**2 * (wanted * used).square().sum(0)
-    dual, active, residual = torch.zeros_like(wanted), used, wanted
+    dual, active, residual = torch.zeros_like(wanted), used, wanted.clone()
     for _ in range(_MOST_ROUNDS if hinge else 0):
         _improve(dual, residual, active, times, enough, _STEPS_IN_A_ROUND)
-        dual *= signs * dual > 0
+        active = used * (signs * (residual + penalties * dual) > 0)  # short of their targets
+        dual *= active
         residual = wanted - times(dual)
-        active = used * ((dual != 0) | (signs * residual > 0))
         if ((residual * active).square().sum(0) <= 4 * enough).all():
             break
     _improve(dual, residual, active, times, enough, _MOST_STEPS)
@@ -141,17 +141,18 @@ def _improve(
     steps: int,
 ) -> None:
     """Conjugate gradients on the `active` rows of each column, in place."""
-    residual = residual * active
-    direction, square = residual.clone(), residual.square().sum(0)
+    direction = residual * active
+    square = direction.square().sum(0)
     for _ in range(steps):
         if (square <= enough).all():
             break
-        image = times(direction) * active
+        image = times(direction)
         step = square / (direction * image).sum(0).clamp_min(1e-30)
         dual += step * direction
         residual -= step * image
-        before, square = square, residual.square().sum(0)
-        direction = residual + square / before.clamp_min(1e-30) * direction
+        left = residual * active
+        before, square = square, left.square().sum(0)
+        direction = left + square / before.clamp_min(1e-30) * direction
 
 
 def _product(sparse: Any, dense: Tensor) -> Tensor:

@@ -45,6 +45,8 @@ FILES = {
     "blank.csv": "id,text\na b,red fox\n",
     "regions.csv": "text,label\n" + "red fox,NA\nold owl,EU\nred owl,US\n" * 3,
     "held.csv": "text,label,split\n" + "red fox,a,test\nold owl,b,test\nred owl,,train\n" * 3,
+    "edges.csv": "child,parent\ncat,pet\ndog,pet\npet,animal\nfox,animal\n",
+    "cycle.csv": "child,parent\ncat,pet\npet,cat\ndog,pet\n",
     "scores.csv": "w1,w2,score a,score b\nred,fox,1,2\nold,owl,2,1\n",
 }
 FUNCTIONS = "support.own_functions"
@@ -153,6 +155,9 @@ cannot exclude words | | search "text=red -fox" | operators=false
 a run needs its judgments | | evaluate checkpoint= task=retrieval run=run.trec | judgments=qrels.txt
 say where they are | data.path=gone.txt | search text=fox method=hybrid | data.path=a.txt
 which a model does not hold | | search checkpoint=listed text=fox method=hybrid | data.path=a.txt
+no edge was held out | model=poincare data.path=edges.csv | evaluate task=link_prediction | run: data.hold_out=0.3
+cannot have a cycle | | train model=poincare data.path=cycle.csv | data.closure=false
+name the node to start | model=poincare data.path=edges.csv | ancestors | node=cat
 """
 ROWS = [[cell.strip() for cell in line.split("|")] for line in CASES.strip().splitlines()]
 
@@ -165,6 +170,7 @@ ELSEWHERE = (
     "no trial gave a score",
     "is other Wikipedia text",
     "is not a Lie group",
+    "explain is for one text",
     "the processes chose different",
     "say where it is now with encoder=",
 )

@@ -33,6 +33,11 @@ FILES = {
     ),
     "sts": "sentence1,sentence2,score\ncat dog,fox cow,4\ncat,tin iron,1\nfig,lime plum,3\n",
 }
+# `tests/graphs` runs the models of edges on the mocked device.
+TEXT_MODELS = [
+    n for n in group_options("model") if n not in ("inclusion", "poincare", "factorization")
+]
+TEXT_TASKS = set(TASKS) - {"reconstruction", "link_prediction"}
 NEED_SIGNS = {"analogy", "isotropy"}
 
 
@@ -42,7 +47,7 @@ def sized(model):
     )
 
 
-@pytest.mark.parametrize("name", group_options("model"))
+@pytest.mark.parametrize("name", TEXT_MODELS)
 @pytest.mark.first_cases(1)
 def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
     train, name, tmp_path, monkeypatch
@@ -63,7 +68,7 @@ def test_a_model_trains_as_on_the_cpu_and_answers_every_task_and_query(
         model = riemb.load(tmp_path / "run", "cuda:1")
         copied = riemb.load(tmp_path / "run")
         signed = model.geometry.words.has_vectors
-        tasks = {*FILES, *NEED_SIGNS} if model.documents is None else set(TASKS)
+        tasks = {*FILES, *NEED_SIGNS} if model.documents is None else TEXT_TASKS
         refused = NEED_SIGNS if name == "spectahedron" else {*NEED_SIGNS, "sense_induction"}
 
         for task in sorted(tasks - (set() if signed else refused)):
@@ -127,7 +132,7 @@ def test_a_run_resumes_on_another_gpu_to_the_same_end(gpus, train, engine, tmp_p
 
 
 @pytest.mark.parametrize("engine", [TRITON])
-@pytest.mark.parametrize("name", group_options("model"))
+@pytest.mark.parametrize("name", TEXT_MODELS)
 @pytest.mark.first_cases(1)
 def test_auto_takes_the_triton_engine_for_every_model(gpus, train, name, engine):
     small = {"device": "auto", "epochs": 1, "window": 1, "negatives": 1, "min_count": 1}
@@ -153,6 +158,8 @@ def test_the_commands_run_on_a_gpu(gpus, cli, topics_file, monkeypatch):
         ["index", "data.path=new.txt", "output=own", "train.epochs=1", "model.dim=8"],
         ["classify", "checkpoint=run", f"data.path={topics_file}", "output=classifier"],
         ["predict", "checkpoint=classifier", "data.path=new.txt", "output=labels.csv"],
+        ["predict", "checkpoint=classifier", "text=cat", "explain=true"],
+        ["search", "checkpoint=index", "text=cat", "explain=true"],
         ["cluster", f"data.path={topics_file}", *keys[:2], "output=clusters"],
         ["cluster", "checkpoint=run", f"data.path={topics_file}", "k=3", "output=fitted"],
         ["predict", "checkpoint=clusters", "data.path=new.txt", "output=clusters.csv"],

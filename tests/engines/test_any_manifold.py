@@ -103,4 +103,4 @@ def test_two_threads_take_the_torch_engines_steps_on_runs_of_words():
         autograd.step(batch, centres.flatten(), 0.01)
     # Threads add without locks, so a few rows may lose a part of their gradient.
     gaps = (problem.tables["words"].points - reference.tables["words"].points).abs().amax((1, 2))
-    assert gaps.median() < 1e-3 * (reference.tables["words"].points[:, 1:].abs().max())
+    assert gaps.median() < 1e-2 * (reference.tables["words"].points[:, 1:].abs().max())

@@ -212,15 +212,15 @@ def test_a_step_visits_only_the_rows_that_it_touches(device):
     problem = make_problem({"model": "doc2vec", "batch_size": 13}, device, words=50_000)
     engine, batch = TritonEngine(problem), make_batch().to(device)
     engine.train(batch, 0.04, 0.04)
-    gradients, start = engine._tables["words"][1], engine._starts["words"]
+    gradients, start = engine._tables["words"][1], engine._steps._starts["words"]
     touched = {*batch.tokens.tolist(), *batch.negatives.flatten().tolist()}
-    assert sorted(engine._listed[start:][: engine._lengths[0]].tolist()) == sorted(touched)
+    assert sorted(engine._steps._listed[start:][: engine._lengths[0]].tolist()) == sorted(touched)
     assert not gradients.any()
-    assert not engine._marks.any()
+    assert not engine._steps._all_marks.any()
 
 
 def test_rows_in_many_blocks_of_marks_are_all_stepped(monkeypatch, device):
-    monkeypatch.setattr("riemb.engines.triton_engine._MARK_BLOCK", 4)
+    monkeypatch.setattr("riemb.engines.triton_engine.fused_steps._MARK_BLOCK", 4)
     compare(make_problem({"batch_size": 7}, device))
 
 

@@ -93,13 +93,13 @@ def test_a_users_group_trains_on_the_fused_engine_and_loads_only_with_its_class(
     assert riemb.load(tmp_path, manifold=Heisenberg).analogy(*question) == model.analogy(*question)
 
 
-def test_a_group_with_a_step_of_its_own_goes_to_the_torch_engine(train):
+def test_a_group_with_a_step_of_its_own_takes_that_step_on_the_fast_engine(train):
     class Boxed(Heisenberg):
         def projx(self, x):
             return x.clamp(-0.5, 0.5)
 
     model = train(model="lie", manifold=Boxed, dim=3)
-    assert (model.settings.engine, model.words.weight.abs().max().item()) == ("torch", 0.5)
+    assert (model.settings.engine, model.words.weight.abs().max().item()) == ("numba", 0.5)
 
 
 def test_the_command_line_takes_a_users_group(cli, topics_file, monkeypatch):

@@ -39,12 +39,8 @@ def test_random_points_lie_on_it_and_projection_keeps_them(manifold):
 
 
 def test_a_stray_point_is_refused_with_a_reason(manifold):
-    flat = manifold.name in (
-        "spd",
-        "euclidean",
-        "biased",
-        "elliptical",
-    )  # every vector is a point of these
+    # Every vector is a point of these.
+    flat = manifold.name in ("spd", "euclidean", "biased", "elliptical", "soft_subspaces")
     ok, reason = manifold.check_point_on_manifold(point(manifold) * 1e6, explain=True)
     assert ok == flat
     assert flat or "moves an entry" in reason
@@ -67,7 +63,8 @@ def test_retraction_stays_on_it_and_follows_the_geodesic(manifold):
     x = point(manifold)
     u = tangent(manifold, x, 1.0)
     manifold.assert_check_point_on_manifold(manifold.retr(x, 10 * u), atol=1e-10)
-    order = 2 if "poincare" in manifold.name else 3  # there, a step is a plain addition
+    adds = "poincare" in manifold.name or "ball" in manifold.name  # a step is a plain addition
+    order = 2 if adds else 3
     for t in (1e-1, 1e-2, 1e-3):
         assert manifold.dist(manifold.retr(x, t * u), manifold.expmap(x, t * u)).max() < t**order
 

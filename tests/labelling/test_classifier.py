@@ -14,9 +14,9 @@ from sklearn.utils import estimator_checks
 
 import riemb
 from riemb.estimators import DocumentEmbedder
-from riemb.labelling import ridge
+from riemb.labelling import linear
 from riemb.labelling.calibration import calibrate
-from riemb.labelling.tf_idf import TfIdf
+from riemb.labelling.tf_idf import TfIdf, Tokenized
 
 NEW = ["apple pear fig", "iron tin zinc", "cat dog wolf"]
 
@@ -181,13 +181,13 @@ def test_an_embedder_stands_on_a_run_or_on_word_vectors(words, topics, tmp_path)
 
 
 def test_ridge_agrees_with_the_closed_form_on_every_fold(monkeypatch):
-    monkeypatch.setattr(ridge, "_TOLERANCE", 1e-6)
+    monkeypatch.setattr(linear, "_TOLERANCE", 1e-6)
     dense, sparse = torch.rand(120, 4).double(), torch.rand(120, 6).double()
     classes, folds = torch.arange(120) % 19 % 14, torch.arange(120) % 4
     sparse *= torch.rand(120, 6) < 0.2 + 0.7 * (classes[:, None] == torch.arange(6))
     targets = torch.eye(14)[classes]
-    features = ridge.Features(dense.float(), csr_matrix(sparse.float().numpy()))
-    weights, scores = ridge.fit_ridge(features, targets, folds, 2.0, lambda: None)
+    features = linear.Features(dense.float(), csr_matrix(sparse.float().numpy()))
+    weights, scores = linear.fit_linear(features, targets, folds, 2.0, False, lambda: None)
     for fold, label in product(range(-1, 4), range(14)):
         used, is_example = folds != fold, classes == label
         # The prior variances, from the naive Bayes ratio of the rows that are used.
@@ -216,11 +216,16 @@ def test_calibration_finds_the_probabilities_that_drew_the_labels(several):
     logits = 5 * scores + torch.tensor([-1.0, -2.0, -1.5])
     wanted = logits.sigmoid() if several else logits.softmax(1)
     truth = wanted.bernoulli() if several else torch.eye(3)[wanted.multinomial(1)[:, 0]]
-    assert (calibrate(scores, truth, several).probabilities(scores) - wanted).abs().mean() < 0.015
+    assert (
+        calibrate(scores, truth > 0, several)._replace(other=torch.zeros(0)).probabilities(scores)
+        - wanted
+    ).abs().mean() < 0.015
 
 
 def test_only_pairs_that_three_texts_share_are_kept_and_none_spans_two_texts():
     texts = ["not good", "", "not good owl", "so not good", "not"]
-    tf_idf = TfIdf.fit([[text.split() for text in texts]])
-    pairs = tf_idf([["not", "good"], ["good", "owl", "not"], ["good"]])[:, len(tf_idf.words) :]
-    assert pairs.toarray().tolist() == [[1], [0], [0]]
+    tf_idf = TfIdf.fit([[Tokenized(text.split(), []) for text in texts]], with_grams=False)
+    pairs = tf_idf([Tokenized(text.split(), []) for text in ("not good", "good owl not", "good")])[
+        1
+    ]
+    assert (pairs.toarray() > 0).tolist() == [[True], [False], [False]]

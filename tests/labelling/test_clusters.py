@@ -15,7 +15,7 @@ def found(topics):
 
 
 def test_it_chooses_k_and_describes_each_cluster(found, topics, topic_words):
-    assert "k = 3 has the highest mean silhouette" in found.method
+    assert "k = 3 stands out" in found.method
     assert adjusted_rand_score(topics[1][5:], found.labels[:-2]) == 1
     assert (found.sizes, found.labels[-2:].tolist()) == ([30, 30, 25], [-1, -1])
     assert set(found.keywords[2][:8]) == set(topic_words["fruit"])

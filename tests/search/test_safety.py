@@ -100,7 +100,7 @@ def test_a_removed_documents_text_words_and_fields_are_gone_from_the_folder(topi
     fields = [{}] * 90 + [{"owner": "Marchbanks"}]
     index = riemb.index(None, texts, ids=range(91), fields=fields, dim=8, epochs=1, progress=False)
     index.save(tmp_path)
-    secrets = b"owes nineteen", b"quillfeather", b"Marchbanks"
+    secrets = b"owes nineteen", b"quillfeath", b"Marchbanks"
     assert all(secret in content(tmp_path) for secret in secrets)
     index.remove([90]) if how == "remove" else index.update(["cat"], [90], [{}])
     index.save()

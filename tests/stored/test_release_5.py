@@ -22,6 +22,7 @@ def _in_a_copy(tmp_path, monkeypatch):
     shutil.copytree(FIFTH, tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
     shutil.copytree(FIFTH.with_name("release_4") / "encoder", tmp_path / "encoder")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RIEMB_CACHE", str(tmp_path / "cache"))  # it remembers encoders' folders
     stored.write_table()
     stored.earlier["write_corpora"]()
 

@@ -125,10 +125,11 @@ def test_pieces_blocks_and_processes_do_not_change_the_corpus(monkeypatch, proce
         ("Donaudampfschifffahrtsgesellschaft", False),
     ],
 )
-def test_text_without_spaces_is_cut_into_pairs_of_characters(text, is_cut):
+def test_text_without_spaces_is_cut_into_characters_and_their_pairs(text, is_cut):
     corpus = load_corpus(memory_source([text]), Tokenizer(), 1, may_choose=True)
     pairs = {text[at : at + 2] for at in range(len(text.rstrip("。")) - 1)}
-    assert set(corpus.vocabulary.words) == (pairs if is_cut else set(text.lower().split()))
+    grams = pairs | set(text.rstrip("。"))
+    assert set(corpus.vocabulary.words) == (grams if is_cut else set(text.lower().split()))
 
 
 def test_an_endless_word_is_refused():

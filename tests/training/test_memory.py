@@ -24,7 +24,8 @@ def test_the_estimate_is_what_the_gpus_engine_allocates(optimizer):
     recipe = make_recipe({"model": "grassmann", "dim": 8, "optimizer": optimizer})
     execution, rows = Execution(torch.device("cpu"), 1, 64), {"words": 20_000, "documents": 50_000}
     engine = TritonEngine(Problem.start(recipe, execution, 0, **rows))
-    storages = [t.untyped_storage() for t in tree_leaves(vars(engine)) if torch.is_tensor(t)]
+    parts = tree_leaves([vars(engine), vars(engine._steps)])
+    storages = [t.untyped_storage() for t in parts if torch.is_tensor(t)]
     held = sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
     assert sum(estimate(recipe, execution, "triton", rows, 0).values()) == pytest.approx(
         held, 0.002
