@@ -25,7 +25,8 @@ from .labelling.clusters import cluster as cluster
 from .labelling.tables import classify_table as classify_table
 from .labelling.tables import cluster_table as cluster_table
 from .labelling.tables import predict_table as predict_table
-from .maps.placing import draw_map as draw_map
+from .labelling.text_maps import draw_map as draw_map
+from .maps.run_maps import map_model as map_model
 from .model import Model as Model
 from .runtime.public import __version__ as __version__
 from .search.answers import Answers as Answers

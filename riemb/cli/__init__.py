@@ -17,6 +17,7 @@ _GROUPS = {
         "evaluate": "score a model on word, sentence or document tasks",
         "report": "turn a sweep into tables and figures",
         "embed": "embed new documents with a trained model",
+        "map": "draw a model's documents, words or nodes",
         "export": "write vectors for gensim, NumPy or TensorBoard",
     },
     "Search": {

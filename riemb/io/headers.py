@@ -59,9 +59,9 @@ def starts_with_header(reading: Reading, known: Collection[str]) -> bool | None:
     if any(n and not is_number(n) and is_numeric(others, at) for at, n in enumerate(names)):
         return True
     recurs = any(first.cell(at) == row.cell(at) != "" for row in others for at in range(len(names)))
-    if recurs or not _are_names(first.cells):
-        return False
-    return True if set(known) & set(names) else None
+    if not recurs and set(known) & set(names) and _are_names(list(set(first.cells))):
+        return True
+    return False if recurs or not _are_names(first.cells) else None
 
 
 def _are_names(cells: Sequence[str]) -> bool:

@@ -15,10 +15,10 @@ from riemb.errors import InputError, MissingFileError, UserError
 
 # These signatures serve only to word a refusal.
 _OTHER_FORMATS = {
-    rb"PK\x03\x04": "a zip archive; unpack it, or give a workbook its .xlsx or .ods suffix",
+    rb"PK\x03\x04": "a zip archive; unpack it, or give it its suffix, such as .xlsx or .docx",
     rb".{257}ustar[\0 ]": "a tar archive; unpack it, and give its folder",
     rb"PAR1\x15": "a Parquet file",
-    rb"%PDF-": "a PDF file",
+    rb"%PDF-": "a PDF file; end its name in .pdf",
     rb"(?:.{0,15}?\0\0\0\0){4}": "binary, and not text",
 }
 _COMPRESSED_SUFFIXES = (".xz", ".gz", ".bz2", ".zst")
@@ -27,6 +27,14 @@ LONGEST_LINE = 1_000_000_000
 # One rare character makes a whole string take four bytes for each, so pieces of a line are short.
 _PIECE_CHARACTERS = 1 << 13
 UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class EncodingError(InputError):
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(problem, advice)
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:
@@ -90,13 +98,13 @@ def read_lines(
                     if len(line) == _PIECE_CHARACTERS:
                         line = _whole_line(line, text, f"{path}, line {number}")
                     if strict and not line.isascii() and (bad := UNDECODED.search(line)):
-                        raise InputError(
-                            f"{path}, line {number}: the byte {ord(bad[0]) - 0xDC00:#x} is not "
-                            f"valid {encoding}; {advice}"
+                        byte = f"the byte {ord(bad[0]) - 0xDC00:#x}"
+                        raise EncodingError(
+                            f"{path}, line {number}: {byte} is not valid {encoding}", advice
                         )
                     yield line
     except UnicodeError as error:
-        raise InputError(f"{path} is not valid {encoding} ({error}); {advice}") from None
+        raise EncodingError(f"{path} is not valid {encoding} ({error})", advice) from None
 
 
 def _whole_line(start: str, text: IO[str], place: str) -> str:

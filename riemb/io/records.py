@@ -33,7 +33,10 @@ def typed(value: Any) -> Any:
 
 
 def read_json(path: Path, encoding: str | None) -> Iterator[Record]:
-    """One value to a line, or one array of them. A bare string, or a list of tokens, is a text."""
+    """One value to a line, or one array or object.
+
+    A bare string, or a list of tokens, is a text.
+    """
     lines = (
         (at, line)
         for at, line in enumerate(read_lines(path, encoding), 1)
@@ -45,6 +48,9 @@ def read_json(path: Path, encoding: str | None) -> Iterator[Record]:
         whole = "".join(line for _, line in chain(first, lines))
         for index, value in enumerate(_parse(whole, path, first[0][0]), 1):
             yield _record(value, f"{path}, item {index}")
+    elif starts[:1] == ["{"] and first[0][1].rstrip().endswith(("{", "[")):
+        whole = "".join(line for _, line in chain(first, lines))
+        yield _record(_parse(whole, path, first[0][0]), str(path))
     else:
         for number, line in chain(first, lines):
             yield _record(_parse(line, path, number), f"{path}, line {number}")

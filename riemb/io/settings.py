@@ -5,7 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-FILE_FORMATS = ("lines", "table", "json", "parquet", "fasttext", "wiki", "trec", "smart")
+FILE_FORMATS: tuple[str, ...] = (
+    "lines",
+    "table",
+    "json",
+    "parquet",
+    "fasttext",
+    "wiki",
+    "trec",
+    "smart",
+)
+FILE_FORMATS += ("document", "mbox", "ris", "bibtex", "subtitles")
 
 # (what a value must be, the test)
 Rule = tuple[str, Callable[[Any], bool]]

@@ -22,3 +22,8 @@ def no_formula(text: str) -> str:
 def text_cell(text: str) -> str:
     """The text, behind an apostrophe if it would not stay text."""
     return f"'{text}" if _CONVERTED.match(text) and not _WHOLE_NUMBER.fullmatch(text) else text
+
+
+def without_guard(cell: str) -> str:
+    """The text that `text_cell` or `no_formula` was given."""
+    return cell[1:] if cell.startswith("'") and text_cell(cell[1:]) == cell else cell

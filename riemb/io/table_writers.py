@@ -29,7 +29,16 @@ class Column(NamedTuple):
 
     name: str
     kind: Literal[
-        "text", "texts", "typed", "integer", "number", "numbers", "vector", "object", "given"
+        "text",
+        "texts",
+        "labels",
+        "typed",
+        "integer",
+        "number",
+        "numbers",
+        "vector",
+        "object",
+        "given",
     ] = "text"
     width: int = 0  # of a vector, which CSV and TSV spread over the columns x1, x2, …
     arrow_type: Any = None
@@ -77,6 +86,8 @@ def _cells(columns: Sequence[Column], row: Row) -> Iterator[Any]:
             yield from map("{:.9g}".format, cell.tolist())
         elif cell is None or column.kind in ("integer", "number"):
             yield cell
+        elif column.kind == "labels":  # no separator is safe within every label
+            yield json.dumps(cell, ensure_ascii=False)
         elif column.kind in ("typed", "numbers"):
             yield no_formula(cell if column.kind == "typed" else ", ".join(map(str, cell)))
         else:
@@ -90,6 +101,7 @@ def _write_parquet(
     types = {"text": arrow.string(), "integer": arrow.int64(), "number": arrow.float64()}
     types |= {"texts": arrow.list_(arrow.string()), "vector": arrow.list_(arrow.float32())}
     types |= {"typed": arrow.string(), "numbers": arrow.list_(arrow.float64())}
+    types["labels"] = types["texts"]
     schema = arrow.schema([(c.name, types.get(c.kind, c.arrow_type)) for c in columns])
     with arrow.parquet.ParquetWriter(stream, schema) as writer:
         while block := list(islice(rows, _PARQUET_ROWS)):

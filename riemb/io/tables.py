@@ -111,6 +111,14 @@ class Table:
             return int(given) - 1
         return found
 
+    def columns(self, given: str) -> list[int]:
+        """As `column`, but with all those that repeat a name."""
+        names = self.names or []
+        distinct = list(dict.fromkeys(names))
+        if (found := find_name(self.path, distinct, given)) is not None:
+            return [at for at, name in enumerate(names) if name == distinct[found]]
+        return [] if (numbered := self.column(given)) is None else [numbered]
+
     def required(self, given: str) -> int:
         if (found := self.column(given)) is None:
             has = listed(self.names) if self.names else f"{self.width} columns and no header"
@@ -176,6 +184,9 @@ def _open_table(path: Path, expected: Expected, dialect: Dialect) -> Table:
             return Table(path, *marks, None, reading.width, rows, above, dialect, expected.notes)
         row, *rows = reading.rows[header:]
         names = [cell.strip() for cell in row.cells]
+        # Qualtrics puts two more rows below the names: the questions, and then their ids.
+        if len(rows) > 1 and all(cell.startswith('{"ImportId"') for cell in rows[1].cells):
+            _, row, *rows = rows
         return Table(path, *marks, names, len(names), rows, row.last_line, dialect, expected.notes)
 
     named = [(r, at) for r in readings for at in named_headers(r, expected.needed, expected.known)]

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_matrix
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -21,8 +22,8 @@ from riemb.geometry.k_means import distances_to, k_means
 from riemb.labelling.components import principal_components
 from riemb.labelling.features import BlockWeights, TextFeatures, by_experience
 from riemb.labelling.fitted import Checkpoint, opened, save_fitted
+from riemb.labelling.linear import Features
 from riemb.labelling.topics import MOST_CLUSTERS, choose_k, keywords
-from riemb.maps.placing import point_features
 from riemb.model import Model
 from riemb.ranking.queries import Text
 from riemb.runtime.public import public
@@ -112,7 +113,7 @@ def cluster(
         _check_enough(passes, k)
         fitted = fitted_encoder(opened(model), encoder, passes, settings, keeps_manifold=True)
         rows = np.array(sample_rows(passes.size, _MOST_FITTED, seed))
-        in_features = fitted.pools_counts and bool(fitted.word_model().geometry.document_similarity)
+        in_features = uses_features(fitted)
         group = _in_features if in_features else _on_the_manifold
         head, rows, gaps = group(fitted, passes, rows, k, seed, threads)
         nothing = {"labels": torch.zeros(0, dtype=torch.int64)}
@@ -131,6 +132,11 @@ def cluster(
     else:
         tensors["centres"] = tensors["centres"][order]
     return Clusters(fitted, Head(facts | {"typical": typical}, tensors))
+
+
+def uses_features(encoder: TextEncoder) -> bool:
+    """Whether texts are compared by their words, and not as points of a model's own manifold."""
+    return encoder.pools_counts and bool(encoder.word_model().geometry.document_similarity)
 
 
 def topic_features(
@@ -182,11 +188,17 @@ def _on_the_manifold(
     _check_known(known.cpu().numpy(), k)
     points = points[known]
     sample = points[sample_rows(len(points), _MOST_TO_CHOOSE, seed)]
-    features = torch.zeros(0) if k else point_features(encoder, sample)
+    features = torch.zeros(0) if k else _point_features(encoder, sample, seed)
     k, method = _k_and_method(k, features, seed, texts.progress)
     centres = k_means(*encoder.point_geometry, points, k, seed)[1].cpu()
     head = Head({"kind": "clusters", "method": method, "k": k}, {"centres": centres})
     return head, rows[known.cpu().numpy()], _nearest(encoder, points, centres)[1].numpy()
+
+
+def _point_features(encoder: TextEncoder, points: Tensor, seed: int) -> Tensor:
+    dense = encoder.point_geometry[0].invariant_features(points).float().cpu()
+    features = Features(dense, csr_matrix((len(dense), 1), dtype=np.float32))
+    return principal_components(features, _components_for(MOST_CLUSTERS), seed).coordinates
 
 
 def _components_for(k: int) -> int:

@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
 _TOLERANCE, _MOST_STEPS = 1e-2, 300
-_MOST_ROUNDS, _STEPS_IN_A_ROUND = 12, 6
+_MOST_ROUNDS, _STEPS_IN_A_ROUND, _SHARES = 12, 10, (1.0, 0.7, 0.4, 0.15, 0.0)
 _COLUMNS_AT_ONCE = 64
 _EXAMPLES_TO_TRUST = 100
 
@@ -118,18 +118,46 @@ def _solve(
     means = (targets * row_weights).sum(0) / row_weights.sum(0).clamp_min(1)
     wanted, signs = targets - means, 2 * targets - 1
     enough = _TOLERANCE**2 * (wanted * used).square().sum(0)
-    dual, active, residual = torch.zeros_like(wanted), used, wanted.clone()
-    for _ in range(_MOST_ROUNDS if hinge else 0):
-        _improve(dual, residual, active, times, enough, _STEPS_IN_A_ROUND)
-        active = used * (signs * (residual + penalties * dual) > 0)  # short of their targets
-        dual *= active
-        residual = wanted - times(dual)
-        if ((residual * active).square().sum(0) <= 4 * enough).all():
-            break
-    _improve(dual, residual, active, times, enough, _MOST_STEPS)
+    if hinge:
+        dual = _hinge_solution(wanted, signs * used, penalties, times, enough)
+    else:
+        dual = torch.zeros_like(wanted)
+        _improve(dual, wanted.clone(), used, times, enough, _MOST_STEPS)
     weights = torch.cat(kernel.weights(dual, variances))
     weights[-1] += means
     return weights
+
+
+def _hinge_solution(
+    wanted: Tensor,
+    signs: Tensor,
+    penalties: Tensor,
+    times: Callable[[Tensor], Tensor],
+    enough: Tensor,
+) -> Tensor:
+    """Newton's method. A row whose sign is 0 is not used.
+
+    Each round solves for the rows that fall short of their targets, and goes as far towards that
+    solution as lowers the loss.
+    """
+    dual, scores, tried = (torch.zeros_like(wanted) for _ in range(3))
+
+    def loss(dual: Tensor, scores: Tensor) -> Tensor:
+        return ((signs * (wanted - scores)).relu_().square_() / penalties + dual * scores).sum(0)
+
+    for _ in range(_MOST_ROUNDS):
+        active = (signs * (wanted - scores) > 0).float()
+        if ((active * (wanted - scores) - penalties * dual).square().sum(0) <= 4 * enough).all():
+            break
+        tried *= active
+        residual = wanted - times(tried)
+        _improve(tried, residual, active, times, enough, _STEPS_IN_A_ROUND)
+        its_scores = wanted - residual - penalties * tried
+        losses = [loss(dual.lerp(tried, t), scores.lerp(its_scores, t)) for t in _SHARES]
+        shares = torch.tensor(_SHARES)[torch.stack(losses).argmin(0)]
+        dual.lerp_(tried, shares)
+        scores.lerp_(its_scores, shares)
+    return dual
 
 
 def _improve(

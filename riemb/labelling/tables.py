@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,9 +22,11 @@ from riemb.labelling.classifier import Classifier, Predictions
 from riemb.labelling.clusters import Clusters, cluster
 from riemb.labelling.fitted import Checkpoint
 from riemb.labelling.targets import ONE
+from riemb.labelling.text_maps import map_of_clusters, map_of_labels
 from riemb.labelling.typed_labels import PREDICTIONS, TypedLabels
-from riemb.maps.drawing import write_page, write_picture
-from riemb.maps.placing import make_map
+from riemb.maps.chart import Map
+from riemb.maps.figure import write_figure
+from riemb.maps.page import write_page
 from riemb.store.data_paths import stored_input
 from riemb.store.folder import RunFolder, claim
 from riemb.store.heads import Writers
@@ -89,13 +91,7 @@ def classify_table(
             logger.info("Cross-validation doubts %d given labels; see doubts.csv", len(doubts))
             writers["doubts.csv"] = partial(_write_doubts, classifier, rows)
         if map:
-            everyone = range(rows.count)
-            groups = {"label": [cells[row][0] if row in cells else labels[row] for row in everyone]}
-            if cells:
-                groups["given or predicted"] = [
-                    "predicted" if row in cells else "given" for row in everyone
-                ]
-            writers |= _map_writers(classifier, rows, groups, classifier.seed, classifier.threads)
+            writers |= _map_writers(map_of_labels(classifier, rows, cells))
         typed.keep()
         _commit(folder, classifier, data, writers)
     return classifier
@@ -130,13 +126,8 @@ def cluster_table(
             "clusters.csv": partial(write_table, kind="csv", columns=_SUMMARY, rows=summary),
         }
         if map:
-            names = [f"{at}: {', '.join(words[:3])}" for at, words in enumerate(clusters.keywords)]
-            groups = {"cluster": [None if at < 0 else names[at] for at in clusters.labels]}
-            if rows.labels:
-                groups["label"] = rows.labels
-            writers |= _map_writers(
-                clusters, rows, groups, settings.get("seed") or 0, settings.get("threads")
-            )
+            seed, threads = settings.get("seed") or 0, settings.get("threads")
+            writers |= _map_writers(map_of_clusters(clusters, rows, seed, threads))
         _commit(folder, clusters, data, writers)
     return clusters
 
@@ -208,19 +199,8 @@ def _commit(
     folder.commit(fitted.text_encoder.contents(), fitted.head_.writers() | results)
 
 
-def _map_writers(
-    fitted: Classifier | Clusters,
-    rows: Rows,
-    groups: Mapping[str, Sequence[object]],
-    seed: int,
-    threads: int | None,
-) -> Writers:
-    logger.info("Drawing the map; map=false skips it")
-    source = rows.source
-    chart = make_map(
-        fitted.text_encoder, source.name, source.read(), rows.count, groups, seed, threads
-    )
-    return {"map.html": partial(write_page, chart), "map.png": partial(write_picture, chart)}
+def _map_writers(made: Map) -> Writers:
+    return {"map.html": partial(write_page, made), "map.png": partial(write_figure, made)}
 
 
 def _unlabelled_cells(classifier: Classifier, rows: Rows, marked: int) -> dict[int, list[Any]]:
@@ -254,7 +234,7 @@ def _write_doubts(classifier: Classifier, rows: Rows, path: Path) -> None:
 def _predicted_columns(classifier: Classifier) -> list[Column]:
     if classifier.head_.facts["form"] == ONE:
         return [Column("predicted", "typed"), Column("probability", "number")]
-    return [Column("predicted", "texts"), Column("probability", "numbers")]
+    return [Column("predicted", "labels"), Column("probability", "numbers")]
 
 
 def _predicted_cells(classifier: Classifier, predictions: Predictions) -> list[list[Any]]:

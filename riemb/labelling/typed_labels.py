@@ -16,6 +16,7 @@ from riemb.errors import InputError
 from riemb.store.contents import TYPED_LABELS
 from riemb.text.documents import read_documents
 from riemb.text.fields import RowOptions, make_document
+from riemb.text.indicators import with_bits_read
 from riemb.text.labels import Label, is_missing_mark
 from riemb.text.rows import whole_text
 from riemb.text.source import Document, Source, quiet
@@ -122,7 +123,7 @@ def _typed(path: Path, data: ReadingSettings) -> Iterator[_Typed]:
         cells = document.fields or {}
         label, mark = document.label, _added_cell(cells, "label_next")
         if is_missing_mark(label) and mark.lower() != "yes":
-            label = make_document(options, "", mark, None, None).label
+            label = next(with_bits_read([make_document(options, "", mark, None, None)])).label
         if label is not None and not is_missing_mark(label):
             number = _added_cell(cells, "row").removesuffix(".0")
             row = int(number) - 1 if number.isdecimal() else None

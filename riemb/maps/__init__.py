@@ -1,1 +1,1 @@
-"""Maps of texts in the plane."""
+"""Maps of texts, words and nodes in the plane."""

@@ -24,6 +24,8 @@ from riemb.text.source import Document, Source
 
 logger = logging.getLogger(__name__)
 
+_SAMPLE_IDS = 1000
+
 
 class Difference(NamedTuple):
     """Between an index and some data. The integers are documents' keys."""
@@ -67,7 +69,17 @@ class Sources:
         keys = changed_keys(earlier)
         if number is None and not has_moved and names[0].name != names[1].name:
             keys = {key: keys[key] for key in keys.keys() & {"include", "exclude"}}
-        return read_like(replace(data, **keys | changed_keys(data)), earlier)
+        data = read_like(replace(data, **keys | changed_keys(data)), earlier)
+        if is_folder and data.format == "auto" and not data.text_column and self._has_files(data):
+            return replace(data, format="files")
+        return data
+
+    def _has_files(self, data: InputSettings) -> bool:
+        """Whether the index has this folder's files as documents, so that it must stay that way."""
+        folder = Path(data.path or "").expanduser()
+        names = [name for _, name, _, _ in self._storage.digests() if name is not None]
+        sample = names[:: 1 + len(names) // _SAMPLE_IDS]
+        return any(os.path.isfile(folder / name) for name in sample)  # noqa: PTH113
 
     def remember(self, data: InputSettings, number: int | None = None) -> int:
         """Record the data and its keys as this source, or as its own. Gives the number."""

@@ -150,14 +150,14 @@ def _respelt(labels: list[Label | None], first: int, single: set[str]) -> list[L
     """The labels from the row `first` on, with one spelling for each class."""
 
     def split(label: Label | None, mark: str) -> Label | None:
-        if not isinstance(label, str) or label in single:
+        if not isinstance(label, str) or label in single or label in listed:
             return label
         return [part.strip() for part in label.split(mark) if part.strip()]
 
     has_blanks = None in labels
-    if not any(isinstance(label, list) for label in labels[first:]) and (
-        mark := joining_mark({one for label in labels for one in as_list(label)} - single)
-    ):
+    listed = {one for label in labels[first:] if isinstance(label, list) for one in label}
+    seen = {one for label in labels for one in as_list(label)} - single
+    if mark := joining_mark(seen - listed, seen):
         logger.info(
             "Reading %r as a separator of labels; data.exact_labels=true keeps them whole", mark
         )

@@ -1,6 +1,7 @@
 """From the rows of a table, or from records, to documents: which field is the text or the label."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,8 +11,11 @@ from typing import Any, ClassVar
 from riemb.errors import InputError
 from riemb.io.headers import find_name, fold_name, listed
 from riemb.io.records import Record, typed
+from riemb.io.rows import Row
 from riemb.io.settings import FileSettings
+from riemb.io.spreadsheets import without_guard
 from riemb.io.tables import Dialect, Table
+from riemb.text.indicators import as_bits, marked_columns
 from riemb.text.labels import DECIMAL_COMMA, SingleClass, is_list, split_cell
 from riemb.text.source import ROLES, Document, as_cell, as_label, check_tokens
 
@@ -60,9 +64,9 @@ class FileOptions(FileSettings):
     def _usual_names(self, field: str) -> tuple[str, ...]:
         return _ID_NAMES if field == "id" and self.beir else (field,)
 
-    def text_columns(self, has: Callable[[str], object]) -> list[str]:
-        """The columns that `text_column` lists, unless the file `has` one of that very name."""
-        whole = self.given.get("text", "")
+    def listed_columns(self, field: str, has: Callable[[str], object]) -> list[str]:
+        """Those that a field's key lists, unless the file `has` a column of that very name."""
+        whole = self.given.get(field, "")
         if "," not in whole or has(whole) is not None:
             return []
         return [name.strip() for name in whole.strip("[]").split(",")]
@@ -112,36 +116,64 @@ _Steps = list[str] | None
 
 def table_documents(table: Table, options: FileOptions) -> Callable[[], Iterator[Document]]:
     """Settle the columns now, and give a function that reads the documents."""
-    texts = [table.required(name) for name in options.text_columns(table.column)]
-    for field, name in options.given.items():
-        if field != "text" or not texts:
-            table.required(name)
-    text, *others, title = (_first(map(table.column, options.names(field))) for field in FIELDS)
-    texts = texts or [at for at in dict.fromkeys([title, text]) if at is not None]
-    if text is None and not options.given.get("text"):
+
+    def places(field: str) -> list[int]:
+        """Columns that repeat a name count as one."""
+        several = options.listed_columns(field, lambda name: table.columns(name) or None)
+        if field in options.given:
+            given = several or [options.given[field]]
+            return [at for name in given for at in table.columns(name) or [table.required(name)]]
+        return next(filter(None, map(table.columns, options.names(field))), [])
+
+    for field in options.given.keys() & {"split", "id"}:
+        table.required(options.given[field])
+    split_at, id_at = (_first(map(table.column, options.names(f))) for f in ("split", "id"))
+    if not (texts := places("text")):
         raise InputError(f"{table.path} has no header, so give data.text_column as a number from 1")
-    table.announce(text=texts, **dict(zip(FIELDS[1:], others, strict=False)))
+    texts, labels = list(dict.fromkeys(places("title") + texts)), places("label")
+    are_marks = bool(options.listed_columns("label", lambda name: table.columns(name) or None))
+    table.announce(text=texts, label=labels or None, split=split_at, id=id_at)
     names = table.names or [str(at + 1) for at in range(table.width)]
-    rest = {name: at for at, name in enumerate(names) if name and at not in (*texts, others[-1])}
+    rest: dict[str, list[int]] = defaultdict(list)
+    for at, name in enumerate(names):
+        if name and at not in (*texts, id_at):
+            rest[name].append(at)
     distinct = [f"{name}_{at + 1}" if name in names[:at] else name for at, name in enumerate(names)]
 
+    def label_of(row: Row) -> Any:
+        if are_marks:
+            marks = {names[at]: row.cells[at] for at in labels}
+            return marked_columns(f"{table.path}, line {row.line}", marks)
+        label = _gathered(row.cells, labels)
+        return without_guard(label) if isinstance(label, str) else label or None
+
     def read() -> Iterator[Document]:
-        is_bare_na = table.finder_of_bare_na(None if options.exact_labels else others[0])
+        has_marks = len(labels) == 1 and not options.exact_labels
+        is_bare_na = table.finder_of_bare_na(labels[0] if has_marks else None)
         for row in table.rows():
-            cells = row.cells
-            label, split, name = (None if at is None else cells[at] for at in others)
-            text = _joined([cells[at] for at in texts])
-            document = make_document(options, text, None if is_bare_na(row) else label, split, name)
+            cells, label = row.cells, None if is_bare_na(row) else label_of(row)
+            split, name = (None if at is None else cells[at] for at in (split_at, id_at))
+            document = make_document(
+                options, _joined([cells[at] for at in texts]), label, split, name
+            )
             # A spreadsheet parts cells by semicolons just where it writes decimal commas.
             if table.separator == ";" and DECIMAL_COMMA.fullmatch(str(document.label)):
                 document = document._replace(label=SingleClass(document.label))
             if options.keeps_fields:
-                document = document._replace(fields={key: cells[at] for key, at in rest.items()})
+                fields = {key: _gathered(cells, own) for key, own in rest.items()}
+                document = document._replace(fields=fields)
             elif options.keeps_rows:
                 document = document._replace(fields=WholeRow(zip(distinct, cells, strict=True)))
             yield document
 
     return read
+
+
+def _gathered(cells: list[str], places: list[int]) -> str | list[str]:
+    """One column's cell, or the filled cells of several."""
+    return (
+        cells[places[0]] if len(places) == 1 else [cells[at] for at in places if cells[at].strip()]
+    )
 
 
 def record_documents(
@@ -163,12 +195,21 @@ def record_documents(
             zip(FIELDS[1:], (_follow(record, s) for s in finders[names][1]), strict=False)
         )
         if all(text is _ABSENT for text in texts):
+            _refuse_lists_of_rows(place, record)
             raise InputError(
                 f"{place}: there is no field {options.names('text')[0]!r}, only {listed(names)}. "
                 "Name the text's with data.text_column, and a nested one as OUTER.INNER"
             )
+        if marks := options.listed_columns("label", partial(_steps, path, names)):
+            cells = {name: _follow(record, _steps(path, names, name)) for name in marks}
+            if absent := {name for name, cell in cells.items() if cell is _ABSENT}:
+                raise InputError(
+                    f"{place}: there is no field {min(absent)!r}, only {listed(names)}"
+                )
+            values["label"] = marked_columns(place, cells)
         unseen = unseen and {field for field in unseen if values[field] is _ABSENT}
         label, split, name, title = (None if v is _ABSENT else v for v in values.values())
+        label = _flat(label) if isinstance(label, list) else label
         _check_label(place, options.label_column or "label", label)
         document = make_document(options, _text_of(place, title, texts), label, split, name)
         if options.keeps_fields:
@@ -190,7 +231,7 @@ def _finders(
     text, *others, title = (
         _first(_steps(path, names, name) for name in options.names(field)) for field in FIELDS
     )
-    listed_names = options.text_columns(partial(_steps, path, names))
+    listed_names = options.listed_columns("text", partial(_steps, path, names))
     texts = {name: _steps(path, names, name) for name in listed_names} or {"text": text}
     return texts, [*others, None if title == text else title]
 
@@ -211,6 +252,8 @@ def _joined(parts: list[str]) -> str:
 
 
 def make_document(options: FileOptions, text: Any, label: Any, split: Any, name: Any) -> Document:
+    if (bits := as_bits(label)) is not None:
+        return Document(text, bits, _note(split), _note(name))
     if isinstance(label, str):
         label = None if options.is_missing(label) else split_cell(label, options.label_separator)
     return Document(text, as_label(label, _note), _note(split), _note(name))
@@ -241,17 +284,35 @@ def _inside(value: Any, steps: list[str]) -> Any:
     if not steps or value is None:
         return value
     if isinstance(value, list):
-        return [found for item in value if (found := _inside(item, steps)) is not _ABSENT]
+        inside = (_inside(item, steps) for item in value)
+        present = [found for found in inside if found is not _ABSENT and found is not None]
+        # An annotation tool leaves the outer lists empty where nobody has labelled a text.
+        return present if present or len(steps) == 1 else None
     inner = value.items() if isinstance(value, dict) else ()
     matches = (own for key, own in inner if fold_name(key) == fold_name(steps[0]))
     found = next(matches, _ABSENT)
     return found if found is _ABSENT else _inside(found, steps[1:])
 
 
+def _flat(items: list[Any]) -> list[Any]:
+    return [one for item in items for one in (_flat(item) if isinstance(item, list) else [item])]
+
+
+def _refuse_lists_of_rows(place: str, record: dict[str, Any]) -> None:
+    lists = [value for value in record.values() if isinstance(value, list)]
+    rows = [item for own in lists for item in own if isinstance(item, list | dict)]
+    if len(lists) == len(record) and rows:
+        raise InputError(
+            f"{place} is valid JSON, but one object that holds the lists {listed([*record])}. "
+            'riemb reads an object for each document, such as {"text": "...", "label": "a", '
+            '"split": "train"}, in one array or one to a line'
+        )
+
+
 def _check_label(place: str, name: str, label: Any) -> None:
     for one in label if is_list(label) else [label]:
-        if isinstance(one, Mapping) or is_list(one):
-            inner = next(iter(one), "FIELD") if isinstance(one, Mapping) else "FIELD"
+        if isinstance(one, Mapping):
+            inner = next(iter(one), "FIELD")
             raise InputError(
                 f"{place}: the field {name!r} holds {one!r:.60}, which is no label; name a field "
                 f"inside it, as in data.label_column={name}.{inner}"

@@ -13,6 +13,7 @@ from pathspec import GitIgnoreSpec
 from riemb.errors import InputError
 from riemb.io.lines import is_text, plain_name, read_lines
 from riemb.io.own_files import is_own_card
+from riemb.io.record_files import format_by_suffix
 from riemb.text.fields import FileOptions
 from riemb.text.formats import SUFFIXES
 
@@ -68,7 +69,11 @@ def text_files(folder: Path, options: FileOptions) -> FolderFiles:
                 return "not in data.include"
             if not is_folder and _LOCK_FILE.match(path.name):
                 return "lock files"
-        return None if is_folder or _may_hold_text(path, options) else "not text"
+        try:
+            return None if is_folder or _may_hold_text(path, options) else "not text"
+        except (InputError, OSError) as reason:
+            logger.warning("%s. It is passed over", reason)
+            return "unreadable"
 
     def walk(parent: Path, above: set[Path], ignored: _Ignored) -> Iterator[Path]:
         if (parent / ".gitignore").is_file():
@@ -96,6 +101,7 @@ def text_files(folder: Path, options: FileOptions) -> FolderFiles:
         skipped["in data.exclude"] + skipped["not in data.include"] + skipped["in .gitignore"]
     )
     unreachable = skipped["broken links"] + skipped["written by riemb"] + skipped["not text"]
+    unreachable += skipped["unreadable"]
     return FolderFiles(paths, excluded, unreachable)
 
 
@@ -130,4 +136,5 @@ def _may_hold_text(path: Path, options: FileOptions) -> bool:
         return False
     suffix = plain_name(path).suffix.lower()
     # An SVG picture is text, but has no words.
-    return suffix in SUFFIXES or (suffix != ".svg" and is_text(path, options.encoding))
+    is_plain = suffix != ".svg" and is_text(path, options.encoding)
+    return is_plain or suffix in SUFFIXES or format_by_suffix(path) is not None

@@ -7,13 +7,15 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from riemb.errors import InputError
-from riemb.io.lines import plain_name, read_lines
+from riemb.errors import InputError, MissingLibraryError
+from riemb.io.lines import EncodingError, plain_name
+from riemb.io.record_files import format_by_suffix, read_whole
 from riemb.io.workbooks import is_workbook
 from riemb.text.fields import FileOptions
 from riemb.text.folder_files import text_files
-from riemb.text.formats import SUFFIXES, Reader, find_format, open_documents
+from riemb.text.formats import SUFFIXES, UNREAD, Reader, find_format, open_documents
 from riemb.text.labels import SingleClass
 from riemb.text.source import Document, Source, content_key, quiet
 
@@ -25,6 +27,7 @@ _SPLIT = re.compile(
 _UNLABELLED = {"unsup", "unlabeled", "unlabelled"}
 # What stands beside a data set's shards.
 _BESIDE_SHARDS = re.compile(r"(readme|licen[cs]e|_success|dataset_infos?|state)(\.\w+)?", re.I)
+_ONE_DOCUMENT = {"lines", "document", "subtitles", *UNREAD}
 _SAMPLE_FILES = 20
 _SUSPECT_BYTES = 5_000_000
 
@@ -48,13 +51,22 @@ def folder_source(folder: Path, options: FileOptions) -> Source:
     # A shard's format is settled, and logged, when it is first read.
     reader_of = cache(lambda path: open_documents(path, options))
 
-    def read() -> Iterator[Document]:
-        if are_shards:
-            return _read_shards(map(reader_of, paths), names, options)
-        return _read_files(paths, names, options)
-
     def listed(found: list[Path]) -> tuple[str, ...]:
         return tuple("/".join(_parts(path, folder)) for path in found)
+
+    whole_files = _WholeFiles(options.encoding, set(listed(files.unreachable)))
+
+    def read() -> Iterator[Document]:
+        try:
+            if are_shards:
+                yield from _read_shards(map(reader_of, paths), names, options)
+            else:
+                yield from _read_files(whole_files, paths, names, options)
+        except EncodingError as error:
+            raise InputError(
+                f"{error.args[0]}; save that file as UTF-8, or leave it out with data.exclude. "
+                "data.encoding is for a folder whose files all have another encoding"
+            ) from None
 
     return Source(
         name=folder.resolve().name,
@@ -62,7 +74,7 @@ def folder_source(folder: Path, options: FileOptions) -> Source:
         read=read,
         key=lambda: content_key(paths, names, options),
         excluded=listed(files.excluded),
-        unreachable=listed(files.unreachable),
+        unreachable=whole_files.unreachable,
     )
 
 
@@ -71,17 +83,21 @@ def _are_shards(folder: Path, paths: list[Path], options: FileOptions) -> bool:
         return options.format != "files"
     by_suffix = [path for path in paths if plain_name(path).suffix.lower() in SUFFIXES]
     sample = paths[:: -(-len(paths) // _SAMPLE_FILES)]
-    found = [path for path in sample if path in by_suffix or find_format(path, options) != "lines"]
-    if 2 * len(found) >= len(sample) and (
-        len(by_suffix) != 1 or len(paths) == 1 or _holds_texts(by_suffix[0], options)
-    ):
-        return True
+    plain = [p for p in sample if p not in by_suffix and find_format(p, options) in _ONE_DOCUMENT]
+    # Among tables, a plain file such as train/1.txt is a shard too.
+    are_splits = all(_split_in(_parts(path, folder)) for path in plain)
+    if are_splits and 2 * len(plain) <= len(sample):
+        has_texts = any(_holds_texts(path, options) for path in sample)
+        # Tables without a column of texts are refused as such. JSON without texts is a setting.
+        if has_texts or any(path.suffix.lower() != ".json" for path in sample):
+            return True
     if holding := next((p for p in by_suffix[:_SAMPLE_FILES] if _holds_texts(p, options)), None):
         raise InputError(
             f"{folder} holds plain files, and also {holding.name} with many documents. Choose "
             "data.format=files for one document to a file, or data.format=shards to read each file "
             "as it would be read alone"
         )
+    sample = [path for path in sample if not format_by_suffix(path)]
     if sum(path.stat().st_size for path in sample) > _SUSPECT_BYTES * len(sample):
         raise InputError(
             f"the files of {folder} are large for one document each. Set data.format=lines to read "
@@ -106,9 +122,7 @@ def _read_shards(
     readers: Iterable[Reader], names: list[tuple[str, ...]], options: FileOptions
 ) -> Iterator[Document]:
     """A split that the rows lack comes from the names, as in train/part-0.jsonl or test.csv."""
-    splits = [
-        next(filter(None, (_split_of(part.split(".")[0]) for part in name)), None) for name in names
-    ]
+    splits = list(map(_split_in, names))
     has_splits = "train" in [split and split.casefold() for split in splits]
     for reader, name, split in zip(readers, names, splits, strict=True):
         for document in reader.read():
@@ -118,8 +132,43 @@ def _read_shards(
             yield document._replace(split=document.split or split) if has_splits else document
 
 
+class _WholeFiles:
+    """Reads files as one document each. A converted one is kept, since converting takes long."""
+
+    def __init__(self, encoding: str | None, unreachable: set[str]) -> None:
+        self._encoding, self.unreachable = encoding, unreachable
+        self._converted: dict[Path, tuple[str, dict[str, Any]]] = {}
+        self._unreported: list[MissingLibraryError] = []
+
+    def read(self, path: Path, name: str) -> tuple[str, dict[str, Any]] | None:
+        """Its text and fields, or None if it cannot be read."""
+        if name in self.unreachable or path in self._converted:
+            return self._converted.get(path)
+        try:
+            found = read_whole(path, self._encoding)
+        except EncodingError:
+            raise
+        except MissingLibraryError as error:
+            self._unreported.append(error)
+        except InputError as error:
+            logger.warning("%s. It is passed over", str(error).rstrip("."))
+        else:
+            if format_by_suffix(path):
+                self._converted[path] = found
+                if not found[0].strip():
+                    logger.warning("%s has no text; a scan needs OCR first", path)
+            return found
+        self.unreachable.add(name)
+        return None
+
+    def report(self) -> None:
+        if errors := self._unreported:
+            logger.warning("Skipped %s files, because %s", f"{len(errors):,}", errors[0])
+            self._unreported = []
+
+
 def _read_files(
-    paths: list[Path], names: list[tuple[str, ...]], options: FileOptions
+    files: _WholeFiles, paths: list[Path], names: list[tuple[str, ...]], options: FileOptions
 ) -> Iterator[Document]:
     """The subfolder is the label, below one for the split if there are such."""
     tops = {name[0]: _split_of(name[0]) for name in names if len(name) > 1}
@@ -133,11 +182,18 @@ def _read_files(
         split = (tops[above[0]] or above[0]) if has_splits and above else None
         label = next(iter(above[split is not None :]), None)
         is_unlabelled = label is not None and label.casefold() in _UNLABELLED
-        text = "".join(read_lines(path, options.encoding))
+        if (found := files.read(path, "/".join(name))) is None:
+            continue
+        text, own_fields = found
         missing = is_unlabelled or label == options.missing_label
-        fields = {"path": "/".join(name)} if options.keeps_fields else None
+        fields = own_fields | {"path": "/".join(name)} if options.keeps_fields else None
         label = None if missing or label is None else SingleClass(label)
         yield Document(text, label, split, "/".join(name), fields)
+    files.report()
+
+
+def _split_in(name: tuple[str, ...]) -> str | None:
+    return next(filter(None, (_split_of(part.split(".")[0]) for part in name)), None)
 
 
 def _split_of(name: str) -> str | None:

@@ -4,6 +4,7 @@ import html
 import logging
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +12,14 @@ from typing import NamedTuple
 from riemb.errors import InputError
 from riemb.io.headers import fold_name
 from riemb.io.lines import check_file, plain_name, read_lines
+from riemb.io.record_files import READERS, format_by_suffix
 from riemb.io.records import Record, is_parquet, read_json, read_parquet
 from riemb.io.tables import Expected, MissingColumnError, Table, open_table
 from riemb.io.tagged import SMART_START, TREC_START, read_smart, read_trec
 from riemb.io.workbooks import SUFFIXES as WORKBOOK_SUFFIXES
 from riemb.io.workbooks import is_workbook
 from riemb.text.fields import FIELDS, FileOptions, make_document, record_documents, table_documents
+from riemb.text.indicators import with_bits_read
 from riemb.text.source import ROLES, Document
 
 logger = logging.getLogger(__name__)
@@ -31,6 +34,24 @@ _STARTS = {
     "wiki": re.compile(r"<doc [^>\n]*>\s*$(?!\s*<)", re.M),
     "trec": TREC_START,
     "smart": SMART_START,
+    "document": re.compile(r"(<\?xml[^>]*>\s*)?<(!doctype html|html)\b(?!.*</html>\s+<)", re.I),
+    "mbox": re.compile(r"From \S+ .*\d:\d\d.*\n[\w-]+: "),
+    "ris": re.compile(r"TY  - "),
+    "bibtex": re.compile(r"(%.*\n)*@[a-zA-Z]+\{[^,\s]+,\s*\w+\s*="),
+    "subtitles": re.compile(r"WEBVTT\b|\d+\s*\n[\d:,.]+ --> "),
+    "javascript": re.compile(r"(window\.|var |const |let )[\w.$]+ *= *[\[{]"),
+    "xml": re.compile(r"<\?xml "),
+    "medline": re.compile(r"PMID- \d"),
+    "cards": re.compile(r"BEGIN:V(CARD|CALENDAR)"),
+    "rtf": re.compile(r"\{\\rtf"),
+}
+# Their lines are no documents, and riemb has no reader for them.
+UNREAD = {
+    "javascript": "an export in JavaScript; delete what precedes its data, and save it as JSON",
+    "xml": "XML; convert it to a table or to JSON",
+    "medline": "in PubMed's MEDLINE format; export it as RIS or CSV",
+    "cards": "a vCard or iCalendar file; export it as CSV",
+    "rtf": "an RTF file; save it as a Word file or as text",
 }
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 _SAMPLE_LINES = 50
@@ -49,9 +70,14 @@ def open_documents(path: Path, options: FileOptions) -> Reader:
     kind = (
         options.format if options.format not in ("auto", "shards") else find_format(path, options)
     )
+    if kind in UNREAD:
+        raise InputError(
+            f"{path} is {UNREAD[kind]}. data.format=lines reads each line as a document"
+        )
     if kind == "table":
         table = _table(path, options)
-        return Reader(kind, table_documents(table, options), table.records)
+        rows = table_documents(table, options)
+        return Reader(kind, lambda: with_bits_read(rows()), table.records)
     if kind == "lines" and options.format != "lines":
         _refuse_columns(path, options)
     elif kind != "lines":
@@ -65,9 +91,10 @@ def open_documents(path: Path, options: FileOptions) -> Reader:
         "parquet": lambda: read_parquet(path, None if keeps_all else wanted),
         "trec": lambda: read_trec(path, options.encoding),
         "smart": lambda: read_smart(path, options.encoding),
+        **{name: partial(read, path, options.encoding) for name, read in READERS.items()},
     }
-    if kind in records:
-        return Reader(kind, lambda: record_documents(path, records[kind](), options), records[kind])
+    if own := records.get(kind):
+        return Reader(kind, lambda: with_bits_read(record_documents(path, own(), options)), own)
     readers: dict[str, Callable[[], Iterator[Document]]] = {
         "lines": lambda: map(Document, read_lines(path, options.encoding)),
         "fasttext": lambda: _read_fasttext(path, options),
@@ -81,10 +108,12 @@ def open_documents(path: Path, options: FileOptions) -> Reader:
 def find_format(path: Path, options: FileOptions) -> str:
     if is_parquet(path):
         return "parquet"
+    if named := format_by_suffix(path):
+        return named
     by_suffix = SUFFIXES.get(plain_name(path).suffix.lower())
     if by_suffix and (by_suffix == "parquet" or is_workbook(path)):
         return by_suffix
-    filled = (line for line in read_lines(path, options.encoding) if not line.isspace())
+    filled = (line for line in read_lines(path, options.encoding, strict=False) if line.strip())
     lines = [
         line if len(line) < 1 << 20 else line[:9999] + line[-99:]
         for line in islice(filled, _SAMPLE_LINES)
@@ -115,8 +144,9 @@ def find_format(path: Path, options: FileOptions) -> str:
 
 def _table(path: Path, options: FileOptions) -> Table:
     separators = ",;\t|" if plain_name(path).suffix.lower() == ".csv" else "\t,;|"
-    texts = [*options.names("text"), *options.text_columns(lambda _: None)]
-    others = (name for field in ROLES for name in options.names(field))
+    texts = [*options.names("text"), *options.listed_columns("text", lambda _: None)]
+    others = [name for field in ROLES for name in options.names(field)]
+    others += options.listed_columns("label", lambda _: None)
     known = set(map(fold_name, [*texts, *others]))
     # A small number is a column's place, and says nothing of a header.
     known = {name for name in known if not re.fullmatch(r"\[?\d{1,3}(, *\d{1,3})*\]?", name)}

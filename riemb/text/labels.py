@@ -88,10 +88,10 @@ def are_numbers(labels: Iterable[str]) -> bool:
     return all(map(_NUMBER.fullmatch, labels))
 
 
-def joining_mark(labels: set[str]) -> str | None:
+def joining_mark(cells: set[str], labels: set[str]) -> str | None:
     """The mark between several labels in a cell, if most such cells join labels seen alone."""
     for mark in ";|,":
-        joined = [{part.strip() for part in one.split(mark)} for one in labels if mark in one]
+        joined = [{part.strip() for part in one.split(mark)} for one in cells if mark in one]
         if 2 * sum(parts <= labels for parts in joined) > len(joined):
             return mark
     return None

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -41,9 +41,10 @@ class Source:
     key: Callable[[], str] | None = None
     exact_labels: bool = False  # whether labels stay as they were typed
     # A folder's files and subfolders that are there but not read, by their paths within it: those
-    # that the user left out, and those that are out of reach, as behind a broken link.
+    # that the user left out, and those that are out of reach, as behind a broken link. A
+    # damaged file joins those when it is first read.
     excluded: tuple[str, ...] = ()
-    unreachable: tuple[str, ...] = ()
+    unreachable: Collection[str] = ()
 
 
 def content_key(paths: Iterable[Path], *options: object) -> str:

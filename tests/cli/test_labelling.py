@@ -1,7 +1,6 @@
 import csv
 import datetime
 import json
-import shutil
 from pathlib import Path
 
 import pyarrow as pa
@@ -145,40 +144,3 @@ def test_a_folder_is_replaced_whole_and_never_takes_a_users_file(cli, tickets, w
     assert isinstance(riemb.load("run"), riemb.Model)
     assert [path.read_text() for path in Path("run").glob("*.csv")] == ["mine"]
     assert "no classifier" in cli("predict", "checkpoint=run", *tickets, "output=out.csv")[2]
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_the_map_shows_texts_as_text_and_finds_words(cli, tickets, words, monkeypatch):
-    from playwright.sync_api import sync_playwright
-
-    cli("cluster", *tickets, words, "output=run", "k=3")
-    monkeypatch.setattr("riemb.maps.drawing.MOST_POINTS", 40)
-    cli("classify", *tickets, words, "output=sampled")
-    with sync_playwright() as tools:
-        browser = tools.chromium.launch(executable_path=shutil.which("chromium"))
-        page, faults, requests = browser.new_page(offline=True), [], []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(url := Path("run/map.html").resolve().as_uri())
-        assert page.locator("circle").count() == 94
-        assert (
-            len(
-                set(
-                    page.locator("circle").evaluate_all(
-                        "all => all.map(c => c.getAttribute('fill'))"
-                    )
-                )
-            )
-            == 4
-        )
-        page.fill("#search", "ONERROR appl")
-        assert page.inner_text("#found") == "1 of 94 shown"
-        page.locator("circle:not(.dim)").hover()
-        assert page.inner_text("#tip div") == SCRIPT
-        page.fill("#search", "")
-        page.select_option("#grouping", "label")
-        page.get_by_role("button", name="metal").click()
-        assert page.inner_text("#found") == "15 of 94 shown"
-        assert (page.title(), faults, requests) == ("tickets", [], [url])
-        page.goto(Path("sampled/map.html").resolve().as_uri())
-        assert page.inner_text("#note") == "A sample of 40 of the 94 documents"

@@ -163,6 +163,7 @@ def test_the_commands_run_on_a_gpu(gpus, cli, topics_file, monkeypatch):
         ["cluster", f"data.path={topics_file}", *keys[:2], "output=clusters"],
         ["cluster", "checkpoint=run", f"data.path={topics_file}", "k=3", "output=fitted"],
         ["predict", "checkpoint=clusters", "data.path=new.txt", "output=clusters.csv"],
+        ["map", "checkpoint=run", "output=map.html"],
         ["evaluate", "checkpoint=run", "task=isotropy"],
         ["postprocess", "checkpoint=run", "output=centred"],
         ["neighbors", "checkpoint=centred", "word=cat", "limit=20"],

@@ -85,7 +85,7 @@ def test_columns_and_encoding_can_be_named(read):
         (TABLE, {"encoding": "klingon"}, "not a known text encoding"),
         ("topic\tbody\na\tb\n", {}, r"'topic', 'body'.*data\.text_column"),
         (TABLE, {"label_column": "topic"}, "no column 'topic'"),
-        ("text\ttext\na\tb\n", {}, "more than one column"),
+        ("Text\tTEXT\na\tb\n", {}, "more than one column"),
         (TABLE + "c\ttoo\tmany\n", {}, "line 4: 3 cells"),
         (TABLE + 'c\t"never\nclosed\n', {}, "line 4: a quoted cell"),
         (lzma.compress(TABLE.encode())[:-20], {}, "damaged or cut short"),
