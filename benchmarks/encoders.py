@@ -27,7 +27,7 @@ from riemb.ranking.quantizing import decode_bases, encode_bases
 from riemb.search.passages import split_passages
 from riemb.text.documents import FileOptions
 
-SPLITS = {"scifact": "train", "cranfield": "test", "fairytaleqa": "dev"}
+SPLITS = {"scifact": "train", "cranfield": "test", "fairytaleqa": "dev", "limit-small": "dev"}
 BASELINES = {"BM25": "/bm25", "BM25 + vector": "/bm25_and_vector", "Stored vector": "/vector"}
 
 

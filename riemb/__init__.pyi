@@ -19,6 +19,7 @@ from .api import train as train
 from .encoders.transformer import Encoder as Encoder
 from .encoders.transformer import TokenVectors as TokenVectors
 from .evaluation.tasks import evaluate as evaluate
+from .finetuning.tuning import finetune as finetune
 from .labelling.classifier import Classifier as Classifier
 from .labelling.clusters import Clusters as Clusters
 from .labelling.clusters import cluster as cluster

@@ -69,14 +69,7 @@ def toy_files(tmp_path, monkeypatch, transformer):
         **dict.fromkeys(
             ["tickets.csv", "new.csv"], "label,text\n" + labelled.replace("\t", ",") + ",gold\n"
         ),
-        **dict.fromkeys(
-            ["fairytaleqa/corpus.jsonl", "fairytaleqa/queries.jsonl"],
-            records(0).replace('"_id": ', '"_id": "n').replace(', "text"', '", "text"'),
-        ),
-        **dict.fromkeys(
-            ["fairytaleqa/qrels/train.tsv", "fairytaleqa/qrels/dev.tsv"],
-            "query-id\tcorpus-id\n" + "".join(f"n{at}\tn{at + 4}\n" for at in range(4)),
-        ),
+        "faq.csv": "question,answer\n" + "".join(f"{text[:30]},{text}\n" for text in texts),
         "reviews.csv": "stars,review\n" + labelled.replace("\t", ","),
     }
     for name, content in files.items():

@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parents[1] / "riemb"
 # A package imports only from those before it.
 LAYERS = """errors runtime io text datasets graphs geometry sampling engines config store pooling
 recipes training ranking analysis model encoders search checkpoints maps labelling nn evaluation
-sweeps api estimators sentence_transformers cli"""
+sweeps api estimators sentence_transformers finetuning cli"""
 LAYERS = LAYERS.split()
 MODULES = {
     path.relative_to(PACKAGE): ast.parse(path.read_text("utf-8"))

@@ -23,6 +23,7 @@ _GROUPS = {
     "Search": {
         "index": "make documents searchable, and keep the index up to date",
         "search": "find the documents that answer a query",
+        "finetune": "tune a transformer on your own questions and answers",
     },
     "Classify and cluster": {
         "classify": "train a classifier on a table's labelled rows, and predict the other rows",

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from safetensors.torch import load_file, save
+from torch import Tensor
 
 from riemb.datasets.downloads import is_offline
 from riemb.errors import InputError, MissingFileError, UserError
@@ -23,6 +25,8 @@ _KNOWN_PROMPTS = {
     ),
     r"nomic-embed-text-v1(\.5)?|modernbert-embed-base": ("search_query: ", "search_document: "),
 }
+# What `riemb finetune` has learnt beside the model: a projection, and the gates of tokens' weights.
+DENSITY_FILE = "riemb_density.safetensors"
 _USUAL_WINDOW, _NO_LIMIT = 512, 1 << 20
 
 
@@ -35,6 +39,7 @@ class Pretrained(NamedTuple):
     window: int  # the most tokens that it reads at once
     query_prompt: str
     passage_prompt: str
+    learnt: dict[str, Tensor]  # of DENSITY_FILE, if it has one
 
 
 def load_pretrained(name: str, revision: str | None, as_format_4: bool = False) -> Pretrained:
@@ -66,13 +71,15 @@ def load_pretrained(name: str, revision: str | None, as_format_4: bool = False) 
         with suppress(OSError):  # the weights lie in a subfolder
             whole, report = kind.from_pretrained(name, output_loading_info=True, **loading, **where)
             lacking = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
+        learnt = {} if as_format_4 else _learnt(name, where, body.get_embedding_dimension())
     if lacking:
         raise InputError(f"the encoder {name} lacks some of its weights, such as {min(lacking)}")
     tokenizer = body.tokenizer
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"the encoder {name} lacks its tokenizer.json")
     later = list(model)[1:]
-    settings = [[type(module).__name__, module.get_config_dict()] for module in later]
+    settings: list[Any] = [[type(module).__name__, module.get_config_dict()] for module in later]
+    settings += [hashlib.sha256(save(learnt)).hexdigest()] if learnt else []
     return Pretrained(
         model.eval(),
         tokenizer,
@@ -81,7 +88,23 @@ def load_pretrained(name: str, revision: str | None, as_format_4: bool = False) 
         _checksum(torch.nn.Sequential(*later), settings)[:16],
         _window(body),
         *_prompts(name, model),
+        learnt,
     )
+
+
+def _learnt(name: str, where: dict[str, Any], width: int) -> dict[str, Tensor]:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        path = Path(name, DENSITY_FILE) if Path(name).is_dir() else None
+        found = load_file(path or hf_hub_download(name, DENSITY_FILE, **where))
+    except (FileNotFoundError, EntryNotFoundError):
+        return {}
+    widths = {key: len(tensor) for key, tensor in found.items()}
+    if widths != dict.fromkeys(("token_mean", "token_axes", "token_gates"), width):
+        raise InputError(f"the {DENSITY_FILE} of the encoder {name} does not fit its transformer")
+    return found
 
 
 def _commit(name: str, where: dict[str, Any], needs_modules: bool) -> str:
@@ -156,9 +179,8 @@ def _titles(name: str) -> Iterator[str]:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
-    """Silences the library's reports, and turns its refusals into riemb's."""
-    from safetensors import SafetensorError
+def silenced() -> Iterator[None]:
+    """Without the reports and bars of transformers."""
     from transformers.utils import logging
 
     level = logging.get_verbosity()
@@ -169,6 +191,19 @@ def _explained(name: str) -> Iterator[None]:
     )
     try:
         yield
+    finally:
+        logging.set_verbosity(level)
+        logging.set_tqdm_hook(hook)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """Turns the library's refusals into riemb's."""
+    from safetensors import SafetensorError
+
+    try:
+        with silenced():
+            yield
     except UserError:
         raise
     except (OSError, ValueError, TypeError, ImportError, SafetensorError) as error:
@@ -183,6 +218,3 @@ def _explained(name: str) -> Iterator[None]:
             ) from None
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"cannot load the encoder {name}: {reason}") from None
-    finally:
-        logging.set_verbosity(level)
-        logging.set_tqdm_hook(hook)

@@ -5,12 +5,13 @@ place. Together its places then weigh what a word does in `pooling/densities.py`
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
 from riemb.encoders.base import Encoded, EncoderState, Opening, TextEncoder, stored_tokenizer
@@ -44,7 +45,10 @@ def checked_shape(width: int, dim: int | None, rank: int | None) -> tuple[int, i
 
 
 class TransformerEncoder(TextEncoder):
-    """Its statistics are `token_mean`, `token_axes`, `token_idf` and `text_mean`."""
+    """Its statistics are `token_mean`, `token_axes`, `token_idf` and `text_mean`.
+
+    A fine-tuned encoder brings the first two itself, and `token_gates`.
+    """
 
     kind = "transformer"
     pretrained: Encoder
@@ -83,6 +87,10 @@ class TransformerEncoder(TextEncoder):
                 "token_idf": torch.from_numpy(inverse_frequency(containing, count)).float(),
                 "text_mean": shrunk_mean(vectors[vectors.any(1)]),
             }
+            if learnt := self.pretrained.learnt:
+                if (dim := learnt["token_axes"].shape[1]) != self.dim:
+                    raise InputError(f"{self.name} was tuned for {dim} dimensions, not {self.dim}")
+                fitted.statistics |= learnt
             keys = list(map(_key, sample))
             fitted._vectors = dict(zip(keys, vectors, strict=True))
             fitted._factors = dict(zip(keys, fitted.factors(outputs), strict=True))
@@ -104,10 +112,10 @@ class TransformerEncoder(TextEncoder):
         for query in self.pretrained.encode(texts, query=True):
             # It is above 1 for a model whose vectors all lie close together, so that they count.
             scale = max(1, 0.5 / (1 - float(self.statistics["text_mean"].square().sum())))
-            idf = self.statistics["token_idf"][torch.from_numpy(query.ids)]
+            weights = token_weights(query, self.statistics, is_query=True).cpu()
             yield QueryVectors(
                 tokens=self._projected(query.vectors).cpu().numpy(),
-                weights=(idf / idf.sum()).numpy(),
+                weights=(weights / weights.sum()).numpy(),
                 vector=scale * query.text_vector.cpu().numpy(),
             )
 
@@ -120,7 +128,9 @@ class TransformerEncoder(TextEncoder):
             most = _GPU_BATCH_TOKENS if texts[0].vectors.is_cuda else _BATCH_TOKENS
             batch, waiting = np.split(waiting, [max(1, most // sizes[waiting[0]])])
             tokens = self._projected(pad_sequence([texts[at].vectors for at in batch], True))
-            weights = pad_sequence([self._weights(texts[at].ids) for at in batch], True)
+            weights = pad_sequence(
+                [token_weights(texts[at], self.statistics) for at in batch], True
+            )
             factors[batch.tolist()] = pool(tokens, weights.to(tokens), self.rank).cpu()
         return factors
 
@@ -173,10 +183,20 @@ class TransformerEncoder(TextEncoder):
     def _projected(self, tokens: Tensor) -> Tensor:
         return Projection(self.statistics["token_mean"], self.statistics["token_axes"])(tokens)
 
-    def _weights(self, ids: np.ndarray) -> Tensor:
-        _, places, counts = np.unique(ids, return_inverse=True, return_counts=True)
-        scales = torch.from_numpy((counts**0.5 * (SATURATION + 1) / (counts + SATURATION))[places])
-        return self.statistics["token_idf"][torch.from_numpy(ids)].sqrt() * scales
+
+def token_weights(
+    text: TokenVectors, statistics: Mapping[str, Tensor], is_query: bool = False
+) -> Tensor:
+    """A query's tokens weigh their idf. A fine-tuned encoder multiplies each weight by a gate."""
+    weights = statistics["token_idf"][torch.from_numpy(text.ids)]
+    if not is_query:
+        _, places, counts = np.unique(text.ids, return_inverse=True, return_counts=True)
+        scales = (counts**0.5 * (SATURATION + 1) / (counts + SATURATION))[places]
+        weights = weights.sqrt() * torch.from_numpy(scales)
+    if (gates := statistics.get("token_gates")) is None:
+        return weights
+    logits = normalize(text.vectors) @ gates[:, int(is_query)].to(text.vectors)
+    return weights.to(text.vectors) * logits.exp()
 
 
 def _text_vectors(texts: Sequence[TokenVectors]) -> Tensor:

@@ -1,5 +1,6 @@
 """`riemb.Encoder`: a pretrained transformer's vector for each token of a text."""
 
+import copy
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -102,6 +103,34 @@ class Encoder:
     def token_ids(self, texts: Texts) -> list[np.ndarray]:
         """The `ids` that `encode` gives, without running the model."""
         return [own.ids for own in self._tokenized(texts, query=False)]
+
+    def features(self, texts: Texts, *, query: bool = False) -> dict[str, Any]:
+        """The model's input for training, with a row for each window of the texts.
+
+        `owners` gives each row's text, and `own_mask` marks the tokens that `encode` keeps.
+        """
+        tokenized = self._tokenized(texts, query)
+        windows = [(at, ids) for at, own in enumerate(tokenized) for ids in self._windows(own)]
+        features = self._padded([ids for _, ids in windows], query)
+        own_mask = torch.zeros_like(features["attention_mask"])
+        for row, (at, ids) in enumerate(windows):
+            own_mask[row, len(tokenized[at].head) : len(ids) - len(tokenized[at].tail)] = 1
+        owners = torch.tensor([at for at, _ in windows])
+        if len(owners.unique()) < len(tokenized):
+            raise InputError("a text to train on has no token that the encoder can read")
+        return features | {"own_mask": own_mask, "owners": owners}
+
+    def trainable(self) -> Any:
+        """A copy of its `SentenceTransformer`, with its prompts."""
+        model = copy.deepcopy(self._pretrained.model)
+        model.prompts = {"query": self.query_prompt, "document": self.passage_prompt}
+        model.default_prompt_name = None
+        return model
+
+    @property
+    def learnt(self) -> dict[str, Tensor]:
+        """The projection and the gates of a fine-tuned encoder. Others have none."""
+        return self._pretrained.learnt
 
     @property
     def vocabulary_size(self) -> int:
@@ -230,27 +259,37 @@ class Encoder:
         Windows of about the same length share a batch, so that little of it is padding.
         """
         body, *later = self._pretrained.model.to(self.device)
-        # Some poolings leave the prompt out.
-        prompted = body.preprocess([""], prompt=self.query_prompt if query else self.passage_prompt)
-        shared = {key: prompted[key] for key in prompted.keys() & {"prompt_length"}}
         outputs: dict[int, tuple[Tensor, Tensor]] = {}
         most = self.batch_tokens
         waiting = np.argsort([-len(ids) for ids in windows], kind="stable")
         while len(waiting):
             batch, waiting = np.split(waiting, [max(1, most // len(windows[waiting[0]]))])
-            sizes = np.array([len(windows[at]) for at in batch])
-            mask = np.arange(sizes[0]) < sizes[:, None]
-            ids = np.full(mask.shape, self._pretrained.tokenizer.pad_token_id or 0)
-            ids[mask] = np.concatenate([windows[at] for at in batch])
-            there = [torch.from_numpy(part).long().to(self.device) for part in (ids, mask)]
+            features = self._padded([windows[at] for at in batch], query)
+            for key in "input_ids", "attention_mask":
+                features[key] = features[key].to(self.device)
             with _precision(self.device):
-                features = body({"input_ids": there[0], "attention_mask": there[1], **shared})
+                features = body(features)
             tokens = features["token_embeddings"] = features["token_embeddings"].float()
             for module in later:
                 features = module(features)
-            for place, (at, size) in enumerate(zip(batch, sizes, strict=True)):
-                outputs[at] = tokens[place, :size], features["sentence_embedding"][place]
+            for place, at in enumerate(batch):
+                outputs[at] = (
+                    tokens[place, : len(windows[at])],
+                    features["sentence_embedding"][place],
+                )
         return [outputs[at] for at in range(len(windows))]
+
+    def _padded(self, windows: list[np.ndarray], query: bool) -> dict[str, Any]:
+        sizes = np.array(list(map(len, windows)))
+        mask = np.arange(sizes.max()) < sizes[:, None]
+        ids = np.full(mask.shape, self._pretrained.tokenizer.pad_token_id or 0)
+        ids[mask] = np.concatenate(windows)
+        # Some poolings leave the prompt out.
+        prompt = self.query_prompt if query else self.passage_prompt
+        prompted = self._pretrained.model[0].preprocess([""], prompt=prompt)
+        features = {key: prompted[key] for key in prompted.keys() & {"prompt_length"}}
+        features["input_ids"] = torch.from_numpy(ids).long()
+        return features | {"attention_mask": torch.from_numpy(mask).long()}
 
     def _joined(self, text: _Tokenized, windows: list[tuple[Tensor, Tensor]]) -> TokenVectors:
         """A long text's vector is the mean of its windows', weighted by their lengths."""
@@ -277,11 +316,13 @@ class Encoder:
         return f"Encoder({self.name!r})"
 
 
-def _precision(device: torch.device) -> AbstractContextManager[Any]:
+def uses_bfloat16(device: torch.device) -> bool:
     """Products are taken in bfloat16 from Ampere on. The weights and all results stay float32."""
-    if device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0):
-        return torch.autocast("cuda", torch.bfloat16)
-    return nullcontext()
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def _precision(device: torch.device) -> AbstractContextManager[Any]:
+    return torch.autocast("cuda", torch.bfloat16) if uses_bfloat16(device) else nullcontext()
 
 
 def as_encoder(given: Any, device: str | torch.device, **prompts: str | None) -> Encoder:

@@ -139,7 +139,7 @@ def _score(
     texts = read_query_file(benchmark.queries, request.reading, options.number_queries)
     judged = {split: read_judgments(benchmark.judgments[split]) for split in splits}
     for split, judgments in judged.items():
-        _check_names(judgments, set(texts), set(ids), str(benchmark.judgments[split]))
+        check_names(judgments, set(texts), set(ids), str(benchmark.judgments[split]))
 
     systems: dict[str, _Scorer] = {"": partial(_ranked, searcher, options.method)}
     systems |= _baselines(model, searcher, benchmark, ids) if options.baselines else {}
@@ -191,7 +191,10 @@ def score_run(options: TaskSettings, data: str | None, folder: Path | None) -> d
     return found
 
 
-def _check_names(judgments: Judgments, queries: set[str], documents: set[str], origin: str) -> None:
+def check_names(
+    judgments: Judgments, queries: set[str], documents: set[str], origin: str, fate: str = ""
+) -> None:
+    """`fate` says what becomes of the missing ones, if they are not scored."""
     lacking, unjudged = judgments.keys() - queries, queries - judgments.keys()
     if len(lacking) > _MOST_LACKING * len(judgments) and unjudged:
         could_be_places = all(name.isdecimal() and int(name) <= len(queries) for name in judgments)
@@ -202,7 +205,7 @@ def _check_names(judgments: Judgments, queries: set[str], documents: set[str], o
             + (advice if could_be_places else "")
         )
     judged = {document for grades in judgments.values() for document in grades}
-    for kind, named, there, fate in (
+    for kind, named, there, in_a_score in (
         ("documents", judged, documents, "they stay in the ideal ranking"),
         ("queries", set(judgments), queries, "they score 0"),
     ):
@@ -215,7 +218,7 @@ def _check_names(judgments: Judgments, queries: set[str], documents: set[str], o
         if missing:
             logger.warning(
                 "%d of the %d %s that %s names are not here, such as %r; %s",
-                *(len(missing), len(named), kind, origin, missing[0], fate),
+                *(len(missing), len(named), kind, origin, missing[0], fate or in_a_score),
             )
 
 

@@ -16,7 +16,7 @@ Distances = Callable[[Tensor, Tensor], Tensor]
 
 _MOST_LAID_OUT, _LEAST_FOR_TSNE, _BLOCK_ROWS = 4000, 10, 256
 _NEIGHBOURS, _REACH, _JITTER = 5, 0.04, 0.004
-_USUAL_RADIUS = 0.93
+_USUAL_RADIUS, _SHARPNESS = 0.93, 2.0
 
 
 def in_the_plane(distances: Distances, count: int, seed: int) -> np.ndarray:
@@ -50,16 +50,18 @@ def in_the_disc(distances: Distances, count: int, seed: int) -> np.ndarray:
     sample, among = _sample(distances, count, seed)
     depths = distances(torch.arange(count), sample[[among.sum(1).argmin()]]).cpu()[:, 0]
 
-    def parting(rows: Tensor, others: Tensor) -> Tensor:
-        """Minus the Gromov product, which is the length of the way that two points share."""
-        return (distances(rows, others).cpu() - depths[rows, None] - depths[others]) / 2
-
+    # The Gromov product is the length of the way from the centre that two points share.
     own = depths[sample].numpy()
     gaps = squareform((among - own[:, None] - own) / 2 + own.max(), checks=False).clip(0)
     order = leaves_list(linkage(gaps, "average")) if len(gaps) else np.zeros(1)
     angles = 2 * np.pi * order.argsort() / len(order)
     circle = np.stack([np.cos(angles), np.sin(angles)], 1)
-    directions = _with_the_rest(parting, count, sample, circle, seed)
+    # A point faces the middle of those that share its way, so a parent lies above its children.
+    parts = []
+    for rows in torch.arange(count).split(_BLOCK_ROWS):
+        shared = (depths[rows, None] + depths[sample] - distances(rows, sample).cpu()) / 2
+        parts.append((_SHARPNESS * shared).softmax(1).numpy() @ circle)
+    directions = np.concatenate(parts)
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     # At their true radii, nearly all points would lie on the edge.
     scale = np.arctanh(_USUAL_RADIUS) / max(np.quantile(own, 0.9), 1e-9)

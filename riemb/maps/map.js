@@ -161,7 +161,7 @@ function drawNames() {
     if (drawn.length === MOST_NAMES) break;
     if (!isInView(row)) continue;
     const text = whole.slice(0, 40), x = data.x[row] / perPixel, y = data.y[row] / perPixel;
-    const overlaps = (one) => Math.abs(one.y - y) < 18 && Math.abs(one.x - x) < 3.6 * (one.text.length + text.length);
+    const overlaps = (one) => Math.abs(one.y - y) < 18 && Math.abs(one.x - x) < 4 * (one.text.length + text.length);
     if (!drawn.some(overlaps)) drawn.push({ row, text, x, y });
   }
   fill("names", drawn.map(({ row }) => row), { text: (_, at) => drawn[at].text });

@@ -92,7 +92,12 @@ def _empty_plot(is_disc: bool) -> Any:
     found = layer("found", "x", "y", "size", "colour", "start")
     points = plot.scatter("x", "y", fill_color="colour", **dots, **found)
     plot.add_tools(HoverTool(renderers=[points], tooltips="@start", limit=1))
-    names = {"text_font_size": "12px", "anchor": "bottom_center", "y_offset": -4}
+    names = {
+        "text_font_size": "12px",
+        "text_font_style": "bold",
+        "anchor": "bottom_center",
+        "y_offset": -4,
+    }
     names |= {"text_color": "#111111", "background_fill_color": "#ffffffcc", "padding": 1}
     plot.text("x", "y", "text", **names, **layer("names", "x", "y", "text"))
     ring = {"size": 18, "fill_color": None, "line_color": "#000000", "line_width": 2}

@@ -18,6 +18,7 @@ _KINDS = {
     "model": ("Embeddings", 'neighbors("a word")'),
     "index": ("A search index", 'passages("a query", k=3)'),
     "classifier": ("A text classifier", 'predict(["a new text"])'),
+    "encoder": ("A fine-tuned encoder", 'encode(["a new text"])'),
     "clusters": ("Clusters of texts", 'predict(["a new text"])'),
 }
 _WITH_TEXTS = ("predictions.csv", "doubts.csv", "documents.csv", "clusters.csv", "map.html")
@@ -89,7 +90,8 @@ def card_text(card: Card) -> str:
     if encoder:
         lines += ["It needs riemb's `transformers` extra.", ""]
     lines += ["```python", "import riemb", ""]
-    lines += [f'{card.kind} = riemb.load("FOLDER")  # or "hf://OWNER/NAME"']
+    opener, hub = ("Encoder", "") if card.kind == "encoder" else ("load", "hf://")
+    lines += [f'{card.kind} = riemb.{opener}("FOLDER")  # or "{hub}OWNER/NAME"']
     lines += [f"print({card.kind}.{use})", "```", "", "## Scores", ""]
     rows = [
         (printable(task), printable(name), f"{value:.4g}")

@@ -1,0 +1,1 @@
+"""Fine-tunes a transformer for the score of an index."""
