@@ -23,7 +23,7 @@ from riemb.training import plan
 
 ROOT = Path(__file__).parents[1]
 GRIDS = [ROOT / "docs/results.md", ROOT / "benchmarks/results/README.md"]
-PAGES = sorted({ROOT / "README.md", *ROOT.glob("docs/*.md"), *GRIDS})
+PAGES = sorted({ROOT / "README.md", ROOT / "benchmarks/README.md", *ROOT.glob("docs/*.md"), *GRIDS})
 WORDS = "the of a on is man king woman apple bank river gold mine space launch shuttle card fishing"
 WORDS += " dc soul mouse matrix graphics drive"
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -103,14 +104,18 @@ def _split(documents: list[str], queries: list[Query], seed: int) -> Pairs:
         )
     wanted = min(_MOST_HELD, max(_LEAST_HELD, _HELD_SHARE * len(queries)))
     held: set[int] = set()
-    validation: list[Query] = []
-    answers = [query.relevant for query in queries]
+    complete: set[int] = set()
+    answers, asking = [query.relevant for query in queries], defaultdict(list)
+    for at, rows in enumerate(answers):
+        for row in rows:
+            asking[row].append(at)
     for rows in random.Random(seed).sample(answers, len(answers)):
-        if len(validation) >= wanted:
+        if len(complete) >= wanted:
             break
-        if not rows <= held and 2 * len(held | rows) <= len(answered):
+        if 2 * len(held | rows) <= len(answered):
             held |= rows
-            validation = [one for one, own in zip(queries, answers, strict=True) if own <= held]
+            complete |= {at for row in rows for at in asking[row] if answers[at] <= held}
+    validation = [queries[at] for at in sorted(complete)]
     if not validation:
         raise InputError("no query can be held out, because most documents answer each of them")
     return Pairs(documents, [one for one in queries if one.relevant - held], validation, held)

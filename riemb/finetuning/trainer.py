@@ -96,6 +96,7 @@ def train(
             return
 
     model, last = loss.model, _last_whole_checkpoint(plan.output_dir)
+    model.model_card_data.generate_widget_examples = False  # they would quote the texts
     if last:
         loss.head.load_state_dict(load_file(Path(last, _HEAD)))
     rows = Dataset.from_dict({"batch": range(len(batches))})

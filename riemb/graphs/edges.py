@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from riemb.errors import InputError
 from riemb.io.headers import fold_name, listed
 from riemb.io.lines import check_file, plain_name
-from riemb.io.numbers import is_number
+from riemb.io.numbers import as_number, is_number
 from riemb.io.records import Record, is_parquet, read_json, read_parquet
 from riemb.io.tables import Expected, Table, open_table
 from riemb.text.fields import FileOptions
@@ -22,7 +22,7 @@ from riemb.text.source import as_cell, quiet
 SPLITS = ("train", "validation", "test")
 # What the two ends of an edge may be called.
 _ENDS = ("child", "parent"), ("source", "target"), ("from", "to"), ("hyponym", "hypernym")
-_EXPECTED = Expected("\t,;| ", least=2, notes=("# ",))
+_EXPECTED = Expected("\t,;|", least=2, notes=("# ",))
 _LEAST_SUSPECT_ROWS = 5
 
 
@@ -86,7 +86,11 @@ def looks_like_edges(path: Path, options: FileOptions) -> bool:
 
 def _headless(path: Path, options: FileOptions) -> Table:
     dialect = options.dialect
-    return open_table(path, _EXPECTED, dialect._replace(header=dialect.header or False))
+    dialect = dialect._replace(header=dialect.header or False)
+    try:
+        return open_table(path, _EXPECTED, dialect)
+    except InputError:  # blanks part the cells only where nothing else does
+        return open_table(path, _EXPECTED._replace(separators=" "), dialect)
 
 
 def _ends_among(names: Iterable[str]) -> tuple[str, str] | None:
@@ -97,7 +101,9 @@ def _ends_among(names: Iterable[str]) -> tuple[str, str] | None:
 def _table_records(path: Path, options: FileOptions) -> Iterator[Record]:
     table = _headless(path, options)
     if options.dialect.header is None and _has_header(table):
-        table = open_table(path, _EXPECTED, options.dialect._replace(header=True))
+        table = open_table(
+            path, _EXPECTED, table.dialect._replace(header=True, separator=table.separator)
+        )
     names = _column_names(table, options)
     roles = (*(_ends_among(names) or ()), "weight", "split")
     table.announce(**{role: names.index(role) for role in roles if role in names})
@@ -189,7 +195,7 @@ def _weight(place: str, value: Any) -> float | None:
     text = (as_cell(value) or "").strip()
     if not text:
         return None
-    weight = float(text.replace(",", ".")) if is_number(text) else math.nan
+    weight = as_number(text)
     if not 0 < weight < math.inf:
         raise InputError(f"{place}: a weight must be a positive number, got {text!r:.40}")
     return weight

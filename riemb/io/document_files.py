@@ -6,7 +6,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +56,9 @@ def message_record(content: bytes, encoding: str | None = None) -> dict[str, Any
     text = ""
     if (body := message.get_body(("plain", "html"))) is not None:
         payload: Any = body.get_payload(decode=True)
-        text = payload.decode(body.get_content_charset(encoding or "utf-8"), "replace")
+        text = payload.decode(encoding or "utf-8", "replace")
+        with suppress(LookupError):  # it may name no character set, or one such as unknown-8bit
+            text = payload.decode(body.get_content_charset(""), "replace")
         if body.get_content_subtype() == "html":
             text = _of_html(text, None)["text"]
     headers = {name: str(message[name]) for name in ("from", "to") if name in message}

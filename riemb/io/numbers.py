@@ -7,7 +7,7 @@ from pathlib import Path
 from riemb.errors import InputError
 
 
-def _number(cell: str) -> float:
+def as_number(cell: str) -> float:
     try:
         return float(unicodedata.normalize("NFKC", cell).replace(",", ".").replace("−", "-"))
     except ValueError:
@@ -15,7 +15,7 @@ def _number(cell: str) -> float:
 
 
 def is_number(cell: str) -> bool:
-    return math.isfinite(_number(cell))
+    return math.isfinite(as_number(cell))
 
 
 def read_score(cell: str, path: Path, line: int, column: int) -> float:
@@ -23,4 +23,4 @@ def read_score(cell: str, path: Path, line: int, column: int) -> float:
         raise InputError(
             f"{path}, line {line}: the score in column {column + 1}, {cell!r:.60}, is not a number"
         )
-    return _number(cell)
+    return as_number(cell)

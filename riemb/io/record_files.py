@@ -3,6 +3,7 @@
 import mailbox
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from riemb.io import document_files
 from riemb.io.document_files import message_record, parsing, read_document
 from riemb.io.lines import plain_name, read_lines
 from riemb.io.records import Record
+
+_LIBRARIES = ("bs4", "pypdf", "docx", "rispy", "pybtex", "pysubs2")
 
 
 def read_mbox(path: Path, encoding: str | None) -> Iterator[Record]:
@@ -76,6 +79,11 @@ SUFFIXES = {
     **{".mbox": "mbox", ".ris": "ris", ".bib": "bibtex"},
     **dict.fromkeys([".srt", ".vtt", ".ass"], "subtitles"),
 }
+
+
+def installed_libraries() -> list[str]:
+    """What a folder's documents are depends on these."""
+    return [name for name in _LIBRARIES if find_spec(name)]
 
 
 def format_by_suffix(path: Path) -> str | None:

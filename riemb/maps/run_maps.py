@@ -76,7 +76,7 @@ def places_of(
     manifold: MatrixManifold, similarity: Similarity, points: Tensor, seed: int
 ) -> np.ndarray:
     def distances(rows: Tensor, others: Tensor) -> Tensor:
-        return similarity.pairwise_distance(points[rows], points[others])
+        return similarity.pairwise_distance(points[rows], points[others]).nan_to_num()
 
     if isinstance(manifold, HyperbolicBall) and manifold.dim == 2:
         return points[..., 0].cpu().double().numpy()

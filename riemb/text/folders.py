@@ -11,7 +11,7 @@ from typing import Any
 
 from riemb.errors import InputError, MissingLibraryError
 from riemb.io.lines import EncodingError, plain_name
-from riemb.io.record_files import format_by_suffix, read_whole
+from riemb.io.record_files import format_by_suffix, installed_libraries, read_whole
 from riemb.io.workbooks import is_workbook
 from riemb.text.fields import FileOptions
 from riemb.text.folder_files import text_files
@@ -72,7 +72,7 @@ def folder_source(folder: Path, options: FileOptions) -> Source:
         name=folder.resolve().name,
         origin=str(folder),
         read=read,
-        key=lambda: content_key(paths, names, options),
+        key=lambda: content_key(paths, names, options, installed_libraries()),
         excluded=listed(files.excluded),
         unreachable=whole_files.unreachable,
     )

@@ -110,3 +110,12 @@ def test_points_of_the_wrong_shape_are_refused():
 def test_the_norm_of_many_gram_matrices_is_torchs():
     grams = pairwise_grams(torch.randn(70, 5, 2), torch.randn(80, 5, 3))
     assert_close(frobenius_norm(grams), torch.linalg.matrix_norm(grams))
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (2, 4), (4, 3), (3, 3)])
+def test_many_bures_scores_equal_the_sums_of_singular_values(shape):
+    grams = torch.randn(5000, *shape) / 4
+    grams[:100] = grams[:100, :, :1] * grams[:100, :1]  # of rank 1
+    grams[100], grams[101] = 0, torch.eye(*shape) / 4
+    wanted = torch.linalg.svdvals(grams.double()).sum(1).float()
+    torch.testing.assert_close(Bures().of_gram(grams), wanted, atol=1e-6, rtol=0)

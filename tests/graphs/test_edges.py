@@ -136,3 +136,9 @@ def test_a_model_of_text_says_that_it_was_given_edges(cli, header):
     assert "looks like an edge list" in cli("train", "data.path=a.txt", *quick)[2]
     Path("a.txt").write_text("".join(f"the cat {at}\n" for at in range(40)))
     assert "edge list" not in cli("train", "data.path=a.txt", *quick)[2]
+
+
+@pytest.mark.parametrize("content", ["child, parent, weight\ndog, pet, １．５\n", "dog pet 1.5\n"])
+def test_blanks_part_the_cells_only_where_nothing_else_does(tmp_path, content):
+    (path := tmp_path / "edges.txt").write_text(content, "utf-8")
+    assert file_edges(path, FileOptions()).edges == [("dog", "pet", 1.5, "train")]
