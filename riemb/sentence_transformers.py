@@ -81,7 +81,7 @@ class DensityLoss(nn.Module):
         found, own = self.model(dict(features)), own.bool()
         members = one_hot(owners).T.float()
         vectors = normalize((members * present.sum(1)) @ found["sentence_embedding"].float())
-        sizes = (members @ own.sum(1).float()).long().tolist()
+        sizes = (members.long() * own.sum(1)).sum(1).tolist()
         tokens = found["token_embeddings"].float()[own].split(sizes)
         parts = zip(tokens, ids[own].cpu().split(sizes), vectors, strict=True)
         return [TokenVectors(t, i.numpy(), np.zeros((0, 2)), vector) for t, i, vector in parts]

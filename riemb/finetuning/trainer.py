@@ -38,6 +38,11 @@ class Arguments(SentenceTransformerTrainingArguments):
         return min(super().n_gpu, 1)
 
 
+class _Trainer(SentenceTransformerTrainer):
+    def add_model_card_callback(self, *_: Any) -> None:
+        """riemb writes the card, which quotes no text."""
+
+
 def arguments(folder: Path, device: torch.device, lr: float, seed: int, progress: bool) -> Any:
     return Arguments(
         str(folder),
@@ -47,7 +52,9 @@ def arguments(folder: Path, device: torch.device, lr: float, seed: int, progress
         learning_rate_mapping={name: lr * times for name, times in _FASTER.items()},
         warmup_steps=0.1,
         use_cpu=device.type == "cpu",
-        bf16=uses_bfloat16(device),
+        # Where a CPU has these instructions, a step takes less than half as long.
+        bf16=uses_bfloat16(device)
+        or (device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()),
         ddp_find_unused_parameters=False,
         ddp_timeout=86_400,  # the others wait while the first process encodes the corpus
         dataloader_pin_memory=False,
@@ -96,12 +103,11 @@ def train(
             return
 
     model, last = loss.model, _last_whole_checkpoint(plan.output_dir)
-    model.model_card_data.generate_widget_examples = False  # they would quote the texts
     if last:
         loss.head.load_state_dict(load_file(Path(last, _HEAD)))
     rows = Dataset.from_dict({"batch": range(len(batches))})
     collator = _Collator(encoder, batches, _CPU_GROUPS if plan.use_cpu else 1)
-    trainer = SentenceTransformerTrainer(model, plan, rows, loss=loss, data_collator=collator)
+    trainer = _Trainer(model, plan, rows, loss=loss, data_collator=collator)
     for printer in PrinterCallback, ProgressCallback:
         trainer.remove_callback(printer)
     for callback in [Events] if plan.disable_tqdm else [Bar, Events]:

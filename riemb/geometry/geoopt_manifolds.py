@@ -159,6 +159,7 @@ def wrapped(base: Any) -> type[WrappedManifold]:
         "similarities": _similarities(base),
         "vectors_only": base.ndim < 2,
         "is_hyperbolic": any(map(_is_hyperbolic, base.modules())),
+        "has_chord_distance": not _defines(base, "dist"),
         "__module__": __name__,
     }
     if isinstance(base, geoopt.Sphere | geoopt.Euclidean) and base.ndim < 2:

@@ -45,6 +45,9 @@ def karcher_means(
     flat, means = manifold.flatten(points), manifold.flatten(centres).clone()
     for group in groups.unique().tolist():
         members = flat[groups == group]
+        if manifold.has_chord_distance:
+            means[group] = manifold.projx(members.mean(0))
+            continue
         for _ in range(_KARCHER_STEPS):
             pull = manifold.logmap(means[group], members).mean(0)
             means[group] = manifold.projx(manifold.expmap(means[group], pull))

@@ -39,6 +39,7 @@ class MatrixManifold(geoopt.Manifold):
     extra_columns: ClassVar[int] = 0
     # In hyperbolic space, the noise of each step carries a point outwards, to the edge of float32.
     is_hyperbolic: ClassVar[bool] = False
+    has_chord_distance: ClassVar[bool] = False  # its distance is that of the space around it
     _fused_step: ClassVar[str | None] = None
 
     def __init__(self, dim: int, rank: int = 1) -> None:

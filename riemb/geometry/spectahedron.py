@@ -92,7 +92,8 @@ def many_singular_sums(gram: Tensor) -> Tensor:
 
 
 def _singular_sums(entries: Tensor) -> Tensor:
-    matrix, minors, squares = entries.double(), {}, []
+    matrix, squares = entries.double(), []
+    minors: dict[tuple, Tensor] = {}  # by their rows and columns
     for size in range(1, 5):
         squares.append(torch.zeros_like(matrix[0, 0]))
         for rows, columns in product(combinations(range(4), size), repeat=2):

@@ -112,7 +112,8 @@ class TextFeatures(NamedTuple):
             dense *= torch.from_numpy(np.maximum(evidence, evidence == 0))[:, None]
         scaled = [part * weight**0.5 for part, weight in zip(sparse, self.weights[2:], strict=True)]
         features = Features(dense, hstack(scaled, "csr", np.float32))
-        return Encoding(features, has_vector.numpy() | (evidence > 0) | (of_grams > _KNOWN_GRAMS))
+        is_misspelt = (of_grams > _KNOWN_GRAMS) & [bool(text.words) for text in tokens]
+        return Encoding(features, has_vector.numpy() | (evidence > 0) | is_misspelt)
 
     def of_rows(
         self, texts: Passes, rows: list[int], threads: int | None

@@ -63,8 +63,9 @@ def folder_source(folder: Path, options: FileOptions) -> Source:
             else:
                 yield from _read_files(whole_files, paths, names, options)
         except EncodingError as error:
+            problem = str(error).rpartition("; ")[0]
             raise InputError(
-                f"{error.args[0]}; save that file as UTF-8, or leave it out with data.exclude. "
+                f"{problem}; save that file as UTF-8, or leave it out with data.exclude. "
                 "data.encoding is for a folder whose files all have another encoding"
             ) from None
 

@@ -170,6 +170,7 @@ ELSEWHERE = (
     "no trial gave a score",
     "is other Wikipedia text",
     "is not a Lie group",
+    "save that file as UTF-8",
     "explain is for one text",
     "the processes chose different",
     "say where it is now with encoder=",

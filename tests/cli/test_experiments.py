@@ -119,6 +119,7 @@ def test_picking_without_a_validation_split_says_how_to_get_one(cli, sweep, writ
     assert cli("report", "runs=grid", "select=validation")[0] == 0
 
 
+@pytest.mark.wide
 def test_a_sweep_trains_only_what_is_new(cli, sweep, write_posts):
     write_posts()
     assert sweep("train.epochs=1,2") == 2

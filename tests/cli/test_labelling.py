@@ -113,7 +113,7 @@ def test_several_labels_in_a_cell(cli, words, topics):
     write("a.csv", [["text", "label"], *rows, [rows[-1][0], ""]])
     assert cli("classify", "data.path=a.csv", words, "output=run", "map=false")[0] == 0
     predicted, probabilities = read("run/predictions.csv")[1][2:4]
-    assert (set(predicted.split(", ")), len(probabilities.split(", "))) == ({"fruit", "metal"}, 2)
+    assert (set(json.loads(predicted)), len(probabilities.split(", "))) == ({"fruit", "metal"}, 2)
 
 
 def test_cluster_trains_its_own_words_and_lists_each_cluster(cli, tickets):

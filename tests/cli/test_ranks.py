@@ -63,6 +63,7 @@ def test_no_other_key_moves_the_batch_size_or_the_epochs(plan_of, monkeypatch, k
     assert changed.execution == usual.execution
 
 
+@pytest.mark.wide
 def test_the_sweep_has_a_grid_and_spheres_and_its_report_needs_no_keys(cli, topics_file):
     command = "train", "-m", "experiment=ranks", f"data.path={topics_file}", "model=grassmann"
     status, _, log = cli(*command, "model.r1=1,2", "model.r2=1,2", *SMALL)

@@ -40,6 +40,7 @@ def tuned(encoder, tmp_path_factory):
     return folder, riemb.finetune(encoder, PAIRS, folder, **QUICK)
 
 
+@pytest.mark.wide
 def test_it_learns_and_its_folder_gives_the_score_that_it_reported(tuned):
     folder, scores = tuned
     assert max(scores.values()) > scores[0] + 0.2
@@ -66,6 +67,7 @@ def test_the_folder_serves_a_classifier_and_clusters_and_is_not_overwritten(tune
         riemb.finetune(encoder, PAIRS, encoder.name, overwrite=True)
 
 
+@pytest.mark.wide
 def test_training_scores_as_the_index_does_also_beyond_the_window(tuned):
     encoder = riemb.Encoder(tuned[0], query_prompt="query: ", passage_prompt="passage: ")
     queries, passages = ["apple fig", "cat"], ["iron tin", " ".join(ANSWERED * 9), "cat dog cat"]

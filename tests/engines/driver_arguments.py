@@ -38,7 +38,10 @@ def arguments_seen(driver):
         pairs.append(pair)
         return bound
 
-    with mock.patch.object(triton_engine, "BoundKernel", bind):
+    with (
+        mock.patch.object(triton_engine, "BoundKernel", bind),
+        mock.patch.object(triton_engine.fused_steps, "BoundKernel", bind),
+    ):
         engine = triton_engine.TritonEngine(make_problem({"batch_size": 10}, "cpu"))
         engine.train(batch, 0.1, 0.1)
     return {"pairs": pairs, "launches": launches.value - 2 * len(pairs)}

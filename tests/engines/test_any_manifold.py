@@ -85,6 +85,7 @@ def test_a_distance_without_a_traced_form_goes_to_the_torch_engine_with_the_reas
     assert "not given as a function of AᵀB, AᵀA and BᵀB" in caplog.text
 
 
+@pytest.mark.wide
 def test_a_step_that_cannot_be_traced_is_left_to_torch_and_is_the_same(caplog):
     problem = make_problem({"manifold": geoopt.Stiefel(canonical=False), "r1": 2, "dim": 9})
     with caplog.at_level(logging.INFO):
@@ -92,6 +93,7 @@ def test_a_step_that_cannot_be_traced_is_left_to_torch_and_is_the_same(caplog):
     assert "cannot trace the operator aten.linalg_qr" in caplog.text
 
 
+@pytest.mark.wide
 def test_two_threads_take_the_torch_engines_steps_on_runs_of_words():
     problem = make_problem(CASES["lorentz"] | {"batch_size": 4096}, words=3000)
     reference = copy.deepcopy(problem)

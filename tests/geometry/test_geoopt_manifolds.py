@@ -60,7 +60,7 @@ def test_stiefels_retraction_and_transport_are_geoopts():
     "case",
     [
         {"manifold": geoopt.Lorentz(), "dim": 100, "threads": 2},
-        {"manifold": PRODUCT},
+        {"manifold": PRODUCT, "lr": 0.06, "epochs": 30},
         {"manifold": geoopt.Stiefel(), "r1": 2, "r2": 3, "dim": 8, "epochs": 30},
         {"manifold": SPD, "dim": 3, "epochs": 4, "batch_size": 256},
         {"manifold": "lorentz", "workers": 2},

@@ -7,6 +7,7 @@ from scipy.linalg import subspace_angles
 from torch.testing import assert_close
 
 from riemb.geometry import (
+    Bures,
     ColumnMean,
     Cosine,
     Geometry,

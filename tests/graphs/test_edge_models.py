@@ -122,6 +122,7 @@ def test_a_sweep_over_sizes_is_reported(cli):
 
 
 @pytest.mark.parametrize("workers", [None, 2])
+@pytest.mark.wide
 def test_an_interrupted_run_resumes_to_the_same_points(tmp_path, monkeypatch, workers):
     settings = QUIET | {"model": "poincare", "epochs": 20, "workers": workers, "evaluate": False}
     whole, checkpoint = riemb.train(TREE, **settings), RunFolder.checkpoint
@@ -139,6 +140,7 @@ def test_an_interrupted_run_resumes_to_the_same_points(tmp_path, monkeypatch, wo
     assert torch.equal(resumed.words.points, whole.words.points)
 
 
+@pytest.mark.wide
 def test_a_warm_start_keeps_the_old_nodes_and_places_a_new_one(tmp_path):
     old = riemb.train(TREE, model="poincare", output=tmp_path, **QUIET)
     new = riemb.train([*TREE, ("new", 13)], warm_start=tmp_path, epochs=100, **QUIET)

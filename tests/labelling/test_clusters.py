@@ -31,13 +31,14 @@ def test_new_texts_join_their_cluster_also_after_saving(found, topics, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("name", "columns"), [("jose", 1), ("grassmann", 3), ("density", 1), ("jose_words", 1)]
+    ("name", "columns"), [("jose", 1), ("grassmann", 3), ("density", 0), ("jose_words", 0)]
 )
 @pytest.mark.first_cases(1)
 def test_a_model_clusters_in_its_own_geometry(train, topics, name, columns, tmp_path):
     model = train(model=name, epochs=20, evaluate=False)
     (clusters := riemb.cluster(topics[0], 3, model)).save(tmp_path)
-    assert clusters.head_.tensors["centres"].shape == (3, 16, columns)
+    centres = clusters.head_.tensors.get("centres")  # without documents of its own, it has none
+    assert centres.shape == (3, 16, columns) if columns else centres is None
     assert adjusted_rand_score(topics[1], clusters.labels) > 0.95  # one text of the 90 may stray
     assert np.array_equal(riemb.load(tmp_path).predict(topics[0]), clusters.labels)
 

@@ -57,7 +57,7 @@ def test_points_beyond_the_sample_go_beside_their_neighbours(monkeypatch):
 
 
 @pytest.mark.parametrize(("dim", "laid_out"), [(5, 4000), (5, 60), (2, 4000)])
-@pytest.mark.first_cases(1)
+@pytest.mark.wide
 def test_a_hierarchy_is_drawn_in_the_disc_with_its_edges(dim, laid_out, tmp_path, monkeypatch):
     monkeypatch.setattr(layouts, "_MOST_LAID_OUT", laid_out)
     model = riemb.train(TREE, model="poincare", dim=dim, threads=1, progress=False, evaluate=False)
@@ -72,6 +72,7 @@ def test_a_hierarchy_is_drawn_in_the_disc_with_its_edges(dim, laid_out, tmp_path
     assert np.median(lengths) < 0.3
 
 
+@pytest.mark.wide
 def test_a_sample_keeps_the_labelled_rows_and_those_to_label_next(run, topics, cli, monkeypatch):
     monkeypatch.setattr(chart, "MOST_POINTS", 25)
     pairs = enumerate(zip(*topics, strict=True))

@@ -74,6 +74,7 @@ def width(page):
     return np.diff(page.evaluate(VIEW))[0]
 
 
+@pytest.mark.wide
 def test_a_hit_shows_its_whole_text_with_the_match_marked_and_an_id_to_copy(page):
     page.fill("#search", "CAFE")
     shows(page, 2)

@@ -110,6 +110,7 @@ def test_subspaces_start_with_the_similarities_of_their_vectors(train, r2):
     assert (found / cosines)[close].mean() == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.wide
 def test_a_covariance_has_half_the_epochs_and_gets_a_higher_learning_rate(train):
     start = train(
         model="spectahedron", epochs=20, lr_after_sphere=1e-9, column_length=0.3, engine="torch"

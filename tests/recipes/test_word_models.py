@@ -18,7 +18,7 @@ from riemb.store.folder import RunFolder
 MODELS = [{"model": name} for name in ("cbow", "pv_dm", "glove", "poincare_glove", "gaussian")]
 MODELS += [{"model": "elliptical"}, {"model": "jose_words", "subwords": True, "relative_margin": 1}]
 MODELS += [{"model": "senses", "split_count": 50}]
-ON_TORCH = [
+OTHERS = [
     {"model": "gaussian", "manifold": "diagonal_gaussian", "lr": 0.5},
     {"model": "poincare_glove", "manifold": "poincare_discs", "epochs": 20},
     {"model": "glove", "subwords": True, "lr": 0.3, "buckets": 5000},
@@ -32,14 +32,14 @@ def mixed(topics):
     return [*topics[0], *(" ".join(random.Random(n).sample(words, 30)) for n in range(30))]
 
 
-@pytest.mark.parametrize("case", MODELS + ON_TORCH, ids=label)
+@pytest.mark.parametrize("case", MODELS + OTHERS, ids=label)
 @pytest.mark.first_cases(1)
 def test_a_model_learns_the_topics_and_is_stored_whole(train, mixed, topic_words, case, tmp_path):
     case = case | {"texts": mixed}
     trained = train(
         **{"epochs": 60 if "glove" in case["model"] else 8} | case, output=tmp_path / "run"
     )
-    assert trained.settings.engine == ("torch" if "manifold" in case or "lr" in case else "numba")
+    assert trained.settings.engine == ("torch" if "lr" in case else "numba")
     model = riemb.load(tmp_path / "run")
     assert_close(model.state_dict(), trained.state_dict())
     pairs = [(word, topic) for topic in topic_words.values() for word in topic]

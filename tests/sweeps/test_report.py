@@ -87,6 +87,7 @@ def test_names_stay_text_in_every_format(cli):
     assert Path("out/heatmap.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.wide
 def test_runs_that_were_no_sweep_are_told_apart_by_their_settings(cli, train, tmp_path):
     for name, r2 in ("x", 2), ("y", 3):
         train(model="grassmann", engine="torch", epochs=2, r2=r2, output=tmp_path / "runs" / name)
