@@ -63,10 +63,8 @@ def finetune(
     """
     if (queries is None) != (judgments is None):
         raise InputError("a corpus needs both its queries and their judgments")
-    if (
-        min(batch_size - 1, lr, 1 if epochs is None else epochs, 1 if layers is None else layers)
-        <= 0
-    ):
+    counts = [count for count in (epochs, layers) if count is not None]
+    if batch_size <= 1 or lr <= 0 or any(count <= 0 for count in counts):
         raise InputError("epochs, layers and lr must be above 0, and batch_size above 1")
     if (where := find_device(device)).index:
         raise InputError("fine-tuning uses the first GPU that CUDA_VISIBLE_DEVICES lists")
@@ -132,14 +130,12 @@ def _prepare(
         *(f"{len(part):,}" for part in (pairs.training, pairs.validation, pairs.held)),
     )
     index = _index(encoder, pairs, range(len(pairs.documents)), indexing)
-    miner, epochs = (
-        Miner(index, pairs, settings["batch_size"], settings["seed"]),
-        settings["epochs"],
-    )
+    miner = Miner(index, pairs, settings["batch_size"], settings["seed"])
     batches = list(miner.epoch())
     if not batches:
         raise InputError("every document that answers a query is a copy of a held-out one")
-    for _ in range(1, epochs or min(_MOST_EPOCHS, -(-_LEAST_BATCHES // len(batches)))):
+    epochs = settings["epochs"] or min(_MOST_EPOCHS, -(-_LEAST_BATCHES // len(batches)))
+    for _ in range(1, epochs):
         batches += miner.epoch()
     texts = list({text for batch in batches for text in (*batch.queries, *batch.passages)})
     if longer := sum(len(ids) > (encoder.window or 0) for ids in encoder.token_ids(texts)):

@@ -117,11 +117,13 @@ _Steps = list[str] | None
 def table_documents(table: Table, options: FileOptions) -> Callable[[], Iterator[Document]]:
     """Settle the columns now, and give a function that reads the documents."""
 
+    def several(field: str) -> list[str]:
+        return options.listed_columns(field, lambda name: table.columns(name) or None)
+
     def places(field: str) -> list[int]:
         """Columns that repeat a name count as one."""
-        several = options.listed_columns(field, lambda name: table.columns(name) or None)
         if field in options.given:
-            given = several or [options.given[field]]
+            given = several(field) or [options.given[field]]
             return [at for name in given for at in table.columns(name) or [table.required(name)]]
         return next(filter(None, map(table.columns, options.names(field))), [])
 
@@ -131,7 +133,7 @@ def table_documents(table: Table, options: FileOptions) -> Callable[[], Iterator
     if not (texts := places("text")):
         raise InputError(f"{table.path} has no header, so give data.text_column as a number from 1")
     texts, labels = list(dict.fromkeys(places("title") + texts)), places("label")
-    are_marks = bool(options.listed_columns("label", lambda name: table.columns(name) or None))
+    are_marks = bool(several("label"))
     table.announce(text=texts, label=labels or None, split=split_at, id=id_at)
     names = table.names or [str(at + 1) for at in range(table.width)]
     rest: dict[str, list[int]] = defaultdict(list)
@@ -311,8 +313,8 @@ def _refuse_lists_of_rows(place: str, record: dict[str, Any]) -> None:
 
 def _check_label(place: str, name: str, label: Any) -> None:
     for one in label if is_list(label) else [label]:
-        if isinstance(one, Mapping):
-            inner = next(iter(one), "FIELD")
+        if isinstance(one, Mapping) or is_list(one):
+            inner = next(iter(one), "FIELD") if isinstance(one, Mapping) else "FIELD"
             raise InputError(
                 f"{place}: the field {name!r} holds {one!r:.60}, which is no label; name a field "
                 f"inside it, as in data.label_column={name}.{inner}"
