@@ -1,11 +1,8 @@
-"""The wait for a whole default run of the matrix models, beside another copy of riemb.
+"""The wait for a whole default run of a matrix model, with and without pretraining on the sphere.
 
-    git worktree add ../released d4099ac
-    python benchmarks/matrices.py ../released
-
-The two copies take turns on two threads, with warm caches. A wait is a whole process: start-up,
-training, saving and the default scores. `spectahedron` trains on the Wikipedia extract with the
-pseudowords of `senses.py`, so that one run gives both MEN and the senses' V-measure.
+The two take turns on two threads, with warm caches. A wait is a whole process: start-up, training,
+saving and the default scores. `spectahedron` trains on the Wikipedia extract with the pseudowords
+of `senses.py`, so that one run gives both MEN and the senses' V-measure.
 """
 
 import argparse
@@ -14,18 +11,18 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from against_release import install
 from machine import describe_machine, run_python
 from senses import write_pseudowords
 
 import riemb
 
+STARTS = {"pretrained": {}, "random start": {"sphere_epochs": 0}}
 PROGRAM = "import json, sys, riemb; riemb.train(progress=False, **json.loads(sys.argv[1]))"
 
 
-def train(variables: dict[str, str], output: Path, **settings: object) -> float:
+def train(output: Path, **settings: object) -> float:
     settings |= {"threads": 2, "device": "cpu", "output": str(output), "overwrite": True}
-    return run_python(["-P", "-c", PROGRAM, json.dumps(settings)], variables)[0]
+    return run_python(["-c", PROGRAM, json.dumps(settings)])[0]
 
 
 def scores(model: riemb.Model, uses: Path) -> dict[str, float]:
@@ -45,7 +42,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("other", type=Path)
     parser.add_argument("--models", nargs="+", default=["grassmann", "spectahedron"])
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
@@ -57,24 +53,14 @@ def main() -> None:
             "grassmann": {"data": "20news", "r1": 3, "r2": 3},
             "spectahedron": {"texts": str(corpus), "task": "word_similarity"},
         }
-        clones = {"there": options.other, "here": Path(__file__).parents[1]}
-        sides = {side: install(clone, folder / side) for side, clone in clones.items()}
         for model in options.models:
-            case = cases[model] | {"model": model}
-            for side, variables in sides.items():  # fills the caches of tokens and kernels
-                train(
-                    variables,
-                    folder / side / "run",
-                    **case,
-                    epochs=2,
-                    subsample=1e-8,
-                    evaluate=False,
-                )
-            runs = {side: [] for side in sides}
+            case, run = cases[model] | {"model": model}, folder / model
+            train(run, **case, epochs=2, subsample=1e-8, evaluate=False)  # fills the caches
+            runs = {side: [] for side in STARTS}
             for seed in range(options.seeds):
-                for side, variables in sides.items():
-                    seconds = train(variables, folder / side / "run", **case, seed=seed)
-                    trained = riemb.load(folder / side / "run")
+                for side, start in STARTS.items():
+                    seconds = train(run, **case, **start, seed=seed)
+                    trained = riemb.load(run)
                     times = {"seconds": seconds, "training": trained.log[-1]["seconds"]}
                     runs[side].append(times | scores(trained, uses))
                     show(f"{model} {side}, seed {seed}", runs[side][-1])

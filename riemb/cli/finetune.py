@@ -52,6 +52,8 @@ def run(arguments: list[str]) -> None:
     scores = riemb.finetune(query.encoder, data, query.output, **keys, **asdict(query.train))
     if os.environ.get("RANK", "0") == "0":
         best = max(scores, key=scores.__getitem__)
-        rows = ([str(step), f"{own:.4f}", "kept" * (step == best)] for step, own in scores.items())
-        print_table([["step", "held-out nDCG@10", ""], *rows])
+        rows = [["step", "held-out nDCG@10", ""]]
+        for step, score in scores.items():
+            rows.append([str(step), f"{score:.4f}", "kept" if step == best else ""])
+        print_table(rows)
         print(f"\nencoder: {query.output}")

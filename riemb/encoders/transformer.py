@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -62,6 +62,8 @@ class Encoder:
     layers and window are those of sentence-transformers. The prompts are the model's own unless
     they are given. `name`, `revision` and `checksum` are what a folder records.
     """
+
+    _is_mixed = False
 
     def __init__(
         self,
@@ -212,7 +214,11 @@ class Encoder:
             windows = list(self._windows(text))
             found = normalize(self._outputs(windows[:1], query)[0][1], dim=0)
             wanted = self._pretrained.model.encode(
-                _PROBE, prompt=prompt, device=self.device, convert_to_tensor=True
+                _PROBE,
+                prompt=prompt,
+                device=self.device,
+                convert_to_tensor=True,
+                show_progress_bar=False,
             )
             if len(windows) == 1 and not float(found @ normalize(wanted, dim=0)) > 0.99:
                 raise InputError(
@@ -267,7 +273,8 @@ class Encoder:
             features = self._padded([windows[at] for at in batch], query)
             for key in "input_ids", "attention_mask":
                 features[key] = features[key].to(self.device)
-            with _precision(self.device):
+            is_mixed = self._is_mixed or uses_bfloat16(self.device)
+            with torch.autocast(self.device.type, torch.bfloat16) if is_mixed else nullcontext():
                 features = body(features)
             tokens = features["token_embeddings"] = features["token_embeddings"].float()
             for module in later:
@@ -321,8 +328,11 @@ def uses_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
-def _precision(device: torch.device) -> AbstractContextManager[Any]:
-    return torch.autocast("cuda", torch.bfloat16) if uses_bfloat16(device) else nullcontext()
+def with_precision(encoder: Encoder, bfloat16: bool) -> Encoder:
+    """The same encoder. With `bfloat16`, it takes its products so on a CPU too."""
+    twin = Encoder.__new__(Encoder)
+    vars(twin).update(vars(encoder), _is_mixed=bfloat16)
+    return twin
 
 
 def as_encoder(given: Any, device: str | torch.device, **prompts: str | None) -> Encoder:

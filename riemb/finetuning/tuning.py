@@ -14,7 +14,7 @@ from typing import Any
 from riemb import api
 from riemb.config.inputs import input_settings
 from riemb.config.settings import InputSettings
-from riemb.encoders.transformer import Encoder, as_encoder
+from riemb.encoders.transformer import Encoder, as_encoder, with_precision
 from riemb.errors import InputError
 from riemb.evaluation.retrieval import measures
 from riemb.finetuning import trainer
@@ -80,7 +80,8 @@ def finetune(
         found = table_pairs(pairs, question_column, seed)
 
     plan = trainer.arguments(folder / WORK, where, lr, seed, progress)
-    first = as_encoder(encoder, plan.device)
+    # Mining and validation encode in the training's precision. They take about half of a run.
+    first = with_precision(as_encoder(encoder, plan.device), plan.bf16)
     if Path(first.name).expanduser().resolve() == folder.resolve():
         raise InputError(f"{folder} is the encoder itself; choose another output")
     settings = {"epochs": epochs, "batch_size": batch_size, "lr": lr, "layers": layers}
@@ -99,7 +100,7 @@ def finetune(
 
         def check(step: int) -> None:
             loss.save(work / f"step-{step}")
-            tuned = Encoder(work / f"step-{step}", device=plan.device)
+            tuned = with_precision(Encoder(work / f"step-{step}", device=plan.device), plan.bf16)
             _record(work, step, _validation_score(_searched(tuned, found, indexing), found))
 
         if plan.process_index == 0 and not list(work.glob("checkpoint-*")):

@@ -5,7 +5,6 @@ frobenius  s(U, V) = ‖M‖_F
 """
 
 from collections.abc import Callable
-from itertools import combinations, product
 from typing import Any
 
 import torch
@@ -18,7 +17,7 @@ from riemb.geometry.sphere import UnitNorm
 # Singular values below this share of the largest count as zero in the gradient.
 _RANK_TOLERANCE = 1e-5
 _TINY, _FLAT = 1e-36, 1e-12
-_MANY, _PAIRS_AT_ONCE, _ROUNDS = 4096, 1 << 16, 14
+_MANY = 1 << 15  # Fewer pairs are decomposed sooner than numba is imported.
 
 
 def singular_pairs(matrices: Tensor) -> tuple[Tensor, Tensor]:
@@ -75,43 +74,6 @@ def small_singular_sum(gram: Tensor) -> Tensor:
     return s + ((p - s * s) / 2 + pairs(s)) / slope
 
 
-def many_singular_sums(gram: Tensor) -> Tensor:
-    """As `small_singular_sum` for up to 4 × 4, without a gradient. It is far faster than `eigh`.
-
-    Let s, t and u be the sums of the singular values' products in ones, twos and threes. With p, q
-    and r the sums of the squared minors of those sizes, and D = |det M|,
-
-        s² = p + 2t     t² = q + 2su − 2D     u² = r + 2Dt
-
-    Each round of these cuts the error threefold or more.
-    """
-    entries = gram.new_zeros(4, 4, *gram.shape[:-2])
-    entries[: gram.shape[-2], : gram.shape[-1]] = gram.movedim((-2, -1), (0, 1))
-    parts = [_singular_sums(part) for part in entries.flatten(2).split(_PAIRS_AT_ONCE, 2)]
-    return torch.cat(parts).view(gram.shape[:-2])
-
-
-def _singular_sums(entries: Tensor) -> Tensor:
-    matrix, squares = entries.double(), []
-    minors: dict[tuple, Tensor] = {}  # by their rows and columns
-    for size in range(1, 5):
-        squares.append(torch.zeros_like(matrix[0, 0]))
-        for rows, columns in product(combinations(range(4), size), repeat=2):
-            first = matrix[rows[0], columns[0]]
-            minor = first if size == 1 else first * minors[rows[1:], columns[1:]]
-            for at in range(1, size):  # along the first row
-                rest = minors[rows[1:], columns[:at] + columns[at + 1 :]]
-                minor.addcmul_(matrix[rows[0], columns[at]], rest, value=(-1) ** at)
-            minors[rows, columns] = minor
-            squares[-1].addcmul_(minor, minor)
-    p, q, r, determinant = *squares[:3], squares[3].sqrt()
-    t, without = (q + 6 * determinant).sqrt_(), q - 2 * determinant
-    for _ in range(_ROUNDS):
-        su = p.add(t, alpha=2).mul_(r.addcmul(determinant, t, value=2)).sqrt_()
-        t = without.add(su, alpha=2).clamp_min_(0).sqrt_()
-    return p.add(t, alpha=2).sqrt_().to(entries)
-
-
 class Bures(Similarity):
     """φ(M) = the sum of M's singular values.
 
@@ -130,6 +92,8 @@ class Bures(Similarity):
             return frobenius_norm(gram)
         is_many = gram.numel() > _MANY * rows * columns and gram.dtype == torch.float32
         if max(rows, columns) <= 4 and is_many and gram.is_cpu and not gram.requires_grad:
+            from riemb.geometry.singular_sums import many_singular_sums
+
             return many_singular_sums(gram)
         return _SingularValueSum.apply(gram if rows >= columns else gram.mT)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -64,8 +65,23 @@ def top_eigenpairs(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
     is_batched = matrices.shape[-1] <= _BATCHED_SIZE or torch.__version__ >= _BATCHES_ANY_SIZE
     if matrices.is_cuda and not is_batched:
         return by_subspace_iteration(matrices, count)
+    is_few = matrices.shape[-1] > max(_BATCHED_SIZE, 2 * count)
+    if is_few and matrices.is_cpu and matrices.dtype == torch.float32:
+        return _by_bisection(matrices, count)
     values, vectors = eigh(matrices)
     return values[:, -count:].flip(-1), vectors[..., -count:].flip(-1)
+
+
+def _by_bisection(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    from riemb.geometry.tridiagonal import write_top_eigenpairs  # numba is slow to import
+
+    traces = matrices.diagonal(dim1=1, dim2=2).sum(1, keepdim=True)
+    scaled = (matrices / torch.where(traces > 0, traces, 1)[..., None]).contiguous()
+    start = np.random.default_rng(0).standard_normal((count, matrices.shape[-1]))
+    values = matrices.new_empty(len(matrices), count)
+    vectors = matrices.new_empty(len(matrices), *start.shape)
+    write_top_eigenpairs(scaled.numpy(), start, values.numpy(), vectors.numpy())
+    return values * traces, vectors.mT
 
 
 def by_subspace_iteration(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -30,7 +30,9 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class EncodingError(InputError):
-    """The message ends in advice, after its last semicolon."""
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(f"{problem}; {advice}" if advice else problem)
+        self.problem = problem
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:
@@ -96,11 +98,11 @@ def read_lines(
                     if strict and not line.isascii() and (bad := UNDECODED.search(line)):
                         byte = f"the byte {ord(bad[0]) - 0xDC00:#x}"
                         raise EncodingError(
-                            f"{path}, line {number}: {byte} is not valid {encoding}; {advice}"
+                            f"{path}, line {number}: {byte} is not valid {encoding}", advice
                         )
                     yield line
     except UnicodeError as error:
-        raise EncodingError(f"{path} is not valid {encoding} ({error}); {advice}") from None
+        raise EncodingError(f"{path} is not valid {encoding} ({error})", advice) from None
 
 
 def _whole_line(start: str, text: IO[str], place: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemb.errors import InputError, UserError
+from riemb.errors import InputError
 from riemb.geometry import HyperbolicBall, MatrixManifold, Similarity
 from riemb.io.outputs import choose_format
 from riemb.io.safe_files import check_free, written_aside
@@ -22,9 +22,8 @@ from riemb.maps.layouts import in_the_disc, in_the_plane
 from riemb.maps.page import write_page
 from riemb.model import Model
 from riemb.search.index import Index
-from riemb.store.stored_texts import stored_texts
+from riemb.store.stored_texts import texts_to_show
 from riemb.text.rows import whole_text
-from riemb.text.source import quiet
 
 logger = logging.getLogger(__name__)
 
@@ -127,10 +126,4 @@ def _texts(model: Model | Index, rows: set[int]) -> dict[int, Any]:
     if isinstance(model, Index):
         with model.reading() as stored:
             return {row: one.text for row, one in enumerate(stored.documents()) if row in rows}
-    try:
-        with quiet():
-            numbered = enumerate(stored_texts(model, "to show its documents' words, a map needs"))
-            return {row: text for row, text in numbered if row in rows}
-    except (UserError, OSError) as reason:
-        logger.warning("%s", reason)
-        return {}
+    return texts_to_show(model, rows, "to show its documents' words, a map needs", logging.WARNING)

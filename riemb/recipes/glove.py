@@ -38,10 +38,17 @@ class Glove(Family):
                 "must be false; riemb index makes documents from the trained words"
             )
         tables = tuple(TableSpec(name, "words", geometry.words) for name in ("words", "contexts"))
-        pairs = Cooccurrences(train.window), Role("words"), Role("contexts"), None, False
-        loss = Loss("weighted_squares", partial(weighted_squares, model.x_max))
-        optimizer = Optimizer(given.name, given.lr, given.max_gradient_norm)
-        return Recipe(tables, *pairs, geometry.similarity, loss, optimizer)
+        return Recipe(
+            tables=tables,
+            sampling=Cooccurrences(train.window),
+            candidates=Role("words"),
+            window=Role("contexts"),
+            document=None,
+            joint=False,
+            similarity=geometry.similarity,
+            loss=Loss("weighted_squares", partial(weighted_squares, model.x_max)),
+            optimizer=Optimizer(given.name, given.lr, given.max_gradient_norm),
+        )
 
     def sampler(
         self, stage: Stage, corpus: Corpus, execution: Execution, memory: float, compiled: bool

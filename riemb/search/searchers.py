@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple, Protocol
 
-from riemb.errors import InputError, UserError
+from riemb.errors import InputError
 from riemb.model import Model
 from riemb.ranking.queries import Text
 from riemb.ranking.runs import check_known, rank_documents
@@ -13,9 +13,8 @@ from riemb.ranking.scores import EXACT, EXACT_AND_VECTOR, VECTOR, Ranked
 from riemb.search.filters import Where
 from riemb.search.index import Index
 from riemb.search.self_matches import skipped_in_index, skipped_in_run
-from riemb.store.stored_texts import stored_texts
+from riemb.store.stored_texts import stored_texts, texts_to_show
 from riemb.text.annotations import check_distinct, opening
-from riemb.text.source import quiet
 
 logger = logging.getLogger(__name__)
 
@@ -152,12 +151,8 @@ def with_first_words(model: Model, hits: list[Hit]) -> list[Hit]:
     texts = {row: kept[row] for row in rows} if kept else {}
     is_readable = model.provenance.inputs and model.document_lengths.sum() <= _MOST_TOKENS_READ
     if is_readable and not (texts and all(texts.values())):
-        try:
-            with quiet():
-                numbered = enumerate(stored_texts(model, "to show their first words, hits need"))
-                texts = {row: opening(text) for row, text in numbered if row in rows}
-        except (UserError, OSError) as reason:
-            logger.info("%s", reason)
+        read = texts_to_show(model, rows, "to show their first words, hits need", logging.INFO)
+        texts |= {row: opening(text) for row, text in read.items()}
     return [hit | {"text": texts.get(hit["row"])} for hit in hits]
 
 

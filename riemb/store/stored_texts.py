@@ -1,6 +1,7 @@
 """From a run back to its texts, which it does not hold."""
 
 import hashlib
+import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,11 +10,13 @@ from typing import Any
 
 from riemb.config.inputs import changed_keys, find_source
 from riemb.config.settings import ReadingSettings, StoredInput
-from riemb.errors import InputError, MissingFileError
+from riemb.errors import InputError, MissingFileError, UserError
 from riemb.store.data_paths import recall_path, remember_path
 from riemb.store.run import Run
 from riemb.text.annotations import add_to_hash
-from riemb.text.source import Source
+from riemb.text.source import Source, quiet
+
+logger = logging.getLogger(__name__)
 
 Text = str | Sequence[str]
 
@@ -41,6 +44,16 @@ def stored_texts(run: Run, purpose: str) -> Iterator[Text]:
             yield text
     if row != len(run.document_lengths):
         raise _changed(purpose, source)
+
+
+def texts_to_show(run: Run, rows: set[int], purpose: str, level: int) -> dict[int, Text]:
+    """The texts at these rows. If they cannot be read, the reason is logged at this level."""
+    try:
+        with quiet():
+            return {row: text for row, text in enumerate(stored_texts(run, purpose)) if row in rows}
+    except (UserError, OSError) as reason:
+        logger.log(level, "%s", reason)
+        return {}
 
 
 def find_texts(run: Run, given: ReadingSettings) -> None:

@@ -72,7 +72,7 @@ def text_files(folder: Path, options: FileOptions) -> FolderFiles:
         try:
             return None if is_folder or _may_hold_text(path, options) else "not text"
         except (InputError, OSError) as reason:
-            logger.warning("%s. It is passed over", reason)
+            logger.warning("%s. It is skipped", reason)
             return "unreadable"
 
     def walk(parent: Path, above: set[Path], ignored: _Ignored) -> Iterator[Path]:

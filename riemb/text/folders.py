@@ -63,9 +63,8 @@ def folder_source(folder: Path, options: FileOptions) -> Source:
             else:
                 yield from _read_files(whole_files, paths, names, options)
         except EncodingError as error:
-            problem = str(error).rpartition("; ")[0]
             raise InputError(
-                f"{problem}; save that file as UTF-8, or leave it out with data.exclude. "
+                f"{error.problem}; save that file as UTF-8, or leave it out with data.exclude. "
                 "data.encoding is for a folder whose files all have another encoding"
             ) from None
 
@@ -152,7 +151,7 @@ class _WholeFiles:
         except MissingLibraryError as error:
             self._unreported.append(error)
         except InputError as error:
-            logger.warning("%s. It is passed over", str(error).rstrip("."))
+            logger.warning("%s. It is skipped", str(error).rstrip("."))
         else:
             if format_by_suffix(path):
                 self._converted[path] = found

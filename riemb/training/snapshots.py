@@ -66,7 +66,7 @@ def joined_tables(team: Team, parts: list[Tables], documents: int, run: Path | N
     Of several, only the leader gets the documents, in a temporary file.
     """
     first, processes = team.workers[0], team.processes
-    names = document_tables(team.engine.problem.recipe) * (first.documents is not None)
+    names = [] if first.documents is None else document_tables(team.engine.problem.recipe)
     tables = {name: flat for name, flat in parts[0].items() if name not in names}
     if names and processes.size > 1:
         assert run is not None

@@ -210,3 +210,12 @@ def test_the_loss_trains_with_plain_columns_and_on_a_gpu_as_on_the_cpu(encoder):
             found.append([step.item() for step in steps])
     assert found[0][-1] < found[0][0]
     assert found[1] == pytest.approx(found[0], rel=1e-3)
+
+
+@pytest.mark.wide
+def test_the_whole_run_on_a_gpu_learns(transformer, tmp_path):
+    with mock_cuda(gpus=1) as counts:
+        scores = riemb.finetune(transformer, PAIRS, tmp_path, **QUICK | {"device": "cuda"})
+    assert max(scores.values()) > scores[0] + 0.2
+    assert counts["kernel", "native_layer_norm_backward"] > 0
+    assert riemb.Encoder(tmp_path, device="cpu").learnt["token_gates"].any()

@@ -115,7 +115,7 @@ def test_the_norm_of_many_gram_matrices_is_torchs():
 
 @pytest.mark.parametrize("shape", [(4, 4), (2, 4), (4, 3), (3, 3)])
 def test_many_bures_scores_equal_the_sums_of_singular_values(shape):
-    grams = torch.randn(5000, *shape) / 4
+    grams = torch.randn(33_001, *shape) / 4
     grams[:100] = grams[:100, :, :1] * grams[:100, :1]  # of rank 1
     grams[100], grams[101] = 0, torch.eye(*shape) / 4
     wanted = torch.linalg.svdvals(grams.double()).sum(1).float()
