@@ -10,7 +10,8 @@ from numba import njit
 
 from riemb.runtime.compiling import compiled
 
-_HALVINGS, _ITERATIONS = 36, 3
+# Each round of bisection tries four shifts for an eigenvalue, which fills the SIMD registers.
+_SHIFTS, _ROUNDS, _ITERATIONS = 4, 13, 3
 _LEAST_PIVOT, _NEGLIGIBLE = 1e-15, 1e-24
 _ROW_STEP = 16  # Rows are padded to whole SIMD registers.
 
@@ -36,19 +37,27 @@ def _reduce(matrix: np.ndarray, size: int, reflectors: np.ndarray, beside: np.nd
         v[row - 1] += norm
         for j in range(row):
             v[j] *= scale
-        image[:], along = 0, np.float32(0)
-        for i in range(row):
-            total = np.float32(0)
+        # Four rows share each loop, whose start costs as much as its arithmetic.
+        image[:] = 0
+        for i in range(0, row, 4):
+            a, b, c, d = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+            of_a, of_b, of_c, of_d = v[i], v[i + 1], v[i + 2], v[i + 3]
             for j in range(width):
-                total += matrix[i, j] * v[j]
-            image[i] = total
-            along += total * v[i]
-        for j in range(row):
-            image[j] -= along / 2 * v[j]
+                image[j] += a[j] * of_a + b[j] * of_b + c[j] * of_c + d[j] * of_d
+        image[row:], along = 0, np.float32(0)
+        for j in range(width):
+            along += image[j] * v[j]
+        for j in range(width):
+            image[j] -= along / np.float32(2) * v[j]
         for i in range(row):
             first, second = v[i], image[i]
             for j in range(width):
                 matrix[i, j] -= first * image[j] + second * v[j]
+
+
+@_helper
+def _nonzero(pivot: float) -> float:
+    return pivot if abs(pivot) > _LEAST_PIVOT else _LEAST_PIVOT
 
 
 @_helper
@@ -57,24 +66,29 @@ def _factor(diagonal: np.ndarray, beside: np.ndarray, shifts: np.ndarray, out: n
     for i in range(len(diagonal)):
         entry, square = diagonal[i], beside[i] * beside[i]
         for k in range(len(shifts)):
-            pivot = entry - shifts[k] - square * out[i, k]
-            out[i + 1, k] = 1 / (pivot if abs(pivot) > _LEAST_PIVOT else _LEAST_PIVOT)
+            out[i + 1, k] = 1 / _nonzero(entry - shifts[k] - square * out[i, k])
 
 
 @_helper
-def _eigenvalues(diagonal: np.ndarray, beside: np.ndarray, inverses: np.ndarray) -> np.ndarray:
+def _eigenvalues(diagonal: np.ndarray, beside: np.ndarray, count: int) -> np.ndarray:
     """As many eigenvalues lie above a shift as there are positive pivots. All are from 0 to 1."""
-    count = inverses.shape[1]
-    shifts, step = np.full(count, 0.5), 0.25
-    for _ in range(_HALVINGS):
-        _factor(diagonal, beside, shifts, inverses)
-        for k in range(count):
-            above = 0
-            for i in range(len(inverses)):
-                above += inverses[i, k] > 0
-            shifts[k] += step if above > k else -step
-        step /= 2
-    return shifts
+    lows, step, tried = np.zeros(count), 1.0, count * _SHIFTS
+    shifts, pivots, above = np.zeros(tried), np.ones(tried), np.zeros(tried)
+    for _ in range(_ROUNDS):
+        step /= _SHIFTS + 1
+        for at in range(tried):
+            shifts[at], above[at] = lows[at // _SHIFTS] + step * (1 + at % _SHIFTS), 0
+        for i in range(len(diagonal)):
+            entry, square = diagonal[i], beside[i] * beside[i]
+            for at in range(tried):
+                pivots[at] = _nonzero(entry - shifts[at] - square / pivots[at])
+                above[at] += pivots[at] > 0
+        for at in range(tried):
+            if above[at] > at // _SHIFTS:
+                lows[at // _SHIFTS] = shifts[at]
+    for k in range(count):
+        lows[k] += step / 2
+    return lows
 
 
 @_helper
@@ -120,7 +134,7 @@ def write_top_eigenpairs(
     """
     count, size = start.shape
     width = -(-size // _ROW_STEP) * _ROW_STEP
-    matrix, reflectors = np.zeros((size, width), np.float32), np.zeros((size, width), np.float32)
+    matrix, reflectors = np.zeros((width, width), np.float32), np.zeros((size, width), np.float32)
     diagonal, beside, inverses = np.zeros(size), np.zeros(size), np.zeros((size + 1, count))
     for at in range(len(matrices)):
         for i in range(size):
@@ -129,7 +143,7 @@ def write_top_eigenpairs(
         _reduce(matrix, size, reflectors, beside)
         for i in range(size):
             diagonal[i] = matrix[i, i]
-        shifts, found = _eigenvalues(diagonal, beside, inverses), start.copy()
+        shifts, found = _eigenvalues(diagonal, beside, count), start.copy()
         _factor(diagonal, beside, shifts, inverses)
         for _ in range(_ITERATIONS):
             _iterate(found, beside, inverses)

@@ -1,8 +1,10 @@
 """Adds, replaces and removes the documents of an index, within one transaction."""
 
 import hashlib
+import itertools
 import json
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,10 +17,11 @@ from riemb.search.encoding import Work, encode_new
 from riemb.search.fields import notes_of
 from riemb.search.passages import tokenized_passages
 from riemb.search.storage import BLOCK_SLOTS, Storage
+from riemb.text.bags import Bags
 from riemb.text.rows import whole_text
 from riemb.text.source import Document
 
-_TOKENS_AT_ONCE = 1 << 21
+_TOKENS_AT_ONCE = 1 << 22
 _ADVICE = ". Name another column with data.id_column, or read no ids with data.id_column=none"
 
 
@@ -76,14 +79,18 @@ class Change:
         storage, encoder, free = self._storage, self._encoder, postings.free_slots(self._storage)
         keeps_text = storage.header().store_text and not whole
         places: list[tuple[int, int, int, int]] = []
-        tokens: list[list[str]] = []
+        tokens: list[array] = []
+        numbers: dict[str, int] = defaultdict(itertools.count().__next__)
         count = size = 0
 
         def flush() -> None:
+            nonlocal numbers
             if places:
-                postings.insert_passages(storage, np.array(places), tokens, encoder.vector_dim)
+                bags, dim = Bags.of_rows(tokens), encoder.vector_dim
+                postings.insert_passages(storage, np.array(places), bags, list(numbers), dim)
             self._slots.extend(place[0] for place in places)
             del places[:], tokens[:]
+            numbers = defaultdict(itertools.count().__next__)
 
         for free_key, source, document in bar(
             "indexing", "documents", self._work.progress, iterable=rows
@@ -104,9 +111,11 @@ class Change:
                 places.append((slot, key, start, end))
                 if waiting is not None:
                     storage.wait(slot, waiting[start:end])
-                tokens.append(words)
+                tokens.append(array("i", list(map(numbers.__getitem__, words))))
                 size += len(words)
-                if size >= _TOKENS_AT_ONCE or len(places) == BLOCK_SLOTS:
+                # A block's postings are rewritten by each flush that adds to it.
+                ends_block = (slot + 1) % BLOCK_SLOTS == 0
+                if size >= _TOKENS_AT_ONCE or ends_block or len(places) == BLOCK_SLOTS:
                     flush()
                     size = 0
             count += 1

@@ -4,6 +4,7 @@ import logging
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from riemb.text.bm25 import inverse_frequency
 logger = logging.getLogger(__name__)
 
 _SAMPLED_PASSAGES = 256
+_QUANTIZED_AT_ONCE = 128  # so that the work stays in the cache
 # An encoder that was fitted to fewer passages is fitted again whenever the index has doubled.
 _ENOUGH_PASSAGES = 1000
 # Word vectors are stale when the tokens that came since, and have none, are this share of all.
@@ -56,7 +58,9 @@ def encode_new(storage: Storage, encoder: TextEncoder, slots: np.ndarray, work: 
 
 def as_codes(encoded: Encoded) -> list[Codes]:
     vectors = (vector.tobytes() for vector in encode_vectors(encoded.vectors.numpy()))
-    return list(zip(encode_bases(encoded.factors.numpy()), vectors, strict=True))
+    parts = encoded.factors.split(_QUANTIZED_AT_ONCE)
+    bases = (basis for part in parts for basis in encode_bases(part.numpy()))
+    return list(zip(bases, vectors, strict=True))
 
 
 def _sizes(storage: Storage) -> tuple[int, int]:
@@ -79,8 +83,9 @@ def _from_counts(storage: Storage, encoder: TextEncoder, slots: np.ndarray, work
         terms, containing = [row[1] for row in rows], np.array([row[2] for row in rows])
         has_vector = storage.have_words(terms)
         counts = pairs["count"] * has_vector[places]
-        texts = Bags.of_counts(places, counts, np.array(list(map(len, bags))) // BAG.itemsize)
-        idf = torch.from_numpy(inverse_frequency(containing, passages)).float()
+        terms, words = list(compress(terms, has_vector)), (has_vector.cumsum() - 1)[places]
+        texts = Bags.of_counts(words, counts, np.array(list(map(len, bags))) // BAG.itemsize)
+        idf = torch.from_numpy(inverse_frequency(containing[has_vector], passages)).float()
         collection = Collection(
             idf, torch.tensor([max(all_tokens, 1) / passages], dtype=torch.float64)
         )

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 from riemb.text.labels import DECIMAL_COMMA, is_list, split_cell
@@ -33,12 +34,13 @@ def plain_value(value: Any) -> str:
     return _ISO_TIME.sub(r"\1 ", text)
 
 
-def listed_values(notes: str) -> set[tuple[str, str]]:
+@lru_cache(maxsize=256)  # Many documents have only a label and a split.
+def listed_values(notes: str) -> frozenset[tuple[str, str]]:
     """Each field's name with each of its plain values. A nested field is named OUTER.INNER."""
     fields, label, split = json.loads(notes)
     roles = {"label": label, "split": split}
     named = {name: value for name, value in roles.items() if value is not None} | fields
-    return {(name, plain_value(value)) for name, value in _leaves("", named)}
+    return frozenset((name, plain_value(value)) for name, value in _leaves("", named))
 
 
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -1,8 +1,7 @@
 """Writes passages into the slots of an index, and takes them out again."""
 
 import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count, pairwise
 
@@ -26,35 +25,44 @@ def free_slots(storage: Storage) -> Iterator[int]:
 
 
 def insert_passages(
-    storage: Storage, places: np.ndarray, tokens: Sequence[Sequence[str]], dim: int
+    storage: Storage, places: np.ndarray, bags: Bags, spellings: list[str], dim: int
 ) -> None:
-    """`places` has a row of slot, document key, start and end for each, by rising slot."""
-    local: dict[str, int] = defaultdict(count().__next__)
-    bags = Bags.of_rows(map(local.__getitem__, own) for own in tokens)
+    """`places` has a row of slot, document key, start and end for each, by rising slot.
+
+    The bags' tokens are places in `spellings`.
+    """
     owners, words, counts = bags.distinct()
-    terms = count_terms(storage, list(local), np.bincount(words))[words]
-    # A bag in the order of `local` would spell out its text.
+    terms = count_terms(storage, spellings, np.bincount(words))[words]
+    # A bag in the order of `spellings` would spell out its text.
     order = np.argsort(owners.astype(np.int64) << 32 | terms)
     slots, terms, counts = places[:, 0], terms[order], counts[order].clip(max=_MOST_COUNT)
 
-    pairs = np.rec.fromarrays([terms, counts], BAG).view(np.ndarray)
-    spans = pairwise(np.searchsorted(owners, np.arange(len(slots) + 1)).tolist())
-    rows = (
-        (*place, pairs[a:b].tobytes()) for place, (a, b) in zip(places.tolist(), spans, strict=True)
+    blobs = _blobs([terms, counts], BAG, np.searchsorted(owners, np.arange(len(slots))))
+    storage.insert_passages(
+        (*place, bag) for place, bag in zip(places.tolist(), blobs, strict=True)
     )
-    storage.insert_passages(rows)
 
     keys = slots[owners] // BLOCK_SLOTS << 32 | terms
-    order = np.argsort(keys, kind="stable")
-    entries = np.rec.fromarrays([slots[owners][order], counts[order]], ENTRY).view(np.ndarray)
-    keys, starts = np.unique(keys[order], return_index=True)
-    earlier = storage.postings(keys.tolist())
-    parts = zip(keys.tolist(), pairwise([*starts.tolist(), len(entries)]), strict=True)
-    postings = ((key, earlier.get(key, b"") + entries[a:b].tobytes()) for key, (a, b) in parts)
-    storage.write_postings(postings)
+    order = np.argsort(keys * BLOCK_SLOTS + slots[owners] % BLOCK_SLOTS)
+    keys = keys[order]
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    blobs, distinct = (
+        _blobs([slots[owners][order], counts[order]], ENTRY, starts),
+        keys[starts].tolist(),
+    )
+    earlier = storage.postings(distinct)
+    parts = zip(distinct, blobs, strict=True)
+    storage.write_postings((key, earlier.get(key, b"") + entries) for key, entries in parts)
     for block, inside, at in _by_block(slots):
         with _edited(storage, block, at, dim) as (keys, lengths, _):
             keys[at], lengths[at] = places[inside, 1], bags.lengths[inside]
+
+
+def _blobs(columns: list[np.ndarray], record: np.dtype, starts: np.ndarray) -> Iterator[bytes]:
+    """The columns' rows as records, cut at these rows. Slicing bytes is faster than an array."""
+    whole = np.rec.fromarrays(columns, record).view(np.uint8).tobytes()
+    bounds = [*(starts * record.itemsize).tolist(), len(whole)]
+    return (whole[start:end] for start, end in pairwise(bounds))
 
 
 def count_terms(storage: Storage, terms: list[str], passages: np.ndarray) -> np.ndarray:
