@@ -1,4 +1,4 @@
-"""The fused kernel against autograd, one step at a time."""
+"""The fused kernel against autograd, one centre word at a time."""
 
 import copy
 import os
@@ -17,8 +17,6 @@ from torch.testing import assert_close
 
 from riemb.engines.numba_engine import NumbaEngine
 from riemb.engines.numba_engine.bures import bures
-from riemb.engines.numba_engine.listing import HASH_ENTRIES, find_repeats
-from riemb.engines.numba_engine.scratch import Rows
 from riemb.engines.numba_engine.simd import products
 from riemb.engines.numba_engine.simd.lanes import total
 from riemb.engines.numba_engine.simd.matrices import lane_of, local_floats, local_lanes, row_of
@@ -42,7 +40,7 @@ COVERING = [
     {"model": "grassmann", "dim": 50, "r1": 8, "r2": 8, "negatives": 1},
     {"model": "grassmann", "dim": 14, "r1": 2, "r2": 1, "optimizer": "adam", "negatives": 3},
     {"model": "long_matrix", "dim": 100, "r1": 1, "r2": 4, "objective": "joint_hinge"},
-    {"model": "long_matrix", "dim": 23, "r1": 8, "r2": 3, "max_gradient_norm": 0.4},
+    {"model": "long_matrix", "dim": 23, "r1": 8, "r2": 3, "max_gradient_norm": 0.1},
     {"model": "long_matrix", "dim": 16, "r1": 2, "r2": 5, "optimizer": "adam"},
     {"model": "spectahedron", "dim": 100},
     {"model": "spectahedron", "dim": 300, "r1": 5, "r2": 2, "with_documents": True},
@@ -124,21 +122,6 @@ def test_each_step_with_frozen_words_equals_autograds(case):
     compare(make_problem({"window": WINDOW, "dim": 16} | case, words=14, frozen=True))
 
 
-def hold_gradients(weight, until):
-    """Only in the steps with these numbers does it get a gradient: the sum since the last."""
-    held, steps = [], iter(range(len(TOKENS)))
-
-    def hook(gradient):
-        held.append(gradient)
-        if next(steps) not in until:
-            return 0 * gradient
-        summed = sum(held[1:], held[0])
-        held.clear()
-        return summed
-
-    weight.register_hook(hook)
-
-
 def compare(fused):
     condition(fused)
     reference, start = copy.deepcopy(fused), copy.deepcopy(fused.tables)
@@ -150,10 +133,6 @@ def compare(fused):
     totals = engine.train(batch, 0.04, 0.02)
     engine.finish()
     autograd = TorchEngine(reference)
-    has_windows = not (recipe.pooled or recipe.has_counts)
-    if has_windows and recipe.optimizer.name == "sgd" and recipe.words_learn:
-        for role in recipe.contexts:  # They step after 16 words, and after a document's last.
-            hold_gradients(reference.tables[role.table].weight, until={15, 16, 19, 20})
     expected = sum(
         autograd.step(batch, torch.tensor([at]), 0.04 - 0.02 * at / count) for at in range(count)
     )
@@ -220,18 +199,6 @@ def test_the_kernels_polar_factor_is_scipys_down_to_one_percent_and_bounded_belo
             assert_close(factor, polar(matrix)[0], atol=1e-4, rtol=0)
 
 
-def test_words_with_one_hash_are_told_apart_in_span_after_span():
-    rows = Rows._make(np.zeros((len(Rows._fields), HASH_ENTRIES), np.int64))
-    find = njit(lambda rows: find_repeats(rows, 6))
-    choices = [3, 7, 3 + HASH_ENTRIES, 3 + 2 * HASH_ENTRIES]
-    for words in np.random.default_rng(0).choice(choices, (200, 6)).tolist():
-        rows.words[:6] = words
-        find(rows)
-        firsts = list(map(words.index, words))
-        assert rows.firsts[:6].tolist() == firsts
-        assert rows.repeats[:6].tolist() == list(map(firsts.count, range(6)))
-
-
 @pytest.mark.parametrize("registers", [(8, 12), (16, 24)], ids=["avx2", "avx512"])
 def test_products_are_numpys_at_either_register_width_on_this_cpu(registers, monkeypatch):
     monkeypatch.setattr(products._Registers, "of", lambda _: products._Registers(*registers))
@@ -243,14 +210,14 @@ def test_products_are_numpys_at_either_register_width_on_this_cpu(registers, mon
         products.gram(overlap, a, b)
         products.add_product(b, a, overlap)
         square = local_floats(7, 7)
-        products.gram(square, a, a)
+        products.upper_gram(square, a)
         return products.squared_norm(b), [[square[i, j] for j in range(7)] for i in range(7)]
 
     a, b = torch.randn(7, 109).numpy(), torch.randn(4, 109).numpy()
     expected = b + b @ a.T @ a
     norm, square = run(a, b)
     assert norm == pytest.approx(np.square(expected).sum(), rel=1e-5)
-    assert np.allclose(square, a @ a.T, atol=1e-4)
+    assert np.allclose(square, np.triu(a @ a.T), atol=1e-4)
     assert_close(b, expected, atol=1e-4, rtol=1e-5)
 
 

@@ -8,19 +8,16 @@ from torch import Tensor
 
 from riemb.engines.fusion import gram_parts, trace
 from riemb.engines.numba_engine.compilation import compiled_kernel
-from riemb.engines.numba_engine.kernel import Constants, build_kernel
+from riemb.engines.numba_engine.kernel import Constants, Scratch, build_kernel
 from riemb.engines.numba_engine.optimizers import Buffers
-from riemb.engines.numba_engine.scratch import Scratch
 from riemb.engines.numba_engine.specialization import Context, Specialization
 from riemb.engines.optimizer_state import first_state
 from riemb.engines.recipe import Recipe, Role
 from riemb.sampling.batches import Batch
 
-_SPAN = 16
-
 
 class KernelCall:
-    """A kernel that `sums` adds up gradients. Any other also takes the steps."""
+    """A kernel that `sums` adds up gradients. Any other steps after each centre word."""
 
     def __init__(
         self, recipe: Recipe, tables: dict[str, Buffers], as_vectors: bool, sums: bool
@@ -65,17 +62,6 @@ def in_large_pages(table: Tensor) -> Tensor:
     return torch.from_numpy(np.array(table.numpy()))
 
 
-def span_of(recipe: Recipe, sums: bool) -> int:
-    """The most centre words whose contexts step together.
-
-    A step of SGD by their summed gradient goes about as far as their separate steps would, and an
-    adaptive optimizer's does not. A new document is fitted word by word, however short it is.
-    """
-    has_windows = not (recipe.pooled or recipe.has_counts)
-    is_additive = sums or (recipe.optimizer.name == "sgd" and recipe.words_learn)
-    return _SPAN if has_windows and is_additive else 1
-
-
 def _specialization(recipe: Recipe, as_vectors: bool, sums: bool) -> Specialization:
     arithmetic, manifold = trace(recipe, as_vectors), recipe.manifold(recipe.candidates)
 
@@ -106,5 +92,4 @@ def _specialization(recipe: Recipe, as_vectors: bool, sums: bool) -> Specializat
         negatives=recipe.sampling.negatives,
         optimizer="sum" if sums else recipe.optimizer.name,
         words_learn=recipe.words_learn,
-        span=span_of(recipe, sums),
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from riemb.engines.numba_engine.manifolds import clipped
 from riemb.engines.numba_engine.simd.lanes import inlined
-from riemb.engines.numba_engine.simd.matrices import Matrix, row_of
+from riemb.engines.numba_engine.simd.matrices import Matrix, block, row_of
 from riemb.engines.numba_engine.simd.products import blend, set_product, squared_norm
 from riemb.engines.numba_engine.specialization import Specialization
 
@@ -22,8 +22,7 @@ def has_flat_mean(shape: Specialization) -> bool:
 
 
 def flat_mean_step(shape: Specialization) -> Any:
-    height, count, with_documents = shape.height, shape.candidates, bool(shape.document)
-    stride = shape.stride
+    height, count, with_documents = shape.height, shape.negatives + 1, bool(shape.document)
 
     @inlined
     def move(row: Matrix, times: float, way: Matrix, square: float, pace: Any) -> None:
@@ -31,23 +30,21 @@ def flat_mean_step(shape: Specialization) -> Any:
         blend(row, 1, row, -times * clipped(lr, clip, times * times * square), way)
 
     @inlined
-    def step(tables: Any, span: Any, scratch: Any, weights: Matrix, pace: Any) -> None:
+    def step(tables: Any, rows: Any, blocks: Any, weights: Matrix, pace: Any) -> None:
         """`weights` are the slopes of the candidates' products with the mean."""
-        centres, contexts, documents = tables
-        near, mean = scratch.contexts, row_of(scratch.mean, 0, height, 1, height)
-        shared = row_of(scratch.shared, 0, height, 1, height)
-        set_product(shared, row_of(scratch.copies, 0, height, count, stride), weights)
+        centres, contexts, _ = tables
+        words, repeats, distinct = rows
+        candidates, mean, shared, document = blocks
+        set_product(shared, block(candidates, 0, 0, height, count), weights)
         of_mean, of_shared = squared_norm(mean), squared_norm(shared)
         for k in range(count):
             if weights[k] != 0:
-                row = row_of(centres.points, scratch.candidates.words[k], height, 1, height)
+                row = row_of(centres.points, words[k], height, 1, height)
                 move(row, weights[k], mean, of_mean, pace)
-        for place in range(span.words):
-            if near.repeats[place]:
-                row = row_of(contexts.points, near.words[place], height, 1, height)
-                move(row, near.repeats[place], shared, of_shared, pace)
+        for at in range(distinct):
+            row = row_of(contexts.points, words[count + at], height, 1, height)
+            move(row, repeats[at], shared, of_shared, pace)
         if with_documents:
-            document = row_of(documents.points, span.document, height, 1, height)
             move(document, 1.0, shared, of_shared, pace)
 
     return step

@@ -17,7 +17,7 @@ from typing import Any
 from riemb.engines.numba_engine.emission import emitted
 from riemb.engines.numba_engine.simd.lanes import inlined, spread, weighted
 from riemb.engines.numba_engine.simd.matrices import Matrix, block, local_lanes, reshaped
-from riemb.engines.numba_engine.simd.products import add_product, bordered_gram, gram
+from riemb.engines.numba_engine.simd.products import add_product, bordered_gram, gram, set_product
 from riemb.engines.numba_engine.specialization import Specialization
 from riemb.engines.tracing.graph import Program
 
@@ -77,7 +77,7 @@ def by_grams(shape: Specialization, rank: int, program: Program) -> tuple[Any, .
     prepare, multiply = _products(shape, places)
     meet, settle = _gradients(shape, places)
     rows = places.grams + places.count * places.inputs
-    return (rows, 1), multiply, _score(places, program), _plan(places), meet, prepare, settle
+    return rows, multiply, _score(places, program), _plan(places), meet, prepare, settle
 
 
 def _products(shape: Specialization, places: _Places) -> tuple[Any, Any]:
@@ -170,7 +170,15 @@ def _plan(places: _Places) -> Any:
         return total
 
     @inlined
-    def plan(weights: Matrix, slopes: Matrix, scale: float) -> None:
+    def plan(
+        weights: Matrix,
+        grams: Matrix,
+        slopes: Matrix,
+        overlaps: Matrix,
+        scale: float,
+        lr: float,
+        clip: float,
+    ) -> None:
         for k in range(count):
             own = block(weights, first_slope + k * inputs, 0, inputs, 1)
             for part in range(parts):
@@ -204,10 +212,10 @@ def _gradients(shape: Specialization, places: _Places) -> tuple[Any, Any]:
     def meet_part(length: int) -> Any:
         @inlined
         def visit(part: int, row: int, matrices: Any) -> None:
-            context, candidates, gradients, of_context, weights, slopes = matrices
-            own, seen = block(of_context, row, 0, length, rb), block(context, row, 0, length, rb)
+            context, candidates, gradients, spare, weights, slopes = matrices
+            own, seen = block(spare, row, 0, length, rb), block(context, row, 0, length, rb)
             first = reshaped(weights, part * gram_size, span, rb)
-            add_product(own, block(candidates, row, 0, length, span), first)
+            set_product(own, block(candidates, row, 0, length, span), first)
             add_product(block(gradients, row, 0, length, span), seen, first.T)
             for k in range(together, count):
                 if slopes[k] != 0:
@@ -246,11 +254,11 @@ def _gradients(shape: Specialization, places: _Places) -> tuple[Any, Any]:
     def meet(
         context: Matrix, blocks: tuple[Matrix, Matrix, Matrix], weights: Matrix, slopes: Matrix
     ) -> None:
-        candidates, gradients, of_context = blocks
-        meet_parts((context, candidates, gradients, of_context, weights, slopes))
+        candidates, gradients, spare = blocks
+        meet_parts((context, candidates, gradients, spare, weights, slopes))
         for i in range(extra):
             for j in range(rb):
-                of_context[dim + i, j] += weights[parts * gram_size + i * rb + j]
+                spare[dim + i, j] = weights[parts * gram_size + i * rb + j]
             for k in range(count):
                 for j in range(ra):
                     at = first_slope + k * inputs + parts * input_size + i * ra + j

@@ -1,13 +1,11 @@
-"""Finds the words that a step touches more than once."""
+"""Lists the distinct rows that one step touches."""
 
 from typing import Any
 
 import numpy as np
 
-from riemb.engines.numba_engine.simd.lanes import inlined
+from riemb.engines.numba_engine.simd.lanes import WIDTH, inlined
 from riemb.engines.numba_engine.simd.matrices import Matrix
-
-HASH_ENTRIES = 1024
 
 
 @inlined
@@ -16,10 +14,10 @@ def list_candidates(words: Any, draws: Matrix, centre: int, negatives: Any, at: 
     words[0] = centre
     counted = 0
     for k in range(1, draws.rows):
-        word = words[k] = negatives[k - 1, np.uint64(at)]
+        words[k] = negatives[k - 1, at]
         first = k
         for earlier in range(k - 1, -1, -1):
-            first = earlier if words[earlier] == word else first
+            first = earlier if words[earlier] == words[k] else first
         draws[k, 0], draws[k, 1] = 0, first
         draws[first, 0] += 1
         counted += first > 0
@@ -27,16 +25,27 @@ def list_candidates(words: Any, draws: Matrix, centre: int, negatives: Any, at: 
 
 
 @inlined
-def find_repeats(rows: Any, count: int) -> None:
-    """For the first `count` of some `scratch.Rows`, fill in `firsts` and `repeats`."""
-    for place in range(count):
-        word = rows.words[np.uint64(place)]
-        # The table has the first place of each hash. It is never cleared, so it may be stale.
-        key = word & HASH_ENTRIES - 1
-        first = min(place, rows.place_by_hash[np.uint64(key)])
-        first = first if rows.words[np.uint64(first)] & HASH_ENTRIES - 1 == key else place
-        rows.place_by_hash[np.uint64(key)] = first
-        while rows.words[np.uint64(first)] != word:
-            first += 1
-        rows.firsts[np.uint64(place)], rows.repeats[np.uint64(place)] = first, 0
-        rows.repeats[np.uint64(first)] += 1
+def list_window(
+    words: Any, offset: int, repeats: Matrix, tokens: Any, first: int, centre: int, last: int
+) -> int:
+    """Put the window's distinct words after `offset`, with their counts; return how many."""
+    count = 0
+    seen = 0  # a one-word Bloom filter that spares most words the search
+    for place in range(first, last):
+        word = tokens[np.uint64(place + (place >= centre))]
+        bit = 1 << (word & 63)
+        slot = count
+        if seen & bit:
+            slot = 0
+            while slot < count and words[np.uint64(offset + slot)] != word:
+                slot += 1
+        seen |= bit
+        if slot == count:
+            words[np.uint64(offset + count)] = word
+            repeats[count] = 1
+            count += 1
+        else:
+            repeats[slot] += 1
+    for lane in range(WIDTH + 1):
+        repeats[count + lane] = 0
+    return count

@@ -4,6 +4,8 @@
 once, `square(notes)` gives the Riemannian gradients' squared norms, and `solve(notes, lengths)`
 finds the coefficients that retract each x along −length times its gradient. `move(notes, x,
 gradient)` applies one lane's. ⟨x,x⟩ is measured, not assumed, so rounding and races never build up.
+
+Where the step is x ← αx + βg, `mixture(xx, xg, gg, lr, clip)` gives α and β for SGD directly.
 """
 
 import math
@@ -40,6 +42,7 @@ class ManifoldKernels(NamedTuple):
     solve: Any
     move: Any
     project: Any  # (x, v): takes v onto the tangent space at x
+    mixture: Any = None
 
 
 @inlined
@@ -83,7 +86,11 @@ def _blending(
     def solve(notes: Matrix, lengths: Lanes) -> None:
         notes[3], notes[4] = coefficients(notes[0], notes[1], notes[2], lengths)
 
-    return ManifoldKernels(5, survey, square, solve, _move, project)
+    @inlined
+    def mixture(xx: Lanes, xg: Lanes, gg: Lanes, lr: float, clip: float) -> tuple[Lanes, Lanes]:
+        return coefficients(xx, xg, gg, clipped_lanes(lr, clip, tangent(xg, gg)))
+
+    return ManifoldKernels(5, survey, square, solve, _move, project, mixture)
 
 
 def _sphere() -> ManifoldKernels:

@@ -89,7 +89,7 @@ def _adagrad(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
 
 
 def _adam(manifold: ManifoldKernels) -> tuple[Any, Any, Any]:
-    length, survey, _, retract, move, project = manifold
+    length, survey, _, retract, move, project, _ = manifold
     first, second = ADAM_BETAS
     # 1 − βⁿ, up to the n where it is 1 in float32.
     counts = np.arange(17_000)

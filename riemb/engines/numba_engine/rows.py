@@ -66,7 +66,7 @@ def row_kernels(step: str, height: int, rank: int, optimizer: str, from_pieces: 
 
 def _from_pieces(manifold: ManifoldKernels, height: int, rank: int) -> RowKernels:
     """The pieces lie in a flat space and take plain SGD steps, whose order does not matter."""
-    note_rows, survey, _, retract, move, project = manifold
+    note_rows, survey, _, retract, move, project, _ = manifold
 
     @inlined
     def ahead(table: Buffers, word: int) -> None:

@@ -177,26 +177,13 @@ def row_of(typing: Any, array: Any, index: Any, rows: Any, columns: Any, stride:
     if not _are_constants(rows, columns, stride):
         return None
     layout = Layout(rows.literal_value, columns.literal_value, 1, stride.literal_value)
-    return MatrixType(layout)(array, types.int64, rows, columns, stride), _row_finder(layout)
 
-
-@with_constants
-def lanes_row_of(typing: Any, array: Any, index: Any, rows: Any, columns: Any) -> Any:
-    """`row_of` for a matrix of lanes."""
-    if not _are_constants(rows, columns):
-        return None
-    height, width = rows.literal_value, columns.literal_value
-    layout = Layout(height, width, WIDTH, height * WIDTH, of_lanes=True)
-    return MatrixType(layout)(array, types.int64, rows, columns), _row_finder(layout)
-
-
-def _row_finder(layout: Layout) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        data = context.make_array(array)(context, builder, values[0]).data
         offset = builder.mul(values[1], INT64(layout.columns * layout.column_stride))
         return builder.gep(data, [offset], inbounds=True)
 
-    return lower
+    return MatrixType(layout)(array, types.int64, rows, columns, stride), lower
 
 
 @with_constants

@@ -5,7 +5,7 @@ coefficients in registers.
 """
 
 from collections.abc import Callable
-from itertools import product
+from itertools import combinations_with_replacement, product
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -214,6 +214,21 @@ bordered_gram = _gram(bordered=True)
 
 
 @intrinsic
+def upper_gram(typing: Any, out: Any, a: Any) -> Any:
+    """out = aᵀa, on and above the diagonal."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        columns = _columns(builder, values[1], a)
+        upper = list(combinations_with_replacement(range(len(columns)), 2))
+        for part in _even_parts(len(upper), _Registers.of(context).most_sums):
+            tile = {(i, j): (columns[i], columns[j]) for i, j in (upper[at] for at in part)}
+            _store_dot_products(context, builder, a.layout.rows, (values[0], out.layout), tile)
+        return context.get_dummy_value()
+
+    return types.none(out, a), lower
+
+
+@intrinsic
 def three_grams(typing: Any, aa: Any, ab: Any, bb: Any, a: Any, b: Any) -> Any:
     """aᵀa, aᵀb and bᵀb; the first and the last on and above the diagonal."""
 
@@ -291,6 +306,8 @@ def _matrix_product(adds: bool) -> Any:
             results = []
             for j, column in enumerate(_columns(builder, values[0], out)):
                 terms = [(weight(i, j), operand) for i, operand in enumerate(operands)]
+                if weights.layout.rows > len(operands):
+                    terms.insert(0, (weight(len(operands), j), column))
                 results.append((column, [(None, column), *terms] if adds else terms))
             _combine(context, builder, a.layout.rows, results)
             return context.get_dummy_value()
@@ -301,6 +318,7 @@ def _matrix_product(adds: bool) -> Any:
 
 
 # out = a · weights, and out += a · weights, over a's rows; `weights` is a small matrix.
+# If it has a row more than `a` has columns, that row weighs the columns of `out` itself.
 set_product = _matrix_product(adds=False)
 add_product = _matrix_product(adds=True)
 
