@@ -28,6 +28,8 @@ _KNOWN_PROMPTS = {
 # What `riemb finetune` has learnt beside the model: a projection, and the gates of tokens' weights.
 DENSITY_FILE = "riemb_density.safetensors"
 _USUAL_WINDOW, _NO_LIMIT = 512, 1 << 20
+# With `use_kernels`, transformers would download kernels from the Hub and run them on a GPU.
+_LOADING = {"dtype": torch.float32, "trust_remote_code": False, "use_kernels": False}
 
 
 class Pretrained(NamedTuple):
@@ -51,14 +53,13 @@ def load_pretrained(name: str, revision: str | None, as_format_4: bool = False) 
 
     is_folder = Path(name).is_dir()
     where: dict[str, Any] = {"revision": revision, "local_files_only": is_offline()}
-    loading = {"dtype": torch.float32, "trust_remote_code": False}
     with _explained(name):
         if not is_folder:
             where["revision"] = _commit(name, where, needs_modules=not as_format_4)
         if as_format_4:
             model = SentenceTransformer(modules=_plain_modules(name, where), device="cpu")
         else:
-            model = SentenceTransformer(name, device="cpu", model_kwargs=loading, **where)
+            model = SentenceTransformer(name, device="cpu", model_kwargs=dict(_LOADING), **where)
         body = model[0]
         if not isinstance(body, Transformer) or body.module_output_name != "token_embeddings":
             raise InputError(
@@ -69,7 +70,9 @@ def load_pretrained(name: str, revision: str | None, as_format_4: bool = False) 
         kind = transformers.AutoModel if as_format_4 else type(body.model)
         whole, lacking = body.model, []
         with suppress(OSError):  # the weights lie in a subfolder
-            whole, report = kind.from_pretrained(name, output_loading_info=True, **loading, **where)
+            whole, report = kind.from_pretrained(
+                name, output_loading_info=True, **_LOADING, **where
+            )
             lacking = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
         learnt = {} if as_format_4 else _learnt(name, where, body.get_embedding_dimension())
     if lacking:
@@ -127,7 +130,7 @@ def _plain_modules(name: str, where: dict[str, Any]) -> list[Any]:
 
     body = Transformer(
         name,
-        model_kwargs={"dtype": torch.float32, **where},
+        model_kwargs=_LOADING | where,
         processor_kwargs=dict(where),
         config_kwargs=dict(where),
     )

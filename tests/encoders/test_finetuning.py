@@ -212,10 +212,31 @@ def test_the_loss_trains_with_plain_columns_and_on_a_gpu_as_on_the_cpu(encoder):
     assert found[1] == pytest.approx(found[0], rel=1e-3)
 
 
+ON_A_GPU = """
+import json, sys
+from mock_cuda import mock_cuda
+import riemb, riemb.finetuning.tuning
+
+with mock_cuda(gpus=1) as counts:
+    scores = riemb.finetune(sys.argv[1], "faq.csv", "out", **json.loads(sys.argv[2]))
+print(json.dumps([list(scores.values()), counts["kernel", "native_layer_norm_backward"]]))
+"""
+
+
 @pytest.mark.wide
-def test_the_whole_run_on_a_gpu_learns(transformer, tmp_path):
-    with mock_cuda(gpus=1) as counts:
-        scores = riemb.finetune(transformer, PAIRS, tmp_path, **QUICK | {"device": "cuda"})
-    assert max(scores.values()) > scores[0] + 0.2
-    assert counts["kernel", "native_layer_norm_backward"] > 0
-    assert riemb.Encoder(tmp_path, device="cpu").learnt["token_gates"].any()
+def test_the_whole_run_learns_on_a_gpu(transformer, tmp_path, monkeypatch):
+    """In a process of its own, because the trainer's libraries remember which devices exist."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1] / "support"))
+    monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", "cuda:0")  # It does not ask `torch.cuda`.
+    write_table()
+    settings = json.dumps(QUICK | {"device": "cuda"})
+    printed = subprocess.check_output([sys.executable, "-c", ON_A_GPU, transformer, settings])
+    scores, backward_kernels = json.loads(printed)
+    assert max(scores) > scores[0] + 0.2
+    assert backward_kernels > 0
+    assert riemb.Encoder("out", device="cpu").learnt["token_gates"].any()
+
+
+def test_an_encoder_takes_no_kernels_from_the_hub(encoder):
+    assert not encoder.trainable()[0].model.use_kernels

@@ -258,12 +258,16 @@ def mock_cuda(gpus=2, free=80e9, capability=(9, 0)):
         "max_memory_allocated": lambda device=None: 0,
         "empty_cache": lambda: None,
         "get_device_name": lambda device=None: "stand-in",
+        "is_bf16_supported": lambda *_, **__: capability >= (8, 0),
         "get_device_capability": lambda device=None: capability,
     }
     import_module("torch._dynamo")  # optimizers import it on first use, and it asks the real GPUs
 
     with ExitStack() as stack:
         stack.enter_context(mock.patch.multiple(torch.cuda, **cuda))
+        stack.enter_context(
+            mock.patch.object(torch.cuda.random, "get_rng_state", torch.get_rng_state)
+        )
         stack.enter_context(mock.patch.object(threading.Thread, "run", run_in_modes))
         stack.enter_context(mock.patch.object(torch, "autocast", autocast))
         stack.enter_context(_Python())
