@@ -66,7 +66,8 @@ def top_eigenpairs(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
     if matrices.is_cuda and not is_batched:
         return by_subspace_iteration(matrices, count)
     is_few = matrices.shape[-1] > max(_BATCHED_SIZE, 2 * count)
-    if is_few and matrices.is_cpu and matrices.dtype == torch.float32:
+    is_plain = matrices.is_cpu and matrices.dtype == torch.float32 and not matrices.requires_grad
+    if is_few and is_plain:
         return _by_bisection(matrices, count)
     values, vectors = eigh(matrices)
     return values[:, -count:].flip(-1), vectors[..., -count:].flip(-1)

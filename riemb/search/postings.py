@@ -46,10 +46,8 @@ def insert_passages(
     order = np.argsort(keys * BLOCK_SLOTS + slots[owners] % BLOCK_SLOTS)
     keys = keys[order]
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    blobs, distinct = (
-        _blobs([slots[owners][order], counts[order]], ENTRY, starts),
-        keys[starts].tolist(),
-    )
+    distinct = keys[starts].tolist()
+    blobs = _blobs([slots[owners][order], counts[order]], ENTRY, starts)
     earlier = storage.postings(distinct)
     parts = zip(distinct, blobs, strict=True)
     storage.write_postings((key, earlier.get(key, b"") + entries) for key, entries in parts)
