@@ -25,8 +25,6 @@ from riemb.search.index import Index
 from riemb.store.stored_texts import texts_to_show
 from riemb.text.rows import whole_text
 
-logger = logging.getLogger(__name__)
-
 _SUFFIXES = {f".{kind}": [kind] for kind in ("html", "png", "pdf")}
 
 

@@ -16,8 +16,6 @@ from riemb.search.self_matches import skipped_in_index, skipped_in_run
 from riemb.store.stored_texts import stored_texts, texts_to_show
 from riemb.text.annotations import check_distinct, opening
 
-logger = logging.getLogger(__name__)
-
 # Looking a hit's text up again in a longer corpus would take longer than the search.
 _MOST_TOKENS_READ = 20_000_000
 _BASELINES = {"bm25_passages": EXACT, "vector": VECTOR, "bm25_and_vector": EXACT_AND_VECTOR}
